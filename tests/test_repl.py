@@ -244,3 +244,27 @@ def test_a_dead_server_costs_neither_the_session_nor_the_request(tmp_path):
 def test_the_repl_needs_a_terminal(tmp_path):
     assert "solve" in refusal(cwd=tmp_path, input="")
     assert "after `solve`" in refusal("--yes", "solve", "x", cwd=tmp_path)
+
+
+def test_undo_destroys_nothing_that_it_takes_away(tmp_path, server, home):
+    lines, big = "".join(f"{number}\n" for number in range(20)), 33 * 2**20
+    make_project(tmp_path, **{"apart.txt": lines, ".hg/hgrc": "[ui]"})
+    with repl(tmp_path, server, "--yes") as terminal:
+        terminal.enter(f"run: truncate -s {big} a.db b.db")
+        terminal.enter("run: mv a.db a.old; echo small > a.db; mv b.db b.old; sed -i s/^1$/one/ apart.txt")
+        write_files(tmp_path, {"b.db": "mine", "apart.txt": lines.replace("\n1\n", "\none\n") + "mine\n"})
+        terminal.enter("/undo")
+        assert (tmp_path / "a.db").stat().st_size == big and (tmp_path / "b.db").read_text() == "mine"
+        terminal.enter("/undo")
+        terminal.enter("run: rm -r .hg")
+        assert "Put back: .hg/hgrc" in terminal.enter("/undo")
+    aside = {path.name: path for path in home.glob("folders/*/aside/*/after/*") if path.stat().st_size > 9}
+    assert aside["a.db"].stat().st_size == aside["b.old"].stat().st_size == big
+    assert "one" in aside["apart.txt"].read_text()
+
+
+def test_a_change_of_model_keeps_only_what_still_applies(tmp_path, server):
+    with repl(make_project(tmp_path), server, "--price", "1000,1000") as terminal:
+        terminal.enter("/model ollama/scripted")
+        assert "price unknown" not in (shown := terminal.enter("hello")) and "$0.00\r" not in shown
+        assert "--base-url" in terminal.enter("/model compat/scripted")

@@ -178,3 +178,54 @@ def test_folders_that_hold_keys_or_agents_are_refused(tmp_path, home, monkeypatc
     folder = make_project(tmp_path / "project")
     assert "empty" in refusal("solve", cwd=folder, input=" \n")
     assert "Cannot read" in refusal("solve", "--file", "missing.md", cwd=folder)
+
+
+def test_secrets_are_found_however_their_file_is_written(tmp_path, server, home):
+    settings = [
+        "\ufeffAPI_KEY=first-private-value",
+        "# OLD_TOKEN=commented-private-value",
+        "PASSWORD=ab",
+        "DB_PASSWORD=ab-longer-private-value",
+        "MAIL_PASSWORD=some private words # a remark",
+        'SIGNING_KEY="two lines of\r\nprivate text"',
+    ]
+    files = {".env": "\r\n".join(settings), ".pypirc": "password: pypi-private", "dev": "TOKEN=private"}
+    folder = make_project(tmp_path, True, **files)
+    (folder / ".env.local").symlink_to("dev")
+    git(folder, "remote", "add", "origin", "https://ghp_0123456789private0123@example.com/a.git")
+    names = [".env", ".pypirc", ".env.local", ".git/config"]
+    job = "use: " + json.dumps([["read", {"path": name}] for name in names])
+    solve(server, folder, job, "--sandbox", "landlock", "--check", ": first-private-value")
+    assert "private" not in next(home.glob("folders/*/chats/*")).read_text()
+    assert "a remark" in server.seen[-1].text and "example.com" in server.seen[-1].text
+    assert [line for line in server.seen[-1].text.splitlines() if "private" in line] == []
+
+
+def test_a_model_that_copies_what_it_saw_overwrites_no_secret(tmp_path, server):
+    files = {".env": "API_KEY=sk-live-0123456789\n", "keys.py": "KEY = 'sk-live-0123456789'\n", "a.css": ""}
+    written = {".env": "API_KEY=[hidden]\nDEBUG=1\n", "keys.py": "NEW = '[hidden]'\n", "a.css": "[hidden] {}"}
+    job = "use: " + json.dumps([["write", {"path": name, "content": text}] for name, text in written.items()])
+    flags = ["--sandbox", "landlock", "--check", "grep -q DEBUG .env", "--json", *server.flags("ollama")]
+    result = json.loads(cli("solve", job, *flags, cwd=make_project(tmp_path, **files), code=1).stdout)
+    assert result["restored"] == [".env", "keys.py"] and list(result["changed"]) == ["a.css"]
+    assert all((tmp_path / name).read_text() == files[name] for name in result["restored"])
+
+
+@pytest.mark.skipif(not HAS_BWRAP, reason="bubblewrap is not installed")
+@pytest.mark.parametrize("nested", [False, True])
+def test_the_check_runs_on_the_folder_as_the_agent_left_it(tmp_path, server, nested):
+    make_project(tmp_path / "api", nested, **{".env": "PASSWORD=hunter2\n"})
+    check = "test ! -d server || grep -q hidden server/.env"
+    result = solve(server, tmp_path, "run: mv api server", "--yes", "--check", check)
+    assert result["check"]["passed"] and not (tmp_path / "api/.env").exists()
+
+
+def test_dependencies_crowd_no_source_file_out_of_the_diff(tmp_path, server):
+    job = "run: mkdir build; seq 90000 | split -l 1000 - build/; seq 30000 > a.lock; echo mine >> calc.py"
+    assert "+mine" in solve(server, make_project(tmp_path), job, "--yes")["diff"]
+
+
+def test_attachments_may_have_spaces_and_say_where_they_are_cut(tmp_path, server):
+    make_project(tmp_path, **{"my notes/é 1.txt": "Sums matter.", "long.txt": "line\n" * 2000})
+    solve(server, tmp_path, "caf\udce9: see @my notes/é 1.txt, and @long.txt too", "--window", 4096)
+    assert "Sums matter." in server.seen[-1].text and "line\n[... cut" in server.seen[-1].text

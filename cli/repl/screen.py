@@ -32,8 +32,8 @@ class Screen(Attendant):
         self._live: Live | None = None
 
     @contextmanager
-    def busy(self, doing: str = "") -> Iterator[None]:
-        self._doing, self._since = doing, time.monotonic()
+    def busy(self) -> Iterator[None]:
+        self._doing, self._since = "", time.monotonic()
         with interruptible_once() as hold_signals:  # a live view that is left running would eat the prompt
             try:
                 self._animate()
@@ -156,7 +156,8 @@ def show_outcome(desk: Desk, turn: Turn, diff_lines: int | None = None) -> None:
     if diff_lines and len(lines) > diff_lines:
         say(f"… {len(lines) - diff_lines} more lines: /diff shows them", "dim")
     if turn.restored:
-        say(f"Put back, since no turn may change them: {some(turn.restored)}", "yellow")
+        why = "no turn may change them or write over their secrets"
+        say(f"Put back, since {why}: {some(turn.restored)}", "yellow")
     if turn.ending == "interrupted":
         say("Interrupted.", "yellow")
     elif turn.ending != "finished":

@@ -9,14 +9,14 @@ from pathlib import Path
 from typing import Any, Self
 
 from ...agent.gateway import Gateway, Outage
-from ...agent.job import Check
+from ...agent.job import Check, Report
 from ...agent.models import canonical
 from ...agent.purse import OutOfMoney, Purse
 from ...agent.sandbox.host import Access, Sandbox
 from ...agent.session import Brief, run_agent
 from ...config import Settings
 from ...errors import UserError
-from ...eval.bench import open_gateways, open_sandbox
+from ...eval.bench import model_specs, open_gateways, open_sandbox
 from ...eval.grading import run_check
 from ..agents import find_agent
 from . import chats, disk, guard, place, toolchain, undo, watchdog, window
@@ -29,6 +29,7 @@ from .turn import Attendant, Relay, Turn
 CHECK_SECONDS = 900
 MAX_HISTORY = 2**21  # bytes
 MAX_TEXT = 10**6
+MAX_PATH_WORDS = 8
 MAX_COVERS = 200  # nested repositories that are mounted read-only; the guard covers all
 # The usual limits suit a small task. These suit a real project, where the user has set none.
 ROOMY = {
@@ -98,14 +99,14 @@ class Desk:
 
     def choose_model(self, name: str, base_url: str | None = None) -> None:
         """Nothing changes unless the model can be reached."""
-        model = canonical(name)
-        same_provider = model.partition("/")[0] == self.model.partition("/")[0]
-        # One provider's address must never be sent another's key.
-        wanted = {"model": model, "base_url": base_url or (self.settings.base_url if same_provider else None)}
-        settings = self.settings.model_copy(update=wanted | {"window": None, "price": None})
-        agent = find_agent("best", model) if self._agent_choice.lower() == "best" else self.agent
+        # It is a second model beside the present one, as an editor's is, so the same rules give its address.
+        second = {"editor_model": name, "editor_base_url": base_url, "editor_price": None}
+        spec = model_specs(self.settings.model_copy(update=second))[1]
+        wanted = {"model": spec.name, "base_url": spec.base_url, "window": spec.window, "price": spec.price}
+        settings = self.settings.model_copy(update=wanted)
+        agent = find_agent("best", spec.name) if self._agent_choice.lower() == "best" else self.agent
         (gateway := Errand(lambda: self._connect(settings))).result()
-        self.settings, self.model, self.agent, self._gateway = settings, model, agent, gateway
+        self.settings, self.model, self.agent, self._gateway = settings, spec.name, agent, gateway
 
     def clear(self) -> None:
         """Forget what was said. Earlier turns can still be taken back."""
@@ -135,15 +136,23 @@ class Desk:
             with watchdog.watching(snapshots, scratch), interruptible_once() as hold_signals:
                 step = snapshots.begin(terms)
                 try:
-                    self.chat.turns.append(chats.Past(step=step, text=secrets.hide(text), check=self.check))
+                    self.chat.turns.append(
+                        chats.Past(step=step, text=secrets.hide(text), check=secrets.hide(self.check))
+                    )
                     self.chat.save(self.store)
                     self._work(turn, talk, relay, brief, access)
+                    if brief.check:  # it runs the agent's code, so it is part of the turn
+                        with interruptible_once() as hold_while_guarding:
+                            hold_while_guarding()
+                            turn.restored = guard.enforce(snapshots, step, **terms)
+                        turn.check = self._run_check(brief.check, snapshots, scratch, secrets)
                     hold_signals()
                 except KeyboardInterrupt:
                     turn.ending = "interrupted"
                 finally:
                     hold_signals()
-                    turn.restored, self._recovered = self._recovered + watchdog.settle(snapshots), []
+                    restored = self._recovered + turn.restored + watchdog.settle(snapshots)
+                    turn.restored, self._recovered = [*dict.fromkeys(restored)], []
                     said = secrets.hide(relay.messages or [{"role": "user", "content": brief.text}])
                     self.chat.add(said, turn.ending)
                     self.chat.save(self.store)
@@ -162,7 +171,7 @@ class Desk:
     def diff(self, everything: bool = False) -> str:
         """Of the last turn that changed anything, or of each such turn."""
         with self.snapshots() as snapshots:
-            diffs = (undo.diff(snapshots, changes) for _, changes in self._standing(snapshots))
+            diffs = filter(None, (undo.diff(snapshots, changes) for _, changes in self._standing(snapshots)))
             return Secrets(snapshots).hide("".join([*diffs][::-1]) if everything else next(diffs, ""))
 
     def undo(self) -> tuple[str, undo.Undone]:
@@ -196,14 +205,17 @@ class Desk:
         else:
             turn.ending, turn.detail = episode.ending, talk.secrets.hide(episode.detail)
             relay.messages = [*episode.history[len(brief.history or ()) :]] or relay.messages
-        if brief.check:  # it runs the agent's code, so it is part of the turn
-            self.attendant.status("running the check")
-            report = run_check(self.sandbox, self.folder, self.settings, access, brief.check)
-            turn.check = replace(report, output=talk.secrets.hide(report.output))
+
+    def _run_check(self, check: Check, snapshots: Snapshots, scratch: Path, secrets: Secrets) -> Report:
+        """Its box is laid out afresh, since the agent may have moved what the last one covered."""
+        self.attendant.status("running the check")
+        access, _ = self._confine(snapshots, Secrets(snapshots), scratch)
+        report = run_check(self.sandbox, self.folder, self.settings, access, check)
+        return replace(report, output=secrets.hide(report.output))
 
     def _brief(self, text: str, talk: window.FittedConversation) -> Brief:
         parts = [self.chat.news + text]
-        for name in dict.fromkeys(word.rstrip(".,;:!?)") for word in re.findall(r"(?<!\S)@(\S+)", text)):
+        for name in dict.fromkeys(_mentions(text)):
             if (content := disk.read_inside(self.folder, name, talk.window)) is not None:
                 parts.append(f"{name}:\n```\n{content.rstrip()}\n```")
         room = min(MAX_HISTORY, 4 * talk.window * window.BYTES_PER_TOKEN)
@@ -245,3 +257,10 @@ class Desk:
             self._catch_up(snapshots)
             snapshots.prune()
         return snapshots
+
+
+def _mentions(text: str) -> Iterator[str]:
+    """All that each `@` might name, since a path can have spaces in it."""
+    for rest in re.findall(r"(?<!\S)@(?=(\S.{0,999}))", text):
+        for word in [*re.finditer(r"\S+", rest)][:MAX_PATH_WORDS]:
+            yield rest[: word.end()].rstrip(".,;:!?)")

@@ -86,11 +86,12 @@ def read(path: str, mode: int, most: int) -> bytes | None:
 
 
 def read_inside(folder: Path, name: str, most: int) -> str | None:
-    """The start of a text file. A link counts only if it stays in the folder."""
+    """A text file, marked if it is cut short. A link counts only if it stays in the folder."""
     with suppress(OSError, RuntimeError, ValueError):
         if (path := (folder / name).resolve()).is_relative_to(folder) and path.is_file():
             with path.open("rb") as file:
-                return None if b"\0" in (data := file.read(most)) else data.decode("utf-8-sig", "replace")
+                data = file.read(most) + b"\n[... cut: the file goes on]" * len(file.read(1))
+            return None if b"\0" in data else data.decode("utf-8-sig", "replace")
     return None
 
 

@@ -1,4 +1,5 @@
-"""What no turn may leave changed: all that tells the user's git to run a program, and our own installation.
+"""What no turn may leave changed: all that tells the user's git to run a program, our own installation,
+and secrets that the model was not shown.
 
 Git's files are read here as plain text. Git itself is never run on them.
 """
@@ -12,8 +13,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from ...agent.sandbox import scratch
-from . import disk
-from .restore import Wanted, restore
+from . import disk, privacy
+from .restore import Wanted, leaving, move_back, restore
 from .snapshots import Change, Snapshots
 
 # The parts of a git folder that hold history and state. Anything else there may be an instruction.
@@ -90,7 +91,7 @@ def enforce(snapshots: Snapshots, step: int, guarded: list[str], sealed: bool) -
     snapshots.look(step, users)
     if not (changes := snapshots.changes(step)):
         return []
-    was, git = GitFolders(snapshots.before(step)), GitFolders(snapshots.files)
+    was, git = GitFolders(earlier := snapshots.before(step)), GitFolders(snapshots.files)
     git.all |= was.all
     above = {parent for name in guarded for parent in disk.parents(name)}
 
@@ -114,19 +115,22 @@ def enforce(snapshots: Snapshots, step: int, guarded: list[str], sealed: bool) -
         return not change.after and (moved_away or (bool(data["history"]) and not repacked))
 
     wanted: Wanted = {name: change.before for name, change in changes.items() if is_guarded(name, change)}
-    if wanted:  # in case they were the user's own
-        snapshots.set_aside(step, "guarded", {name: changes[name].after for name in wanted})
+    wanted |= {name: changes[name].before for name in privacy.blanked(snapshots, changes, earlier)}
+    if not wanted:
+        return []
+    now = move_back(snapshots, wanted, changes)
+    with suppress(OSError):  # they may be the user's own, but a full disk must not leave a hook in place
+        snapshots.set_aside(step, "guarded", leaving(snapshots, wanted, now))
     for name, version in wanted.items():
         after = changes[name].after
         if version and not version.is_folder and after and after.is_folder:
             with suppress(OSError), disk.reach(snapshots.folder, name) as path:
                 scratch.remove(path)
-    for name in restore(snapshots, wanted, changes):  # with no copy to put back, it is at least disarmed
+    for name in restore(snapshots, wanted, now):  # with no copy to put back, it is at least disarmed
         with suppress(OSError), disk.reach(snapshots.folder, name) as path:
             if changes[name].after and stat.S_ISREG(path.lstat().st_mode):
                 path.chmod(0o600)
-    if wanted:
-        snapshots.look(step, users)
+    snapshots.look(step, users)
     files = (name for name in wanted if not all(version.is_folder for version in changes[name] if version))
     shown = (re.sub(r"(?<=/objects)/.*", "", name) for name in files)
     return [name for name in dict.fromkeys(shown) if "__pycache__" not in name]  # our own imports write those

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import Any, TypeVar
 
-from .snapshots import Snapshots
+from .snapshots import Changes, Files, Snapshots
 
 HIDDEN = "[hidden]"
 SHORTEST = 12  # a shorter value, such as `postgres`, may well be an ordinary word in the code
@@ -16,36 +16,43 @@ _KEY_FILE = re.compile(r"(^|/)(id_(rsa|dsa|ecdsa|ed25519)|\.netrc|\.git-credenti
 _NAME = (
     r"[\w.:/-]{0,80}(?:(?:KEY|TOKEN|PASS|PWD|CREDENTIAL|AUTH|DSN)S?(?:_ID|_?\d+)?|(?:SECRET|PASSW)\w{0,40})"
 )
-_SETTING = re.compile(rf"""(?im)^[ \t]*(?:export +)?({_NAME}[ \t]*=[ \t]*)(?:"([^"]+)"|'([^']+)'|(\S+))""")
-_URL_PASSWORD = re.compile(r"(://[^\s/:@]*:)([^\s/@]+)@")
+_VALUE = r""""((?:\\"|[^"])+)"|'([^']+)'|(\S+(?:[ \t]+[^\s#]\S*)*)"""
+_SETTING = re.compile(rf"(?im)^[ \t]*(?:#+[ \t]*(?=.*=))?(?:export +)?({_NAME}[ \t]*[=:][ \t]*)(?:{_VALUE})")
+_URL_PASSWORD = re.compile(r"(://[^\s/:@]*:|://(?=[^\s/:@]{20,}@))([^\s/@]+)@")  # or a token as the user
+_GIT_CONFIG = re.compile(r"(^|/)\.git/(modules/.*/)?config$")
 _KEY = re.compile(
     rb"-----BEGIN [A-Z ]*PRIVATE KEY-----\s+\w|\b(sk-[\w-]{32}|gh[pos]_\w{30}|AKIA[A-Z0-9]{16})"
 )
 
 
 class Secrets:
-    def __init__(self, snapshots: Snapshots) -> None:
-        names = [name for name in snapshots.files if "env" in name[-24:] or name[-2:] == "rc"]
-        self.files = {
-            name: snapshots.content(version).decode(errors="replace")
-            for name in names
-            if _is_env_file(name) and (version := snapshots.files[name]).is_file
-        }
-        git_config = snapshots.content(snapshots.files.get(".git/config")).decode(errors="replace")
+    def __init__(self, snapshots: Snapshots, files: Files | None = None) -> None:
+        """`files` is an earlier state of the folder."""
+        folder, files = snapshots.folder, snapshots.files if files is None else files
+        names = [name for name in files if "env" in name[-24:] or name.endswith(("rc", "config"))]
+        targets = (os.path.relpath(os.path.realpath(folder / n), folder) for n in names if _is_env_file(n))
+
+        def read(name: str) -> str:
+            return snapshots.content(files[name]).decode("utf-8-sig", "replace")
+
+        self.files = {name: read(name) for name in targets if name in files and files[name].is_file}
         values = [
             value
             for name, value in os.environ.items()
             if re.search("(KEY|TOKEN|SECRET|PASSWORD)$", name) and not value.startswith("/")
         ]
-        self._instead: dict[str, str] = {}
-        for text in [*self.files.values(), git_config]:
+        instead: dict[str, str] = {}
+        for text in [*self.files.values(), *map(read, filter(_GIT_CONFIG.search, names))]:
             for match in _URL_PASSWORD.finditer(text):
-                self._instead[match[0]] = f"{match[1]}{HIDDEN}@"
+                instead[match[0]] = f"{match[1]}{HIDDEN}@"
                 values.append(match[2])
         for match in _SETTING.finditer("\n".join(self.files.values())):
-            self._instead[match.string[match.start(1) : match.end()]] = match[1] + HIDDEN
-            values.append(match[2] or match[3] or match[4])
-        self._instead |= {value: HIDDEN for value in values if len(value) >= SHORTEST}
+            instead[match.string[match.start(1) : match.end()]] = match[1] + HIDDEN
+            values += [match[4], match[4].split()[0]] if match[4] else [match[2] or match[3]]
+        instead |= {value: HIDDEN for value in values if len(value) >= SHORTEST}
+        instead |= {secret.replace("\r\n", "\n"): shown for secret, shown in instead.items()}  # as tools read
+        # Longest first, since one secret may begin with another.
+        self._instead = dict(sorted(instead.items(), key=lambda item: -len(item[0])))
 
     def hide(self, value: Shape) -> Shape:
         """A copy of some text, or of lists and dictionaries of it."""
@@ -74,6 +81,22 @@ class Secrets:
         return bool(
             _is_env_file(name) or _KEY_FILE.search(name) or _KEY.search(data) or self.hide(text) != text
         )
+
+    def are_lost(self, old: bytes, new: bytes) -> bool:
+        before, after = old.decode(errors="replace"), new.decode(errors="replace")
+        return any(before.count(secret) > after.count(secret) for secret in self._instead)
+
+
+def blanked(snapshots: Snapshots, changes: Changes, earlier: Files) -> list[str]:
+    """The files in which the model has written what it was shown over the secret itself."""
+    found, secrets = [], None
+    for name, change in changes.items():
+        if all(change):
+            old, new = map(snapshots.content, change)
+            if new.count(HIDDEN.encode()) > old.count(HIDDEN.encode()):
+                secrets = secrets or Secrets(snapshots, earlier)
+                found += [name] * secrets.are_lost(old, new)
+    return found
 
 
 def _is_env_file(name: str) -> bool:

@@ -4,33 +4,49 @@ import stat
 from contextlib import suppress
 
 from . import disk
-from .snapshots import Changes, Snapshots, Version
+from .snapshots import Changes, Files, Snapshots, Version
 
 Wanted = dict[str, Version | None]
 
 
-def restore(snapshots: Snapshots, wanted: Wanted, changes: Changes) -> list[str]:
-    """Returns the names that could not be put back. `changes` shows where a file with no copy has moved."""
-    folder, now = snapshots.folder, dict(snapshots.files)
+def move_back(snapshots: Snapshots, wanted: Wanted, changes: Changes) -> Files:
+    """Return the files with no copy that were only moved. Gives the folder as it is afterwards."""
+    now = dict(snapshots.files)
     uncopied = {
         v.digest: name for name, (_, v) in changes.items() if v and not v.copied and now.get(name) == v
     }
-    failed = []
     for name, version in wanted.items():
-        if version and version.digest in uncopied and name not in now:
+        if version and version.digest in uncopied and (name not in now or now[name].copied):
             with (
                 suppress(OSError),
-                disk.reach(folder, uncopied[version.digest]) as moved,
-                disk.reach(folder, name, make=True) as path,
+                disk.reach(snapshots.folder, uncopied[version.digest]) as moved,
+                disk.reach(snapshots.folder, name, make=True) as path,
             ):
                 moved.rename(path)
                 now[name] = now.pop(uncopied[version.digest])
+    return now
+
+
+def leaving(snapshots: Snapshots, wanted: Wanted, now: Files) -> Files:
+    """The files that `move_back` has replaced, or that `restore` will replace or remove."""
+    return {
+        name: old
+        for name, version in wanted.items()
+        if (old := snapshots.files.get(name))
+        and old.is_file
+        and (old.copied or (now.get(name) == old and (not version or version.copied)))
+    }
+
+
+def restore(snapshots: Snapshots, wanted: Wanted, now: Files) -> list[str]:
+    """Returns the names that could not be put back."""
+    failed = []
     for name, version in sorted(wanted.items(), reverse=True):  # contents before their folder
         if (old := now.get(name)) and (
             not version or (version.is_folder != old.is_folder and version.copied)
         ):
             try:
-                with disk.reach(folder, name) as path:
+                with suppress(FileNotFoundError), disk.reach(snapshots.folder, name) as path:
                     disk.remove(path)
             except OSError:
                 failed += [] if old.is_folder else [name]  # what keeps a folder is reported, or is the user's

@@ -22,9 +22,8 @@ from . import disk, place, toolchain
 from .desk import Desk
 from .guard import GitFolders
 from .privacy import Secrets
-from .snapshots import Snapshots, Version
+from .snapshots import Files, Snapshots
 
-Files = dict[str, Version]
 TIMEOUT, TEST_TIMEOUT = 120, 30
 _PYTEST = re.compile(r"((uv|poetry|pdm) run +)?(\S*python[\d.]* +-m +|\S*/)?(pytest|py\.test)( [^;&|<>$`]*)?")
 _TAKES_VALUE = ("-k", "-m", "-c", "-o", "-p", "--ignore", "--deselect")

@@ -63,6 +63,7 @@ class Change(NamedTuple):
 
 
 Changes = dict[str, Change]
+Files = dict[str, Version]
 
 
 class Snapshots:
@@ -70,7 +71,7 @@ class Snapshots:
 
     def __init__(self, folder: Path, store: Path) -> None:
         self.folder, self.store = folder, store
-        self.files: dict[str, Version] = {}
+        self.files: Files = {}
         self._stamps: dict[str, disk.Stamp] = {}
         self._settled: disk.Listings = {}
         self._db = sqlite3.connect(store / f"snapshots-{FORMAT}.sqlite", check_same_thread=False)
@@ -138,7 +139,7 @@ class Snapshots:
         """All that one step came to."""
         return self._net(step, step) if self.has(step) else {}
 
-    def before(self, step: int) -> dict[str, Version]:
+    def before(self, step: int) -> Files:
         """The whole folder as it was when a step began."""
         files = dict(self.files)
         _apply(files, {name: change.before for name, change in self._net(step, 2**62).items()})
@@ -149,12 +150,14 @@ class Snapshots:
         row = version and self._db.execute("select data from blobs where digest = ?", version[1:]).fetchone()
         return row[0] if row else b""
 
-    def set_aside(self, step: int, side: str, files: dict[str, Version | None]) -> Path:
-        """Write versions that are about to leave the folder where the user can find them."""
+    def set_aside(self, step: int, side: str, files: Files) -> Path:
+        """Put files that are about to leave the folder where the user can find them."""
         (place := self.store / "aside" / str(step) / side).mkdir(parents=True, exist_ok=True)
-        for name, version in files.items():
-            if version and version.is_file and version.copied:
-                workspace.lay_out(place, {name: self.content(version)})
+        for name, version in sorted(files.items(), key=lambda item: not item[1].copied):
+            workspace.lay_out(place, {name: self.content(version)})
+            if not version.copied:  # the folder has the only one
+                with disk.reach(self.folder, name) as path:
+                    shutil.move(path, place / name)
         return place
 
     def close(self) -> None:
@@ -186,9 +189,9 @@ class Snapshots:
         if stale and sum(map(_SIZE, chain(stale.values(), self._stamps.values()))) > ROOM:
             for name in self._stamps.keys() - stale.keys():
                 size = self._stamps[name][1]
-                used[_is_bulk(name, size)] += size * self.files[name].copied
+                used[is_bulk(name, size)] += size * self.files[name].copied
         for name, (mode, size, inode, modified, _) in sorted(stale.items(), key=lambda item: item[1][1]):
-            pool = _is_bulk(name, size)
+            pool = is_bulk(name, size)
             if stat.S_ISDIR(mode):
                 yield name, Version(mode, "")
             elif (data := disk.read(f"{self.folder}/{name}", mode, min(MAX_FILE, ROOM - used[pool]))) is None:
@@ -219,7 +222,7 @@ class Snapshots:
         return {name: change for name, change in sorted(found.items()) if change.before != change.after}
 
 
-def _is_bulk(name: str, size: int) -> bool:
+def is_bulk(name: str, size: int = 0) -> bool:
     return size > SMALL_FILE or bool(_BULK.search(name))
 
 
@@ -228,7 +231,7 @@ def _trusted(stamp: disk.Stamp, looked: int) -> disk.Stamp:
     return (*stamp[:4], -1) if disk.is_fresh(stamp[4], looked) else stamp
 
 
-def _apply(files: dict[str, Version], versions: dict[str, Version | None]) -> None:
+def _apply(files: Files, versions: dict[str, Version | None]) -> None:
     for name, version in versions.items():
         if version:
             files[name] = version

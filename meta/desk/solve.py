@@ -52,6 +52,6 @@ def as_data(desk: Desk, turn: Turn) -> dict[str, Any]:
         "output": turn.check.output,
     }
     # With no check, there is only the agent's word, which counts for little if it was kept from its work.
-    unhindered = turn.ending == "finished" and bool(turn.changed or not turn.refused)
+    unhindered = turn.ending == "finished" and bool(turn.changed or not (turn.refused or turn.restored))
     solved = turn.check.passed if turn.check else unhindered and not desk.check
     return {"solved": solved, "agent": desk.agent.name, "model": desk.model, **vars(turn), "check": check}

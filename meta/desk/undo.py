@@ -9,10 +9,11 @@ from ...eval import workspace
 from ...eval.task import CLUTTER
 from . import disk
 from .guard import GitFolders
-from .restore import Wanted, restore
-from .snapshots import Change, Changes, Snapshots, Version
+from .restore import Wanted, leaving, move_back, restore
+from .snapshots import Change, Changes, Snapshots, Version, is_bulk
 
-_CACHES = CLUTTER - {".git"} | {".coverage", ".hypothesis"}
+_UNSEEN = CLUTTER - {".hg"}  # no guard covers Mercurial, so the user must see what is done to it
+_CACHES = _UNSEEN - {".git"} | {".coverage", ".hypothesis"}
 
 
 @dataclass
@@ -28,13 +29,14 @@ def visible(changes: Changes) -> Changes:
     return {
         name: change
         for name, change in changes.items()
-        if CLUTTER.isdisjoint(name.split("/")) and not all(v.is_folder for v in change if v)
+        if _UNSEEN.isdisjoint(name.split("/")) and not all(v.is_folder for v in change if v)
     }
 
 
 def diff(snapshots: Snapshots, changes: Changes) -> str:
-    text = ""
-    for name, (before, after) in visible(changes).items():
+    """Dependencies and very long changes come last, so that they crowd out no source file."""
+    parts, size, most = [], 0, workspace.MAX_DIFF
+    for name, (before, after) in sorted(visible(changes).items(), key=lambda item: is_bulk(item[0])):
         old, new = snapshots.content(before), snapshots.content(after)
         if b"\0" in old or b"\0" in new or not all(v.copied for v in (before, after) if v):
             body = ""
@@ -42,10 +44,11 @@ def diff(snapshots: Snapshots, changes: Changes) -> str:
             body = workspace.diff({name: old}, {name: new})
         if before and after and before.mode != after.mode:
             body = f"{name}: mode {before.mode:o} -> {after.mode:o}\n{body}"
-        text += body or f"{name}: {kind(Change(before, after))}\n"
-        if len(text) > workspace.MAX_DIFF:
-            return f"{text}[cut]\n"
-    return text
+        parts.append(body or f"{name}: {kind(Change(before, after))}\n")
+        if (size := size + len(parts[-1])) > 5 * most:
+            break
+    text = "".join(sorted(parts, key=lambda part: len(part) > most // 4))
+    return text if size <= most else text[: text.rfind("\n", 0, most) + 1] + "[cut]\n"
 
 
 def kind(change: Change) -> str:
@@ -69,6 +72,7 @@ def take_back(snapshots: Snapshots, step: int, changes: Changes) -> Undone:
     ]
     maybe_the_only_copy = uncopied[1] - uncopied[0] if uncopied and uncopied[0] - uncopied[1] else set()
     wanted: Wanted = {}
+    merges: dict[str, tuple[int, bytes]] = {}
     for name, (before, after) in changes.items():
         if (current := now.get(name)) == before or (name in in_git and _may_be_in_use(name, git, changes)):
             continue
@@ -76,19 +80,23 @@ def take_back(snapshots: Snapshots, step: int, changes: Changes) -> Undone:
             undone.kept[name] = "it may have been made from a file that cannot be put back"
         elif current == after:
             wanted[name] = before
-        elif name not in in_git and _merge(snapshots, name, Change(before, after), current):
-            undone.merged.append(name)
+        elif name not in in_git and (merge := _merge(snapshots, changes[name], current)):
+            merges[name] = merge
         elif visible({name: changes[name]}):
             undone.kept[name] = "you have changed it since" + _earlier(snapshots, step, name, before)
-    shown = visible({name: changes[name] for name in wanted})
-    if leaving := {name: after for name, (_, after) in shown.items() if after and after.is_file}:
-        undone.aside = snapshots.set_aside(step, "after", dict(leaving))  # the user may have typed meanwhile
-    for name in restore(snapshots, wanted, changes):
+    moved = move_back(snapshots, wanted, changes)
+    if taken := leaving(snapshots, wanted, moved) | {name: now[name] for name in merges}:
+        undone.aside = snapshots.set_aside(step, "after", taken)  # the user may have typed meanwhile
+    for name, merge in merges.items():
+        with disk.reach(snapshots.folder, name) as path:
+            disk.write(path, *merge)
+    for name in restore(snapshots, wanted, moved):
         why = (
             "it was too large to copy" if (v := wanted[name]) and not v.copied else "something is in its way"
         )
         undone.kept[name] = why + _earlier(snapshots, step, name, v)
-    undone.restored = [name for name in shown if name not in undone.kept]
+    undone.restored = [name for name in visible(changes) if name in wanted and name not in undone.kept]
+    undone.merged = [*merges]
     return undone
 
 
@@ -98,22 +106,19 @@ def _may_be_in_use(name: str, git: GitFolders, changes: Changes) -> bool:
     return stays and "/objects/" in name and not changes[name].before
 
 
-def _merge(snapshots: Snapshots, name: str, change: Change, current: Version | None) -> bool:
-    """Take the turn's edits out of a file that the user has edited elsewhere."""
+def _merge(snapshots: Snapshots, change: Change, current: Version | None) -> tuple[int, bytes] | None:
+    """The mode and content of a file that the user has edited elsewhere, without the turn's edits."""
     before, after = change
     if not (before and after and current and all(v.is_file and v.copied for v in (before, after, current))):
-        return False
+        return None
     with tempfile.TemporaryDirectory(dir=snapshots.store) as folder:
         sides = {"current": current, "after": after, "before": before}
         workspace.lay_out(Path(folder), {side: snapshots.content(v) for side, v in sides.items()})
         merged = subprocess.run(
             ["git", "merge-file", "-p", *sides], cwd=folder, capture_output=True, check=False
         )
-    if merged.returncode:
-        return False
-    with disk.reach(snapshots.folder, name) as path:
-        disk.write(path, before.mode if current.mode == after.mode else current.mode, merged.stdout)
-    return True
+    mode = before.mode if current.mode == after.mode else current.mode
+    return None if merged.returncode else (mode, merged.stdout)
 
 
 def _earlier(snapshots: Snapshots, step: int, name: str, version: Version | None) -> str:
