@@ -4,6 +4,7 @@ import ast
 import os
 import re
 import textwrap
+from difflib import SequenceMatcher
 from pathlib import Path
 
 from cladewright.agent.kit import Job, Message, ToolCall, action, is_test, run_tests
@@ -23,6 +24,15 @@ SOURCE_CHARS = 9000
 FAILURE_CHARS = 900
 # How many times the same tool call may be made in a row before the model is stopped and checked.
 MAX_REPEATS = 3
+LANGUAGES = {
+    ".py": "python",
+    ".js": "js",
+    ".ts": "ts",
+    ".go": "go",
+    ".rs": "rust",
+    ".java": "java",
+    ".c": "c",
+}
 
 
 def first_message(job: Job) -> str:
@@ -32,19 +42,19 @@ def first_message(job: Job) -> str:
     for path in sorted(_sources(), key=lambda path: (path.name not in clues, path.stem not in clues)):
         if path.stat().st_size <= room and (job.check or path.name in clues or not job.native_tools):
             room -= path.stat().st_size
-            parts.append(f"{path}:\n```{_language(path)}\n{_text(path).strip()}\n```")
+            parts.append(f"{path}:\n```{LANGUAGES[path.suffix]}\n{_text(path).strip()}\n```")
         else:
             unseen.append(str(path))
     if unseen and job.check:
         parts.append("Other files: " + ", ".join(unseen[:40]))
     ask = ASK_FOR_CODE if failure else "If code must change, reply with each new function in a code block."
-    return "\n\n".join(filter(None, [*parts, failure, "" if job.native_tools else ask]))
+    return "\n\n".join(filter(None, [*parts, failure, ask if _answers_in_code(job) else ""]))
 
 
 def choose_tools(names: list[str], job: Job) -> list[str]:
     """A model without native tool calls does better with code blocks, as long as it can be shown the code."""
     shown = sum(path.stat().st_size for path in _sources()) <= min(SOURCE_CHARS, job.window)
-    return [] if shown and not job.native_tools else names
+    return [] if shown and _answers_in_code(job) else names
 
 
 def shape_history(messages: list[Message], job: Job) -> list[Message]:
@@ -63,36 +73,31 @@ def shape_history(messages: list[Message], job: Job) -> list[Message]:
 
 def is_stuck(messages: list[Message], job: Job) -> bool:
     """Whether the model keeps making the same call."""
-    turns = [
-        str([(c["name"], c["arguments"]) for c in m["calls"]])
-        for m in messages[job.start :]
-        if m.get("calls")
-    ]
+    calls = filter(None, (message.get("calls") for message in messages[job.start :]))
+    turns = [str([(call["name"], call["arguments"]) for call in turn]) for turn in calls]
     return len(turns) >= MAX_REPEATS and len(set(turns[-MAX_REPEATS:])) == 1
 
 
 def read_actions(messages: list[Message], job: Job) -> list[ToolCall]:
-    """Take each function in the reply's code blocks as a replacement for the one of the same name."""
+    """Take each function in the reply's code blocks as a replacement for its closest namesake."""
     if job.native_tools and (not job.check or any(m.get("calls") for m in messages[job.start :])):
         return []  # a model that uses its tools is only quoting code
     reply = messages[-1]["content"]
     blocks = [textwrap.dedent(block) for block in re.findall(r"```\w*\n(.*?)(?:```|\Z)", reply, re.S)]
     proposed = {name: code for block in blocks or [reply] for name, code in _functions(block).items()}
-    imports = dict.fromkeys(re.findall(r"^(?:import|from) .*\n", "\n".join(blocks), re.M))
-    actions = []
-    for path in (path for path in _sources() if path.suffix == ".py" and proposed):
-        before = after = _text(path)
-        known = _functions(before)
-        for name, old in known.items():
-            if new := proposed.get(name) or proposed.get(name.partition(".")[2]):
-                indent = old[: len(old) - len(old.lstrip())]
-                after = after.replace(old, textwrap.indent(textwrap.dedent(new), indent), 1)
-        if after != before:
-            needed = [line for line in imports if line not in after and path.stem not in line.split()]
-            at = re.search(r"^(import|from(?! __future__)|def|class) |^@|\Z", after, re.M)
-            after = after[: at.start()] + "".join(needed) + after[at.start() :] if at else after
-            actions.append(action("edit", path=str(path), old=before, new=after))
-    return actions
+    before = {path: _text(path) for path in _sources() if path.suffix == ".py" and proposed}
+    known = [(path, name, old) for path, text in before.items() for name, old in _functions(text).items()]
+    after = dict(before)
+    for name, new in proposed.items():
+        if places := [(path, old) for path, own, old in known if name in (own, own.split(".")[-1])]:
+            path, old = max(places, key=lambda at: SequenceMatcher(None, at[1].split(), new.split()).ratio())
+            code = "\n\n\n".join(map(textwrap.dedent, _with_helpers(new, proposed, after[path])))
+            after[path] = after[path].replace(old, textwrap.indent(code, old[: -len(old.lstrip())]), 1)
+    return [
+        action("edit", path=str(path), old=text, new=_with_imports(after[path], "\n".join(blocks), path))
+        for path, text in before.items()
+        if after[path] != text
+    ]
 
 
 def review(messages: list[Message], job: Job) -> str | None:
@@ -100,14 +105,37 @@ def review(messages: list[Message], job: Job) -> str | None:
     failure = None if job.check and job.check.scored else _failure(job)
     if not failure:
         return "You are repeating yourself. Try something else." if messages[-1]["role"] == "tool" else None
-    if job.native_tools:
+    if not _answers_in_code(job):
         return f"{failure}\n\n{TRY_AGAIN}"
     reply = next(message["content"] for message in reversed(messages) if message["role"] == "assistant")
-    signature = re.search(r"^def .*:$", reply, re.M)
+    signature = re.search(r'^def .*:$(\n +"""(?s:.*?)""")?', reply, re.M)  # with its docstring
     if signature and any(failure in message["content"] for message in messages[job.start :]):
         # No progress. A small model copies any code that it can see, so it is now shown none.
         return f"{job.text}\n\n```python\n{signature[0]}\n```\n\n{START_OVER}"
     return f"{failure}\n\n{TRY_AGAIN} {ASK_FOR_CODE}"
+
+
+def _answers_in_code(job: Job) -> bool:
+    """Only Python functions can be taken from a code block. Anything else needs the tools."""
+    suffixes = [] if job.native_tools else [path.suffix for path in _sources()]
+    return suffixes.count(".py") * 2 > len(suffixes)
+
+
+def _with_helpers(function: str, proposed: dict[str, str], source: str) -> list[str]:
+    """A function, and the others in its reply that it needs and that the source lacks."""
+    needed, known = [function], set(re.findall(r"\w+", source))
+    for code in needed:
+        words = set(re.findall(r"\w+", code)) - known
+        needed += [
+            new for name, new in proposed.items() if name.split(".")[-1] in words and new not in needed
+        ]
+    return needed
+
+
+def _with_imports(source: str, reply: str, path: Path) -> str:
+    lines = dict.fromkeys(re.findall(r"^(?:import|from) [^(\n]*\n", reply, re.M))
+    needed = "".join(line for line in lines if line not in source and path.stem not in line.split())
+    return re.sub(r"(?m)^(?=(import|from(?! __future__)|def|class) |@)", lambda _: needed, source, count=1)
 
 
 def _failure(job: Job) -> str | None:
@@ -122,25 +150,10 @@ def _sources() -> list[Path]:
     found: list[Path] = []
     for folder, folders, names in os.walk("."):
         folders[:] = sorted(name for name in folders if not re.match(r"\.|(venv|node_modules|target)$", name))
-        found += [
-            path for name in sorted(names) if _language(path := Path(folder, name)) and not is_test(path)
-        ]
-        if len(found) > 500:
+        found += [Path(folder, name) for name in sorted(names) if Path(name).suffix in LANGUAGES]
+        if len(found) > 1000:
             break
-    return [path for path in found if path.is_file() and path.stat().st_size]
-
-
-def _language(path: Path) -> str:
-    known = {
-        ".py": "python",
-        ".js": "js",
-        ".ts": "ts",
-        ".go": "go",
-        ".rs": "rust",
-        ".java": "java",
-        ".c": "c",
-    }
-    return known.get(path.suffix, "")
+    return [path for path in found if not is_test(path) and path.is_file() and path.stat().st_size]
 
 
 def _text(path: Path) -> str:

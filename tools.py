@@ -1,6 +1,7 @@
 """Genome: the tools. Every public function here is one, and the model sees its signature and docstring."""
 
 import difflib
+import io
 from pathlib import Path
 
 from cladewright.agent.kit import run
@@ -33,7 +34,7 @@ def write(path: str, content: str) -> str:
     file = Path(path)
     before = file.read_bytes() if file.exists() else b""
     if b"\r\n" in before:
-        content = content.replace("\r\n", "\n").replace("\n", "\r\n")
+        content = _keep_line_endings(before.decode("utf-8-sig", "surrogateescape"), content)
     encoding = "utf-8-sig" if before.startswith(b"\xef\xbb\xbf") else "utf-8"
     data = content.encode(encoding, "surrogateescape")
     file.parent.mkdir(parents=True, exist_ok=True)
@@ -43,8 +44,8 @@ def write(path: str, content: str) -> str:
 
 def edit(path: str, old: str, new: str) -> str:
     """Replace the one place where `old` occurs in a file with `new`."""
-    text = Path(path).read_text("utf-8-sig", "surrogateescape")  # other encodings pass through unchanged
-    old, new = old.replace("\r\n", "\n"), new.replace("\r\n", "\n")
+    text = Path(path).read_bytes().decode("utf-8-sig", "surrogateescape")  # other encodings pass through
+    text, old, new = (part.replace("\r\n", "\n") for part in (text, old, new))
     if not old.strip():
         return "Error: `old` is empty. Use `write` for a whole file."
     if old not in text:
@@ -63,3 +64,14 @@ def edit(path: str, old: str, new: str) -> str:
         return f"Error: that leaves {path} exactly as it was. Something in it has to change."
     write(path, text.replace(old, new))
     return f"Edited {path}."
+
+
+def _keep_line_endings(before: str, after: str) -> str:
+    """A line that stays keeps its own ending, and a new one gets the file's commonest."""
+    ending = "\r\n" if before.count("\r\n") * 2 > before.count("\n") else "\n"
+    kept = list(io.StringIO(before))
+    old, new = (list(io.StringIO(text.replace("\r\n", "\n"))) for text in (before, after))
+    lines = [line.replace("\n", ending) for line in new]
+    for was, now, size in difflib.SequenceMatcher(None, old, new).get_matching_blocks():
+        lines[now : now + size] = kept[was : was + size]
+    return "".join(lines)

@@ -5,7 +5,7 @@ import json
 
 import pytest
 from scripted import Fault, Say, Scripted
-from support import cli_json, make_genome, make_task, turn
+from support import cli_json, make_genome, make_task, turn, write_files
 
 FIXED = "```python\ndef add(a, b):\n    return a + b\n```"
 
@@ -29,17 +29,21 @@ def edit(path, old, new):
 
 
 def test_edit_forgives_whitespace_and_keeps_line_endings_and_encoding(tmp_path):
-    files = {
-        "dos.txt": b"\xef\xbb\xbfif a:\r\n    b  =  1\r\n    c = 2\r\n",
-        "latin.txt": b"caf\xe9 = 1\nx = 1\n",
+    cases = {  # the file, `old`, `new`, and the file afterwards
+        "dos.txt": (
+            b"\xef\xbb\xbfif a:\r\n  b  =  1\r\n",
+            "b = 1 ",
+            "b = 3\nc",
+            b"\xef\xbb\xbfif a:\r\n  b = 3\r\n  c\r\n",
+        ),
+        "latin.txt": (b"caf\xe9 = 1\nx = 1\n", "x = 1", "x = 2", b"caf\xe9 = 1\nx = 2\n"),
+        "mixed.txt": (b"a\n\r\nb\r\n\nc\r\nd", "b", "B\nb2", b"a\n\r\nB\r\nb2\r\n\nc\r\nd"),
+        "meter.log": (b"1%\r2%\ndone\n", "done", "over", b"1%\r2%\nover\n"),
     }
-    show = (
-        "bash",
-        {"command": "python -c \"print([open(n, 'rb').read() for n in ('dos.txt', 'latin.txt')])\""},
-    )
-    calls = [edit("dos.txt", "b = 1\nc = 2", "b = 3\nc = 4"), edit("latin.txt", "x = 1", "x = 2"), show]
-    expected = [b"\xef\xbb\xbfif a:\r\n    b = 3\r\n    c = 4\r\n", b"caf\xe9 = 1\nx = 2\n"]
-    assert results_of(tmp_path, calls, **files)[-1].strip() == repr(expected)
+    calls = [edit(name, old, new) for name, (_, old, new, _) in cases.items()]
+    calls.append(("bash", {"command": f"python -c \"print([open(n, 'rb').read() for n in {list(cases)}])\""}))
+    shown = results_of(tmp_path, calls, **{name: case[0] for name, case in cases.items()})[-1]
+    assert shown.strip() == repr([case[-1] for case in cases.values()])
 
 
 def test_a_call_that_cannot_work_says_why(tmp_path):
@@ -89,6 +93,7 @@ def test_a_new_function_is_a_tool_and_may_call_the_model(tmp_path):
 REPLIES = {
     "a block": FIXED,
     "bare code": "def add(a, b):\n    return a + b",
+    "new helpers": "def _sum(a, b):\n    return a + b\ndef _both(a, b):\n    return _sum(a, b)\ndef add(a, b):\n    return _both(a, b)",  # noqa: E501
     "an import and an example": "So:\n```\nimport operator\n\ndef add(a, b):\n    return operator.add(a, b)\n\nexit(add(1, 2))\n```",  # noqa: E501
 }
 
@@ -100,6 +105,32 @@ def test_a_model_without_tools_is_shown_the_code_and_answers_in_code(tmp_path, r
     assert "return a - b" in seen[0].text
     assert "assert -1 == 5" in seen[0].text
     assert "test_more" not in seen[0].text
+
+
+def test_a_function_in_a_reply_replaces_only_its_closest_namesake(tmp_path):
+    other = "class Basket:\n    def add(self, item):\n        self.items.append(item)\n"
+    task = make_task(tmp_path / "task", **{"basket.py": other})
+    trial, _ = attempt(task, lambda seen: Say(FIXED), native_tools=False)
+    assert trial["outcome"] == "pass"
+    assert "basket" not in trial["diff"]
+
+
+def test_a_model_without_tools_is_given_them_as_text_for_other_languages(tmp_path):
+    options = "command = 'grep -o 5 sum.c'\npassed = '^(5)'"
+    files = {
+        "issue.md": "It should be 5.",
+        "sum.c": "s = 4;",
+        "solution/sum.c": "s = 5;",
+        "task.toml": options,
+    }
+    call = json.dumps({"name": "edit", "arguments": {"path": "sum.c", "old": "4", "new": "5"}})
+
+    def script(seen):
+        return Say("Done." if turn(seen) else f"```tool\n{call}\n```")
+
+    trial, seen = attempt(write_files(tmp_path / "task", files), script, native_tools=False)
+    assert trial["outcome"] == "pass"
+    assert "python" not in seen[0].text
 
 
 def test_a_small_model_that_gets_nowhere_starts_afresh_without_the_code(tmp_path):
