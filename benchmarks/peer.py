@@ -13,6 +13,7 @@ os.environ |= {"MSWEA_SILENT_STARTUP": "1", "LITELLM_LOCAL_MODEL_COST_MAP": "Tru
 os.environ["MSWEA_GLOBAL_CONFIG_DIR"] = os.environ["CLADEWRIGHT_HOME"] + "-peer"
 
 import yaml
+from litellm import ContextWindowExceededError
 from minisweagent import __version__, package_dir
 from minisweagent.agents.default import DefaultAgent
 from minisweagent.environments.local import LocalEnvironment
@@ -44,6 +45,9 @@ model = kind(model_name="openai/scripted", cost_tracking="ignore_errors", **conf
 used, endings = [cpu()], []
 for folder, issue in order["jobs"]:
     environment = (Wrapped if order["confine"] else LocalEnvironment)(cwd=folder, **config["environment"])
-    endings.append(DefaultAgent(model, environment, **config["agent"]).run(issue)["exit_status"])
+    try:
+        endings.append(DefaultAgent(model, environment, **config["agent"]).run(issue)["exit_status"])
+    except ContextWindowExceededError:  # what it has changed by then is still graded
+        endings.append("ContextWindowExceeded")
     used.append(cpu())
 print(json.dumps({"version": __version__, "cpu": used, "endings": endings}))

@@ -1,15 +1,19 @@
 """The seed beside one whole-file rewrite and mini-swe-agent, with the embedded model, on one-file tasks.
 
-python benchmarks/real_model.py TASKS [--peer PYTHON] [--only seed,rewrite,peer] [--out DIR]
+python benchmarks/real_model.py TASKS OUT --peer PYTHON
+
+It takes hours on a CPU. Each trial is kept in OUT with its transcript, so a second start goes on from there.
 """
 
 import argparse
+import functools
 import json
 from pathlib import Path
 
-from harness import ROOT, row, scratch, scripted, support, timed
+from harness import ROOT, row, scratch, scripted, timed
 from overhead import laid_out
 
+import cladewright
 from cladewright.agent.models import DEFAULT_MODEL, connect
 from cladewright.agent.models.base import ModelSpec, Overflow, Request
 from cladewright.agent.sandbox import view
@@ -20,78 +24,104 @@ from cladewright.eval.grading import grade
 from cladewright.eval.suite import load_tasks
 from cladewright.eval.validation import check_tasks
 
-AGENTS = {"seed": "seed", "rewrite": ROOT / "benchmarks/rewrite"}
+GENOMES = {"seed": "seed", "rewrite": str(ROOT / "benchmarks/rewrite")}
+BATCH = 10  # tasks for each loading of the model
 
 
-def peer(python, tasks, folder, steps, reply_tokens):
+def genome_trials(agent, tasks, given):
+    limits = {"max_steps": given.steps, "max_reply_tokens": given.reply_tokens}
+    for start in range(0, len(tasks), BATCH):
+        folders = [task.folder for task in tasks[start : start + BATCH]]
+        yield from cladewright.evaluate(agent=agent, tasks=folders, **limits)["trials"]
+
+
+def peer_trials(tasks, given, folder):
     """mini-swe-agent reaches the same embedded model through a loopback server, and our grader marks it."""
-    model = connect(ModelSpec(DEFAULT_MODEL))
+    model, settings = connect(ModelSpec(DEFAULT_MODEL)), Settings()
 
     def relay(seen):
         try:
-            reply = model.complete(Request(seen.system, seen.messages, (), reply_tokens), lambda text: None)
+            reply = model.complete(
+                Request(seen.system, seen.messages, (), given.reply_tokens), lambda _: None
+            )
         except Overflow:
             return scripted.Fault("overflow")
+        transcript[:] = [*seen.messages, reply.message]
         return scripted.Say(reply.message["content"], usage=reply.usage, cut_short=reply.stop == "length")
 
-    readable, _, links = view.arrange([*view.system_paths(), *view.python_paths(python)], [])
-    confine = [
-        "bwrap",
-        "--unshare-all",
-        "--die-with-parent",
-        "--proc",
-        "/proc",
-        "--dev",
-        "/dev",
-        "--clearenv",
-    ]
-    confine += [word for path in readable for word in ("--ro-bind", path, path)]
-    confine += [word for path, target in links.items() for word in ("--symlink", target, path)]
-    confine += ["--setenv", "PATH", f"{python.parent}:/usr/bin", "--bind", "{}", "{}", "--chdir", "{}"]
-    with scripted.Scripted(relay) as server:
-        order = {"url": server.url("compat"), "tools": False, "steps": steps, "confine": confine}
-        order["jobs"] = laid_out(folder, tasks)
-        endings = timed(python, ROOT / "benchmarks/peer.py", input=json.dumps(order)).json["endings"]
-    with open_sandbox(settings := Settings()) as sandbox:
+    with open_sandbox(settings) as sandbox:
         keys = check_tasks(sandbox, settings, tasks).keys
-        changes = [workspace.changes(folder / task.name, task.project) for task in tasks]
-        grades = [grade(sandbox, settings, t, keys[t.name], c) for t, c in zip(tasks, changes, strict=True)]
-    requests = [seen.messages for seen in server.seen]
-    return {
-        "passed": sum(g.passed for g in grades),
-        "tokens": server.billed.total,
-        "endings": endings,
-        "requests": requests,
-    }
+        for task in tasks:
+            transcript = []
+            with scripted.Scripted(relay) as server:
+                order = {"url": server.url("compat"), "tools": False, "steps": given.steps}
+                order |= {"confine": confinement(given.peer), "jobs": laid_out(folder, [task])}
+                report = timed(given.peer, ROOT / "benchmarks/peer.py", input=json.dumps(order)).json
+            changes = workspace.changes(folder / task.name, task.project)
+            yield {
+                "task": task.name,
+                "outcome": "pass"
+                if grade(sandbox, settings, task, keys[task.name], changes).passed
+                else "fail",
+                "cause": report["endings"][0],
+                "tokens": server.billed.total,
+                "transcript": transcript,
+            }
+
+
+@functools.cache
+def confinement(python):
+    """The peer has no sandbox of its own. `{}` stands for a task's folder."""
+    readable, _, links = view.arrange([*view.system_paths(), *view.python_paths(python)], [])
+    words = ["bwrap", "--unshare-all", "--die-with-parent", "--proc", "/proc", "--dev", "/dev", "--clearenv"]
+    words += [word for path in readable for word in ("--ro-bind", path, path)]
+    words += [word for path, target in links.items() for word in ("--symlink", target, path)]
+    return [*words, "--setenv", "PATH", f"{python.parent}:/usr/bin", "--bind", "{}", "{}", "--chdir", "{}"]
+
+
+def measure(name, tasks, given, folder):
+    """The number of tasks that an agent passes, and its tokens for each."""
+    files = {task.name: given.out / name / f"{task.name}.json" for task in tasks}
+    (given.out / name).mkdir(parents=True, exist_ok=True)
+    if left := [task for task in tasks if not files[task.name].exists()]:
+        fresh = (
+            peer_trials(left, given, folder) if name == "peer" else genome_trials(GENOMES[name], left, given)
+        )
+        for trial in fresh:
+            files[trial["task"]].write_text(json.dumps(trial))
+    trials = [json.loads(file.read_text()) for file in files.values()]
+    passed, tokens = (
+        sum(t["outcome"] == "pass" for t in trials),
+        sum(t["tokens"] for t in trials) / len(trials),
+    )
+    row(name, f"{passed} of {len(tasks)}", f"{tokens:,.0f} tokens a task")
+    return passed, tokens
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tasks", type=Path)
-    parser.add_argument("--peer", type=Path, help="a Python that has mini-swe-agent and pytest")
-    parser.add_argument("--peer-steps", type=int, default=30)
-    parser.add_argument("--peer-reply-tokens", type=int, default=1024)
-    parser.add_argument("--only", default="seed,rewrite,peer")
-    parser.add_argument("--out", type=Path, help="a folder for the transcripts")
+    parser.add_argument("out", type=Path)
+    parser.add_argument(
+        "--peer", type=lambda path: Path(path).absolute(), help="a Python with mini-swe-agent and pytest"
+    )
+    parser.add_argument("--only", choices=[*GENOMES, "peer"], help="one agent, so that each can have a core")
+    parser.add_argument("--steps", type=int, default=30, help="model calls for each task, for every agent")
+    parser.add_argument("--reply-tokens", type=int, default=1024, help="for every agent")
     given = parser.parse_args()
+    if given.only == "peer" and not given.peer:
+        parser.error("--only peer needs --peer")
+    names = [given.only] if given.only else [*GENOMES, *["peer"] * bool(given.peer)]
     tasks = load_tasks([given.tasks])
     with scratch() as folder:
-        for name in given.only.split(","):
-            if name in AGENTS:
-                result = timed(
-                    *support.COMMAND, "eval", "--agent", AGENTS[name], "--tasks", given.tasks, "--json"
-                ).json
-            elif given.peer:
-                result = peer(given.peer.absolute(), tasks, folder, given.peer_steps, given.peer_reply_tokens)
-            else:
-                continue
-            row(
-                name,
-                f"{result['passed']} of {len(tasks)}",
-                f"{result['tokens'] / len(tasks):,.0f} tokens a task",
-            )
-            if given.out:
-                (given.out / f"{name}.json").write_text(json.dumps(result))
+        results = {name: measure(name, tasks, given, folder) for name in names}
+    if not given.only:
+        passed, tokens = results.pop("seed")
+        for name, (theirs, _) in results.items():
+            row(f"seed's passes, less {name}'s", f"{passed - theirs:+}", ">= 0", passed >= theirs)
+        if given.peer:
+            share = tokens / results["peer"][1]
+            row("seed's tokens, as a share of the peer's", f"{share:.2f}", "<= 0.5", share <= 0.5)
 
 
 if __name__ == "__main__":
