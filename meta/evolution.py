@@ -161,7 +161,7 @@ def make_driver(
     bench, suite, crew = sitting
     observer.planned(plan := make_plan(state, bench, crew.executor.size, suite.invalid))
     caps = Caps(state, crew, bench.worker.purse, plan.verdict_trials)
-    return Driver(state, policy, crew, caps, Commissioner(state, bench.editor.model, editor), observer)
+    return Driver(state, policy, crew, caps, Commissioner(state, bench, editor), observer)
 
 
 def _why_the_seed(state: State) -> str:

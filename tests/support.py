@@ -119,7 +119,12 @@ def focused_editor(seen):
     if name := re.search(r"only the new `(\w+)`", question):
         source = re.search(r"```python\n(.*)\n```", question, re.S)[1]
         return Say(f"```python\n{source}\n    return {name[1]!r}\n```")
-    answers = {"higher or lower": "Higher.", "has a setting": "7", "instruction": f'"{CURE}"', "tip": CURE}
+    answers = {
+        "higher or lower": "Higher.",
+        "has a setting": "7",
+        "instruction": f'"{CURE}"',
+        "rule": f"So: always {CURE}",
+    }
     return Say(next((answer for cue, answer in answers.items() if cue in question[-400:]), "Signs."))
 
 

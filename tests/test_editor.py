@@ -169,7 +169,7 @@ def test_a_rejected_draft_gets_one_repair(tmp_path):
 
 
 ONE_PART = {
-    "prompt": ("SYSTEM_PROMPT = 'Old.'", f'+SYSTEM_PROMPT = "Old. {CURE}"'),
+    "prompt": ("SYSTEM_PROMPT = 'Old.'", f'+SYSTEM_PROMPT = "Old. Always {CURE}"'),
     "constant": ("SYSTEM_PROMPT = str()\nLIMIT = 3", "+LIMIT = 6"),
     "function": ("SYSTEM_PROMPT = str()\ndef _helper():\n    pass", "+    return '_helper'"),
 }
@@ -189,6 +189,58 @@ def test_a_model_without_tools_rewrites_one_part_and_may_repair_it(tmp_path, con
     assert (edit["mode"], edit["child"], edit["diagnosis"]) == ("focused", 1, "Signs.")
     assert line in edit["diff"]
     assert len(requests) == 3
+
+
+PARTLY_IDLE = {
+    "context.py": """SYSTEM_PROMPT = str()
+WIDTH = 30
+POLITE = False
+UNSHOWN = "Hello."
+PATIENCE = 3
+def first_message(job): return _framed(job.text) or UNSHOWN
+def _framed(text): return text.center(WIDTH) + " Please." * POLITE
+def is_stuck(messages, job): return len(messages) > PATIENCE
+""",
+    "tools.py": "SECONDS = 9\ndef wait(): return SECONDS",
+}
+
+
+def test_focused_edits_change_only_what_the_trials_can_judge(tmp_path):
+    agent = write_files(tmp_path / "agent", PARTLY_IDLE)
+    script = evolving(worker=lambda seen: Say("Done."))
+    run, _ = evolve(tmp_path, script, "--from", agent, "--edit-mode", "focused", edits=14)
+    targets = [edit["target"] for edit in run["edits"]]
+    assert {"WIDTH"} <= {*targets} <= {"WIDTH", "POLITE", "first_message", "_framed"}
+
+
+def test_a_switch_is_not_flipped_back_to_an_earlier_agent(tmp_path):
+    context = "SYSTEM_PROMPT = 'Old.'\nON = False\ndef first_message(job): return job.text + ' Go.' * ON"
+    agent = write_files(tmp_path / "agent", {"context.py": context, "tools.py": "def idle(): pass"})
+
+    def script(seen):
+        return Say("True" if "a setting" in seen.text else "") if is_editor(seen) else Say("Done.")
+
+    run, _ = evolve(tmp_path, script, "--from", agent, "--edit-mode", "focused", edits=10)
+    assert [edit["child"] for edit in run["edits"] if edit["target"] == "ON"] == [1]
+
+
+@pytest.mark.parametrize(
+    "echo", ["Add gives wrong sums, marktrain1.", "Write a better instruction, in other words."]
+)
+def test_a_prompt_that_echoes_what_the_editor_was_shown_is_asked_for_again_with_nothing_to_copy(
+    tmp_path, echo
+):
+    files = {"context.py": "SYSTEM_PROMPT = 'Old.'", "tools.py": "idle = lambda: None"}
+
+    def script(seen):
+        if not is_editor(seen):
+            return solver(seen)
+        return Say(f'"{echo}"') if "better instruction" in seen.text else focused_editor(seen)
+
+    agent = write_files(tmp_path / "agent", files)
+    run, requests = evolve(tmp_path, script, "--from", agent, "--edit-mode", "focused")
+    assert run["edits"][0]["change"] == f'Set SYSTEM_PROMPT = "Old. Always {CURE}"'
+    assert "marktrain" not in requests[-1].text
 
 
 def test_a_way_of_editing_that_keeps_failing_gives_way_to_the_other(tmp_path):

@@ -6,18 +6,20 @@ from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
 
-from ...agent.models.base import Model
 from ...agent.session import GenomeFiles
 from ...errors import UserError
+from ...eval.bench import Bench
 from ...eval.syntax import parse
+from ...eval.task import Task
 from ..agents import Agent
 from ..archive import git
 from ..history import Edit
-from ..ledger import EditRow
+from ..ledger import EditRow, TrialRow
 from ..state import State
+from .aim import parts_in_play
 from .evidence import Scores, gather, train_gains, train_scores
 from .order import Graft, Notes, Order
-from .parts import Part, parts_of
+from .parts import Part, assignment, parts_of, swap
 from .screen import duplicate_of, fingerprint
 
 ROOMY_WINDOW = 16_000
@@ -25,12 +27,14 @@ PRIOR_EDITS = 2  # how many edits' worth of weight a prior belief has
 LIKELY, UNLIKELY = 0.7, 0.2
 GRAFT_CHANCE, GRAFT_EVIDENCE = 0.4, 3
 MAX_COPY_SOURCES = 200
+AIMING_TRIALS = 10
 
 
 class Commissioner:
-    def __init__(self, state: State, model: Model, editor: Agent | None) -> None:
+    def __init__(self, state: State, bench: Bench, editor: Agent | None) -> None:
         self.state, self.editor = state, editor
-        self.capable = model.native_tools and model.window >= ROOMY_WINDOW
+        self.capable = bench.editor.model.native_tools and bench.editor.model.window >= ROOMY_WINDOW
+        self.local = bench.worker.model.local
         self._fingerprints: list[str] = []
 
     def fingerprints(self) -> dict[str, int]:
@@ -44,15 +48,11 @@ class Commissioner:
         begun = len(state.edits) + sum(isinstance(action, Edit) for action in state.history.running)
         rng = random.Random(f"{state.settings.seed} {begun} {len(state.trials)}")
         train = [trial for trial in state.searched if trial.split == "train"]
-        scores, parts = train_scores(train), list(parts_of(genome).values())
+        scores, parts = train_scores(train), self._targets(parent, train)
         graft = self._graft(parent, scores) if rng.random() < GRAFT_CHANCE else None
         mode = "graft" if graft else self._mode(scores) if parts else "agentic"
-        tried = {trial.task for trial in train if trial.agent == parent}
-        recent = {trial.task for trial in train[-MAX_COPY_SOURCES:]}
-        tasks = [task for task in state.open_tasks if state.split[task.name] == "train"]
-        tasks = sorted(tasks, key=lambda task: (task.name not in tried, task.name not in recent))[
-            :MAX_COPY_SOURCES
-        ]
+        target = str(graft.donor) if graft else self._target(parts, scores, rng) if mode == "focused" else ""
+        tasks = self._nearest_tasks(parent, train)
         return Order(
             parent=genome,
             mode=mode,
@@ -62,13 +62,32 @@ class Commissioner:
             tasks=tasks,
             keys={task.name: state.keys[task.name] for task in tasks},
             fingerprints=self.fingerprints(),
-            target=str(graft.donor)
-            if graft
-            else self._target(parts, scores, rng)
-            if mode == "focused"
-            else "",
+            target=target,
             graft=graft,
         )
+
+    def _nearest_tasks(self, parent: int, train: Sequence[TrialRow]) -> list[Task]:
+        """The train tasks that the editor could have seen, and so could copy from."""
+        tried = {trial.task for trial in train if trial.agent == parent}
+        recent = {trial.task for trial in train[-MAX_COPY_SOURCES:]}
+        tasks = [task for task in self.state.open_tasks if self.state.split[task.name] == "train"]
+        tasks.sort(key=lambda task: (task.name not in tried, task.name not in recent))
+        return tasks[:MAX_COPY_SOURCES]
+
+    def _targets(self, parent: int, train: Sequence[TrialRow]) -> list[Part]:
+        """The parts that a focused edit may rewrite."""
+        state, genome = self.state, self.state.agents[parent].genome
+        telling = sorted(train, key=lambda trial: (trial.agent == parent, trial.score < 1))[-AIMING_TRIALS:]
+        entries = [entry for trial in telling for entry in state.run.transcript("trial", trial.id)[0]]
+        parts = parts_of(genome)
+        in_play = parts_in_play(parts, entries, state.settings, self.local)
+
+        def is_spent(part: Part) -> bool:
+            """A switch has only one other value."""
+            flipped = isinstance(part.value, bool) and swap(genome, part, assignment(part, not part.value))
+            return bool(flipped and duplicate_of(flipped, self.fingerprints()))
+
+        return [part for part in in_play if not is_spent(part)] or list(parts.values())
 
     def _mode(self, scores: Scores) -> str:
         if self.state.settings.edit_mode != "auto":

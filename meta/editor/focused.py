@@ -14,10 +14,12 @@ from ...eval.syntax import parse
 from .evidence import clip
 from .order import STABLE_PROMPT, Notes, Order, Proposal, one_line
 from .parts import UNPARSABLE, Part, assignment, parts_of, swap
+from .screen import stretches
 
 TEMPERATURE = 0.7  # two edits of one parent should differ
 CHARS_PER_WINDOW_TOKEN = 0.4  # about an eighth of the window goes on evidence
 MOST_EVIDENCE = 40_000
+ECHO_WORDS = 5
 Reader = Callable[[Part, str], str]  # from a reply to the part's new source
 
 
@@ -45,6 +47,8 @@ def drafts(bench: Bench, order: Order, proposal: Proposal) -> Generator[None]:
         while True:
             try:
                 source = read(part, ask(question))
+                if part.kind == "prompt":
+                    _refuse_echo(order, source, messages)
                 proposal.genome, proposal.rejection = swap(order.parent, part, source), ""
             except Unusable as reason:
                 source, proposal.rejection = part.source, str(reason)
@@ -52,7 +56,7 @@ def drafts(bench: Bench, order: Order, proposal: Proposal) -> Generator[None]:
             proposal.notes = Notes(diagnosis, one_line(change), aim or "The same passes on fewer tokens")
             yield
             if easier := _easier_request(part):
-                del messages[-2:]
+                del messages[0 if part.kind == "prompt" else -2 :]
                 question, read = easier
             else:
                 question = f"That cannot be used: {proposal.rejection}\n\n{_request(order, part)}"
@@ -64,8 +68,9 @@ def _briefing(order: Order, window: int) -> str:
     evidence, room = order.evidence, min(MOST_EVIDENCE, int(window * CHARS_PER_WINDOW_TOKEN))
     shown = [*list(evidence.failures.values())[: 1 + room // 10_000], *list(evidence.passes.values())[:1]]
     examples = [clip(transcript, room // len(shown)) for transcript in shown]
-    question = "why does the agent fail" if evidence.failures else "where does the agent waste effort"
-    return "\n\n".join([evidence.overview, *examples, f"In one sentence: {question}?"])
+    question = "Why does the agent fail?" if evidence.failures else "Where does the agent waste effort?"
+    form = 'Answer in one general sentence that begins "The agent tends to".'
+    return "\n\n".join([evidence.overview, *examples, f"{question} {form}"])
 
 
 def _request(order: Order, part: Part) -> str:
@@ -95,22 +100,26 @@ def _request(order: Order, part: Part) -> str:
 def _easier_request(part: Part) -> tuple[str, Reader] | None:
     """A small model's usual fault is to copy what it was shown, so its repair is shown nothing to copy."""
     if part.kind == "prompt":
-        return (
-            "Give the agent one short, general tip for fixing bugs in any code. Do not mention this task. "
-            "Reply with only the tip, as one sentence.",
-            _read_tip,
-        )
+        return 'Write one short rule for fixing a wrong function. Begin with "Always".', _read_rule
     if part.kind == "constant" and not isinstance(part.value, bool):
         question = f"The agent has a setting, {part.name}. {part.purpose} Should it be higher or lower?"
         return question, _read_direction
     return None
 
 
-def _read_tip(part: Part, reply: str) -> str:
-    tip = re.split(r"(?<=[.!?])\s", _first_sentences(reply).strip('"'))[0]
-    if not tip:
-        raise Unusable("the reply held no tip")
-    return assignment(part, f"{part.value} {tip}".strip())
+def _refuse_echo(order: Order, prompt: str, messages: list[Message]) -> None:
+    """A prompt can be about one task, or parrot the question, in fewer words than the screen looks for."""
+    shown = "\n".join(message["content"] for message in messages if message["role"] == "user")
+    own = "\n".join(order.parent.values())
+    new, given, old = ({*stretches(text, ECHO_WORDS)} for text in (prompt, shown, own))
+    if copied := (new & given) - old:
+        raise Unusable(f"the instruction copies from what the editor was shown: {' '.join(min(copied))}")
+
+
+def _read_rule(part: Part, reply: str) -> str:
+    if not (rule := re.search(r'(?i)\balways( [^".!?\n]+)', reply)):
+        raise Unusable("the reply held no rule")
+    return assignment(part, f"{part.value} Always{rule[1].rstrip()}.".strip())
 
 
 def _read_direction(part: Part, reply: str) -> str:
@@ -122,7 +131,7 @@ def _read_direction(part: Part, reply: str) -> str:
 
 
 def _read_prompt(part: Part, reply: str) -> str:
-    quoted = re.fullmatch(r'[^"]{0,200}"+(.+?)"+[^"]*', reply.strip(), re.DOTALL)
+    quoted = re.match(r'[^"]{0,200}"+(.+?)"+(\n\n|[^"]*\Z)', reply.strip(), re.DOTALL)
     text = (quoted[1] if quoted else reply).strip()
     if not text:
         raise Unusable("the reply held no instruction")

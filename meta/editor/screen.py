@@ -84,7 +84,7 @@ def _shape(source: str) -> str:
 
 def _copying(parent: GenomeFiles, genome: GenomeFiles, tasks: Sequence[Task]) -> str:
     before, after = ("\n".join(files.values()).replace("\\n", "\n") for files in (parent, genome))
-    fresh = {*_stretches(after)} - {*_stretches(before)}
+    fresh = {*stretches(after)} - {*stretches(before)}
     tight_before, tight_after = _tight(before), _tight(after)
     for task in tasks:
         if _names(task, after) and not _names(task, before):
@@ -93,7 +93,7 @@ def _copying(parent: GenomeFiles, genome: GenomeFiles, tasks: Sequence[Task]) ->
             if line in tight_after and line not in tight_before:
                 return f"it copies part of the answer to {task.name}"
         texts = [task.issue, *(path.read_text("utf-8", "replace") for path in _own_files(task))]
-        if any(not fresh.isdisjoint(_stretches(text)) for text in texts):
+        if any(not fresh.isdisjoint(stretches(text)) for text in texts):
             return f"it copies a stretch of text from the task {task.name}"
     return ""
 
@@ -124,9 +124,9 @@ def _own_files(task: Task) -> list[Path]:
     return [*visible, *task.solution.values()][:20]
 
 
-def _stretches(text: str) -> Iterator[tuple[str, ...]]:
+def stretches(text: str, length: int = STRETCH_WORDS) -> Iterator[tuple[str, ...]]:
     words = re.findall(r"\w+", text.lower())
-    return zip(*(words[offset:] for offset in range(STRETCH_WORDS)), strict=False)
+    return zip(*(words[offset:] for offset in range(length)), strict=False)
 
 
 def _tight(text: str) -> str:
