@@ -61,7 +61,7 @@ class _Story:
         self.genomes, self.skills, self.trials, self.edits = [seed], [-0.5], 0, 0
         self.history = History([task.split == "holdout" for task in self.open_tasks], [], 0)
         self.tally = Tally()
-        run.ledger.add(*self.tasks, AgentRow(0, None, seed["context.py"], seed["tools.py"]))
+        run.ledger.add(*self.tasks, AgentRow.of(0, None, seed))
 
     def promising_agent(self):
         agents = range(len(self.skills))
@@ -84,7 +84,7 @@ class _Story:
         )
         (self.history.rejected if rejected else self.history.parents).append(parent)
         if not rejected:
-            self.run.ledger.add(AgentRow(child, parent, genome["context.py"], genome["tools.py"]))
+            self.run.ledger.add(AgentRow.of(child, parent, genome))
             self.genomes.append(genome)
             self.skills.append(self.skills[parent] + self.chance.gauss(0.05, 0.25))
 

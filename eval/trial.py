@@ -46,7 +46,9 @@ def run_trial(
         for _ in range(MAX_RETRIES):
             begun = len(record.transcript)
             episode, changed = _attempt(bench, genome, task, record)
-            if cost_of(record) >= retry_until or _passes_visible_tests(bench, task, changed):
+            if cost_of(record.dollars, record.tokens) >= retry_until or _passes_visible_tests(
+                bench, task, changed
+            ):
                 break
     except Outage as outage:
         return Attempt("unscored", 0, "outage", str(outage), record)
@@ -64,9 +66,9 @@ def run_trial(
     return Attempt("fail", score, cause, reason, record, diff, patch)
 
 
-def cost_of(record: Record) -> float:
+def cost_of(dollars: float, tokens: int) -> float:
     """Dollars, or tokens where the model is free."""
-    return record.dollars or record.tokens
+    return dollars or tokens
 
 
 def _attempt(

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ..agent.session import GenomeFiles
 from ..eval.grading import Key
 from ..eval.task import Task
-from ..eval.trial import Attempt, run_trial
+from ..eval.trial import Attempt, cost_of, run_trial
 from .crew import Crew, Work
 from .objectives import Judgement, Measure, judge
 
@@ -62,9 +62,8 @@ class Duel:
     def _bouts(self, sides: Sequence[str]) -> Iterable[tuple[Bout, Task]]:
         for repeat in range(self.repeats):
             for position, task in enumerate(self.tasks):
-                for side in (
-                    sides if (position + repeat) % 2 else sides[::-1]
-                ):  # neither always has a warm cache
+                # They take turns to go first, so that neither always has a warm cache.
+                for side in sides if (position + repeat) % 2 else sides[::-1]:
                     yield Bout(side, task.name, repeat), task
 
     def _work(self, bout: Bout, task: Task) -> Work:
@@ -78,7 +77,7 @@ class Duel:
 
 
 def measure(score: float, tokens: int, dollars: float, seconds: float) -> Measure:
-    return Measure(score, dollars or tokens, seconds)
+    return Measure(score, cost_of(dollars, tokens), seconds)
 
 
 def mean(measures: Iterable[Measure]) -> Measure:

@@ -126,7 +126,7 @@ class Evolution:
         settings, source = budget.settle(self.settings, generations, searched, is_new)
         ledger.set(**facts | {"budget_source": source, "settings": settings.model_dump(mode="json")})
         if is_new:
-            ledger.add(*rows, AgentRow(0, None, seed.genome["context.py"], seed.genome["tools.py"]))
+            ledger.add(*rows, AgentRow.of(0, None, seed.genome))
         return settings
 
     def _own_tasks(self, suite: Suite) -> list[Task]:

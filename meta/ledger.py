@@ -44,6 +44,10 @@ class AgentRow(NamedTuple):
     context: str
     tools: str
 
+    @classmethod
+    def of(cls, number: int, parent: int | None, genome: dict[str, str]) -> "AgentRow":
+        return cls(number, parent, genome["context.py"], genome["tools.py"])
+
     @property
     def genome(self) -> dict[str, str]:
         return {"context.py": self.context, "tools.py": self.tools}

@@ -66,7 +66,7 @@ def smoke(settings: Settings, observer: Observer) -> dict[str, Any]:
             rows = [
                 TaskRow(t.name, t.family, split, t.digest) for t, split in zip(tasks, SPLITS, strict=True)
             ]
-            run.ledger.add(*rows, AgentRow(0, None, facts["seed"]["context.py"], facts["seed"]["tools.py"]))
+            run.ledger.add(*rows, AgentRow.of(0, None, facts["seed"]))
             state = State(run, settings, tasks, sitting.suite.keys)
             driver = make_driver(state, OneChild(), sitting, observer, None)
             try:

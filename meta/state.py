@@ -80,11 +80,7 @@ class State:
     def add_edit(self, parent: int, proposal: Proposal) -> EditRow:
         used, number, notes = proposal.record, len(self.edits) + 1, proposal.notes
         genome = proposal.genome
-        born = (
-            []
-            if proposal.rejection
-            else [AgentRow(len(self.agents), parent, genome["context.py"], genome["tools.py"])]
-        )
+        born = [] if proposal.rejection else [AgentRow.of(len(self.agents), parent, genome)]
         edit = EditRow(
             *(
                 number,

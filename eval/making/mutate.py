@@ -12,6 +12,7 @@ import libcst as cst
 
 from ...agent.job import Report, is_test
 from ...errors import UserError
+from ..grading import plain_name
 from ..workspace import content
 from .draft import Candidate, Contents, Draft, Dropped
 from .functions import Function, family, functions
@@ -21,9 +22,8 @@ from .survey import (
     Survey,
     busiest_files,
     file_of,
-    function_of,
-    in_turns,
     last_line,
+    plain_name,
     survey,
     varied,
     with_outcome,
@@ -137,8 +137,8 @@ class Planter:
         failing = with_outcome(report, "failed")
         visible, hidden, secret = self._hide_some(failing)
         options |= {
-            "tests": [test for test in tests if function_of(test) not in secret],
-            "hidden_tests": [test for test in tests if function_of(test) in secret],
+            "tests": [test for test in tests if plain_name(test) not in secret],
+            "hidden_tests": [test for test in tests if plain_name(test) in secret],
         }
         files = {bug.file: bug.source.with_slips(bug.slips), **visible}
         return Draft(_issue(failing[0], report.messages[failing[0]]), files, hidden, draft.solution, options)
@@ -154,7 +154,7 @@ class Planter:
 
     def _hide_some(self, failing: list[str]) -> tuple[Contents, Contents, set[str]]:
         """Cut out every second failing test. Returns the cut files, the whole ones, and the tests cut."""
-        wanted = list(dict.fromkeys(map(function_of, failing)))[1::2]
+        wanted = list(dict.fromkeys(map(plain_name, failing)))[1::2]
         visible, secret = {}, set()
         for file in dict.fromkeys(map(file_of, wanted)):
             data = content(self.files[file])

@@ -14,7 +14,7 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 from ...agent.job import Check, Report, is_test
 from ...errors import UserError
 from ..admission import is_test_material
-from ..grading import run_check
+from ..grading import plain_name, run_check
 from ..task import Task
 from ..workspace import lay_out
 from .draft import Contents, Draft
@@ -58,10 +58,6 @@ def file_of(test: str) -> str:
     return test.partition("::")[0]
 
 
-def function_of(test: str) -> str:
-    return test.partition("[")[0]
-
-
 def in_turns(groups: Iterable[Iterable[Item]]) -> list[Item]:
     """The first of each group, then the second of each, and so on."""
     return [item for row in zip_longest(*groups) for item in row if item is not None]
@@ -71,7 +67,7 @@ def varied(tests: Iterable[str], most: int) -> list[str]:
     """As many different test functions as possible, before more cases of the same ones."""
     groups: dict[str, list[str]] = {}
     for test in tests:
-        groups.setdefault(function_of(test), []).append(test)
+        groups.setdefault(plain_name(test), []).append(test)
     return in_turns(groups.values())[:most]
 
 
