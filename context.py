@@ -1,13 +1,10 @@
 """Genome: the system prompt, what the model sees, and when it may stop."""
 
-import ast
 import os
 import re
-import textwrap
-from difflib import SequenceMatcher
 from pathlib import Path
 
-from cladewright.agent.kit import Job, Message, ToolCall, action, is_test, run_tests
+from cladewright.agent.kit import Job, Message, ToolCall, action, function_names, is_test, run_tests, splice
 
 SYSTEM_PROMPT = "You are a careful programmer. Find the cause, then make the smallest change that fixes it."
 # What a model without tools is asked for, after it has been shown the code.
@@ -83,20 +80,9 @@ def read_actions(messages: list[Message], job: Job) -> list[ToolCall]:
     if job.native_tools and (not job.check or any(m.get("calls") for m in messages[job.start :])):
         return []  # a model that uses its tools is only quoting code
     reply = messages[-1]["content"]
-    blocks = [textwrap.dedent(block) for block in re.findall(r"```\w*\n(.*?)(?:```|\Z)", reply, re.S)]
-    proposed = {name: code for block in blocks or [reply] for name, code in _functions(block).items()}
-    before = {path: _text(path) for path in _sources() if path.suffix == ".py" and proposed}
-    known = [(path, name, old) for path, text in before.items() for name, old in _functions(text).items()]
-    after = dict(before)
-    for name, new in proposed.items():
-        if places := [(path, old) for path, own, old in known if name in (own, own.split(".")[-1])]:
-            path, old = max(places, key=lambda at: SequenceMatcher(None, at[1].split(), new.split()).ratio())
-            code = "\n\n\n".join(map(textwrap.dedent, _with_helpers(new, proposed, after[path])))
-            after[path] = after[path].replace(old, textwrap.indent(code, old[: -len(old.lstrip())]), 1)
+    sources = {str(path): _text(path) for path in _sources() if path.suffix == ".py" and "def " in reply}
     return [
-        action("edit", path=str(path), old=text, new=_with_imports(after[path], "\n".join(blocks), path))
-        for path, text in before.items()
-        if after[path] != text
+        action("edit", path=path, old=sources[path], new=new) for path, new in splice(reply, sources).items()
     ]
 
 
@@ -117,25 +103,9 @@ def review(messages: list[Message], job: Job) -> str | None:
 
 def _answers_in_code(job: Job) -> bool:
     """Only Python functions can be taken from a code block. Anything else needs the tools."""
-    suffixes = [] if job.native_tools else [path.suffix for path in _sources()]
-    return suffixes.count(".py") * 2 > len(suffixes)
-
-
-def _with_helpers(function: str, proposed: dict[str, str], source: str) -> list[str]:
-    """A function, and the others in its reply that it needs and that the source lacks."""
-    needed, known = [function], set(re.findall(r"\w+", source))
-    for code in needed:
-        words = set(re.findall(r"\w+", code)) - known
-        needed += [
-            new for name, new in proposed.items() if name.split(".")[-1] in words and new not in needed
-        ]
-    return needed
-
-
-def _with_imports(source: str, reply: str, path: Path) -> str:
-    lines = dict.fromkeys(re.findall(r"^(?:import|from) [^(\n]*\n", reply, re.M))
-    needed = "".join(line for line in lines if line not in source and path.stem not in line.split())
-    return re.sub(r"(?m)^(?=(import|from(?! __future__)|def|class) |@)", lambda _: needed, source, count=1)
+    sources = [] if job.native_tools else _sources()
+    python = [path for path in sources if path.suffix == ".py"]
+    return len(python) * 2 > len(sources) and any(function_names(_text(path)) for path in python)
 
 
 def _failure(job: Job) -> str | None:
@@ -158,18 +128,3 @@ def _sources() -> list[Path]:
 
 def _text(path: Path) -> str:
     return path.read_text("utf-8-sig", "surrogateescape")
-
-
-def _functions(source: str) -> dict[str, str]:
-    """The text of each function, by its name or, for a method, by `Class.name`."""
-    try:
-        body, lines = ast.parse(source).body, source.split("\n")
-    except (SyntaxError, ValueError):
-        return {}
-    scopes = [("", body), *((f"{node.name}.", node.body) for node in body if isinstance(node, ast.ClassDef))]
-    return {
-        prefix + node.name: "\n".join(lines[node.lineno - 1 : node.end_lineno])
-        for prefix, nodes in scopes
-        for node in nodes
-        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)
-    }

@@ -2,6 +2,7 @@
 
 import difflib
 import io
+import re
 from pathlib import Path
 
 from cladewright.agent.kit import run
@@ -55,15 +56,21 @@ def edit(path: str, old: str, new: str) -> str:
         if len(alike) != 1:
             nearest = difflib.get_close_matches(old, spans, 1, 0.3) or ["(nothing is close)"]
             return f"Error: `old` is not in {path}. The nearest text is:\n{nearest[0]}"
-        have, meant = (part[: len(part) - len(part.lstrip(" \t"))] for part in (alike[0], wanted[0]))
-        moved = (have + line.removeprefix(meant) if line else "" for line in new.strip("\n").split("\n"))
-        old, new = alike[0], "\n".join(moved)
+        old, new = alike[0], _reindent(new.strip("\n"), meant=old, real=alike[0])
     if text.count(old) > 1:
         return f"Error: `old` occurs {text.count(old)} times in {path}. Include more of the lines around it."
     if old == new:
         return f"Error: that leaves {path} exactly as it was. Something in it has to change."
     write(path, text.replace(old, new))
     return f"Edited {path}."
+
+
+def _reindent(text: str, meant: str, real: str) -> str:
+    """Put each indentation that the model used in `meant` as the file has it in `real`."""
+    levels = zip(*(re.findall(r"(?m)^[ \t]*(?=\S)", lines) for lines in (meant, real)), strict=False)
+    actual = dict(reversed(list(levels)))
+    deepest_first = "|".join(sorted(actual, key=len, reverse=True))
+    return re.sub(rf"(?m)^({deepest_first})(?=.)", lambda indent: actual[indent[1]], text)
 
 
 def _keep_line_endings(before: str, after: str) -> str:

@@ -4,8 +4,22 @@ from . import checks, link
 from .job import Job, Report, is_test
 from .messages import Message, ToolCall
 from .shell import Ran, run
+from .splice import function_names, splice
 
-__all__ = ["Job", "Message", "Ran", "Report", "ToolCall", "action", "ask", "is_test", "run", "run_tests"]
+__all__ = [
+    "Job",
+    "Message",
+    "Ran",
+    "Report",
+    "ToolCall",
+    "action",
+    "ask",
+    "function_names",
+    "is_test",
+    "run",
+    "run_tests",
+    "splice",
+]
 
 
 def ask(prompt: str, system: str = "") -> str:

@@ -36,6 +36,18 @@ def test_edit_forgives_whitespace_and_keeps_line_endings_and_encoding(tmp_path):
             "b = 3\nc",
             b"\xef\xbb\xbfif a:\r\n  b = 3\r\n  c\r\n",
         ),
+        "outdent.py": (
+            b"    for x in y:\n        s += x\n    t\n",
+            "        s += x \n    t",
+            "        s -= x\n    t",
+            b"    for x in y:\n        s -= x\n    t\n",
+        ),
+        "tabs.py": (
+            b"if a:\n\tif b:\n\t\tc\n",
+            "    if b:\n        c",
+            "    if b:\n        d\n    e",
+            b"if a:\n\tif b:\n\t\td\n\te\n",
+        ),
         "latin.txt": (b"caf\xe9 = 1\nx = 1\n", "x = 1", "x = 2", b"caf\xe9 = 1\nx = 2\n"),
         "mixed.txt": (b"a\n\r\nb\r\n\nc\r\nd", "b", "B\nb2", b"a\n\r\nB\r\nb2\r\n\nc\r\nd"),
         "meter.log": (b"1%\r2%\ndone\n", "done", "over", b"1%\r2%\nover\n"),
@@ -93,7 +105,6 @@ def test_a_new_function_is_a_tool_and_may_call_the_model(tmp_path):
 REPLIES = {
     "a block": FIXED,
     "bare code": "def add(a, b):\n    return a + b",
-    "new helpers": "def _sum(a, b):\n    return a + b\ndef _both(a, b):\n    return _sum(a, b)\ndef add(a, b):\n    return _both(a, b)",  # noqa: E501
     "an import and an example": "So:\n```\nimport operator\n\ndef add(a, b):\n    return operator.add(a, b)\n\nexit(add(1, 2))\n```",  # noqa: E501
 }
 
@@ -105,14 +116,6 @@ def test_a_model_without_tools_is_shown_the_code_and_answers_in_code(tmp_path, r
     assert "return a - b" in seen[0].text
     assert "assert -1 == 5" in seen[0].text
     assert "test_more" not in seen[0].text
-
-
-def test_a_function_in_a_reply_replaces_only_its_closest_namesake(tmp_path):
-    other = "class Basket:\n    def add(self, item):\n        self.items.append(item)\n"
-    task = make_task(tmp_path / "task", **{"basket.py": other})
-    trial, _ = attempt(task, lambda seen: Say(FIXED), native_tools=False)
-    assert trial["outcome"] == "pass"
-    assert "basket" not in trial["diff"]
 
 
 def test_a_model_without_tools_is_given_them_as_text_for_other_languages(tmp_path):
@@ -131,6 +134,12 @@ def test_a_model_without_tools_is_given_them_as_text_for_other_languages(tmp_pat
     trial, seen = attempt(write_files(tmp_path / "task", files), script, native_tools=False)
     assert trial["outcome"] == "pass"
     assert "python" not in seen[0].text
+
+
+def test_a_model_without_tools_is_given_them_as_text_for_code_that_does_not_parse(tmp_path):
+    task = make_task(tmp_path / "task", **{"calc.py": "def add(a, b)\n    return a + b\n"})
+    _, seen = attempt(task, lambda seen: Say("Done."), "--max-rounds", 0, native_tools=False)
+    assert "edit(path, old, new)" in seen[0].system
 
 
 def test_a_small_model_that_gets_nowhere_starts_afresh_without_the_code(tmp_path):
