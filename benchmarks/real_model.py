@@ -7,7 +7,9 @@ It takes hours on a CPU. Each trial is kept in OUT with its transcript, so a sec
 
 import argparse
 import functools
+import hashlib
 import json
+import sys
 from pathlib import Path
 
 from harness import ROOT, row, scratch, scripted, timed
@@ -23,8 +25,10 @@ from cladewright.eval.bench import open_sandbox
 from cladewright.eval.grading import grade
 from cladewright.eval.suite import load_tasks
 from cladewright.eval.validation import check_tasks
+from cladewright.meta.agents import GENOME_FILES
 
-GENOMES = {"seed": "seed", "rewrite": str(ROOT / "benchmarks/rewrite")}
+GENOMES = {"seed": ROOT, "rewrite": ROOT / "benchmarks/rewrite"}
+PEER_TEMPERATURE = 0.3  # the seed's. The peer sets none, and at 0 a small model repeats itself.
 BATCH = 10  # tasks for each loading of the model
 
 
@@ -40,10 +44,9 @@ def peer_trials(tasks, given, folder):
     model, settings = connect(ModelSpec(DEFAULT_MODEL)), Settings()
 
     def relay(seen):
+        request = Request(seen.system, seen.messages, (), given.reply_tokens, PEER_TEMPERATURE)
         try:
-            reply = model.complete(
-                Request(seen.system, seen.messages, (), given.reply_tokens), lambda _: None
-            )
+            reply = model.complete(request, lambda text: None)
         except Overflow:
             return scripted.Fault("overflow")
         transcript[:] = [*seen.messages, reply.message]
@@ -81,13 +84,17 @@ def confinement(python):
 
 def measure(name, tasks, given, folder):
     """The number of tasks that an agent passes, and its tokens for each."""
-    files = {task.name: given.out / name / f"{task.name}.json" for task in tasks}
-    (given.out / name).mkdir(parents=True, exist_ok=True)
+    code = [(GENOMES[name] / file).read_text() for file in GENOME_FILES] if name in GENOMES else []
+    terms = hashlib.sha256(repr([given.steps, given.reply_tokens, code]).encode()).hexdigest()[:8]
+    (kept := given.out / f"{name}-{terms}").mkdir(parents=True, exist_ok=True)
+    files = {task.name: kept / f"{task.name}.json" for task in tasks}
     if left := [task for task in tasks if not files[task.name].exists()]:
         fresh = (
             peer_trials(left, given, folder) if name == "peer" else genome_trials(GENOMES[name], left, given)
         )
         for trial in fresh:
+            if trial["outcome"] == "unscored":
+                sys.exit(f"{trial['task']} could not be scored: {trial['detail']}. Start again to go on.")
             files[trial["task"]].write_text(json.dumps(trial))
     trials = [json.loads(file.read_text()) for file in files.values()]
     passed, tokens = (
