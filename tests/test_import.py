@@ -94,6 +94,15 @@ def test_humanevalfix(tmp_path):
     assert "triple(2)" in first and "expected 6, but got 4" in first and "triple(5)" not in first
 
 
+def test_the_users_own_things_in_out_are_neither_removed_nor_taken_for_tasks(tmp_path):
+    source = write_files(tmp_path, {"rows.jsonl": json.dumps(ROW)}) / "rows.jsonl"
+    own = {".draft-essay/one.txt": "Mine.", "humanevalfix-007-triple/notes.txt": "Mine."}
+    out = write_files(tmp_path / "out", own)
+    made = cli_json("tasks", "import", "humanevalfix", source, "--out", out, "--only", "007__Triple", code=1)
+    assert not made["tasks"] and "not a task" in made["dropped"][0]["reason"]
+    assert all((out / name).exists() for name in own)
+
+
 def test_quixbugs_through_its_script_from_a_git_url(tmp_path, home):
     url = commit(tmp_path / "source", "Start", QUIXBUGS).as_uri()
     script = [sys.executable, ROOT / "eval/build_quixbugs_tasks.py"]

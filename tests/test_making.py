@@ -142,7 +142,7 @@ def test_mutate_goes_on_after_an_interruption(repo, tmp_path):
 
     made = cli_json("tasks", "mutate", repo, "--out", out, "--count", len(kept) + 1)
     assert kept < {*made["tasks"]} and made["new"] == 1
-    assert not any(out.glob(".draft-*"))
+    assert not any(out.glob(".*draft-*"))
 
 
 def test_the_projects_own_environment_is_used_and_gives_no_answer_away(repo, tmp_path, monkeypatch):
@@ -237,6 +237,53 @@ def test_a_commit_is_tried_again_once_its_missing_dependency_is_installed(tmp_pa
     assert "No module named 'old_helper'" in cli(*command, code=1).stdout
     write_files(site, {"old_helper.py": ""})
     assert cli_json(*command)["new"] == 1
+
+
+def test_mine_leaves_out_what_git_now_ignores_and_survives_odd_commits(tmp_path):
+    project, out = tmp_path / "project", tmp_path / "out"
+    private = {"app/.env": "private-word", "app/keys/a.pem": "private-word"}
+    commit(project, "Start", private | {"app/calc.py": "", "app/tests/data": "", "app/kept.log": ""})
+    more = "\n\ndef test_size():\n    from calc import größe\n"
+    fix = {"app/calc.py": SOURCE["calc.py"] + "def größe(): ...\n", "app/test_calc.py": SOUND + more}
+    commit(project, "Double it", fix)
+    git(project, "rm", "-q", "app/tests/data", *private)
+    tidied = {name: text + "\n" for name, text in fix.items()}
+    commit(project, "Tidy", tidied | {".gitignore": ".env\nkeys/\n*.log\n", "app/tests/data/a": ""})
+    made = cli_json("tasks", "mine", project / "app", "--out", out)
+
+    assert "folder in place of a file" in made["dropped"][0]["reason"]
+    assert "new names: `double`, `größe`." in (out / made["tasks"][0] / "issue.md").read_text("utf-8")
+    assert any(out.rglob("kept.log"))
+    assert not any(b"private-word" in data for data in snapshot(out).values())
+
+
+def test_gits_variables_lead_to_no_other_repository(tmp_path, monkeypatch):
+    files = SOURCE | {"test_calc.py": SOUND}
+    other = commit(tmp_path / "other", "Start", {"a.txt": ""})
+    sources = [write_files(tmp_path / "plain", files), commit(tmp_path / "cloned", "Start", files).as_uri()]
+    before = snapshot(other)
+    monkeypatch.setenv("GIT_DIR", str(other / ".git"))
+    monkeypatch.setenv("GIT_INDEX_FILE", str(other / ".git/index"))
+    for source in sources:
+        cli("tasks", "mutate", source, "--out", tmp_path / "out", "--count", 1)
+    assert snapshot(other) == before
+    monkeypatch.setenv("PATH", str(other))
+    assert "git is not installed" in refusal("tasks", "mutate", sources[0], "--out", tmp_path / "out")
+
+
+def test_a_change_to_one_function_moves_no_other_bug_and_odd_code_is_passed_over(tmp_path):
+    code = "".join(f"def {name}(x, y):\n    return x * 3 + y - 2 * x\n" for name in "abc")
+    tests = "".join(f"def test_{name}():\n    assert {name}(5, 1) == deep() + 6\n" for name in "abc")
+    files = {
+        "calc.py": code + "def tight(x):\n    return x if x else[1]\n",
+        "deep.py": "def deep():\n    return 0" + " + 0" * 400,
+        "test_calc.py": "from calc import *\nfrom deep import deep\n" + tests,
+    }
+    command = ["tasks", "mutate", write_files(tmp_path / "p", files), "--out", tmp_path / "out", "--count", 3]
+    first = cli_json(*command)
+    assert "Left out deep.py, which cannot be parsed." in first["notes"]
+    write_files(tmp_path / "p", {"calc.py": files["calc.py"].replace("y - 2", "y + 0 * y - 2", 1)})
+    assert cli_json(*command)["tasks"][1:] == first["tasks"][1:]
 
 
 def test_wrong_places_are_refused(repo, tmp_path):

@@ -151,7 +151,7 @@ def _make(
     work: Callable[["Workshop"], "Yield"], out: Path, verify: bool, as_json: bool, **flags: Any
 ) -> None:
     from ...config import load_settings
-    from ...eval.making.workshop import open_workshop
+    from ...eval.making.workshop import is_task, open_workshop
     from ..live import Display
     from ..output import print_json, say
 
@@ -172,7 +172,7 @@ def _make(
             else "No candidate was found"
         )
         raise UserError(f"No task was made. {why}.")
-    if verify and any((result.out / drop["name"]).exists() for drop in result.dropped):
+    if verify and any(is_task(result.out / drop["name"]) for drop in result.dropped):
         raise UserError(f"Some tasks in {result.out} are no longer valid. Remove them, and run this again.")
 
 

@@ -4,11 +4,9 @@ import threading
 from pathlib import Path
 from typing import NamedTuple
 
-import git
-
 from ...errors import UserError
 from .draft import Contents
-from .repository import ask_git, is_versioned, is_wanted, with_version_file
+from .repository import Git, ask_git, is_versioned, is_wanted, with_version_file
 
 PLAIN_MODES = {"100644": 0o644, "100755": 0o755}  # the others are links and submodules
 
@@ -26,7 +24,8 @@ class History:
             raise UserError(f"{folder} is not a git repository, so it has no history. Use `tasks mutate`.")
         self._folder, self._store, self._lock = folder, store, threading.Lock()
         self.is_shallow = ask_git(folder, "rev-parse", "--is-shallow-repository") == "true"
-        self._git = git.Git(folder)
+        self._git = Git(folder)
+        self._tracked = {*ask_git(folder, "ls-files", "-z").split("\0")}
 
     def close(self) -> None:
         self._git.clear_cache()
@@ -49,11 +48,13 @@ class History:
         return self._log("--max-count=1", "--format=%B", commit.id)
 
     def files(self, revision: str) -> Contents:
-        files = {}
+        """Without those that git now ignores, such as a `.env` that was once committed by mistake."""
+        ignored = ask_git(self._folder, "ls-files", "-ciz", "--exclude-standard", f"--with-tree={revision}")
+        files, private = {}, {*ignored.split("\0")} - self._tracked
         for entry in filter(None, ask_git(self._folder, "ls-tree", "-rz", revision).split("\0")):
             about, _, name = entry.partition("\t")
             mode, _, blob = about.split()
-            if mode in PLAIN_MODES and is_wanted(name):
+            if mode in PLAIN_MODES and is_wanted(name) and name not in private:
                 files[name] = self._stored(blob, mode)
         return with_version_file(files)
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import PurePosixPath
 
 from ...agent.job import Report, is_test
 from ...errors import UserError
@@ -35,7 +36,7 @@ MOST_NEW, MOST_OLD = 50, 60  # tests that the commit makes pass, and tests that 
 COMMITS_PER_BASE = 20  # neighbours in history differ in few files
 _TRAILER = re.compile(r"^([\w-]+-by|Change-Id|git-svn-id): .*$|^\(cherry picked from .*$", re.M | re.I)
 _NOT_BEHAVIOUR = re.compile(r"^(docs?|examples?)/|(^|/)\.|^[^/]*(?<!\.py)$|\.(md|rst)$|^(setup|noxfile)\.py$")
-_DEFINITION = re.compile(rb"^\s*(?:async def|def|class) (\w+)", re.M)
+_DEFINITION = re.compile(r"^\s*(?:async def|def|class) (\w+)", re.M)
 
 
 def mine(shop: Workshop, project: Project, count: int, reporter: Reporter | None = None) -> Yield:
@@ -72,6 +73,10 @@ class Miner:
         sources = sorted(filter(is_source, commit.changed), key=lambda name: -commit.changed[name])
         if len(sources) > MOST_SOURCES or sum(commit.changed[name] for name in sources) > MOST_LINES:
             raise Dropped(f"it changes over {MOST_SOURCES} source files or {MOST_LINES} lines")
+        if any(
+            str(above) in commit.changed for name in commit.changed for above in PurePosixPath(name).parents
+        ):
+            raise Dropped("it puts a folder in place of a file, or the reverse")
         if not (message := _TRAILER.sub("", self.history.message(commit)).strip()):
             raise Dropped("it has no message")
         before, after = self.history.files(f"{commit.id}^"), self.history.files(commit.id)
@@ -153,9 +158,11 @@ def _changed(before: Contents, after: Contents) -> Contents:
 
 def _new_names(before: Contents, hidden: Contents, solution: Contents) -> str:
     """Nobody could guess what the hidden tests call a new function."""
-    old = b"\n".join(content(file) for name, file in before.items() if is_source(name))
-    new = b"\n".join(content(file) for name, file in solution.items() if is_source(name))
-    used = {word for file in hidden.values() for word in re.findall(rb"\w+", content(file))}
-    names = sorted({*_DEFINITION.findall(new)} - {*re.findall(rb"\w+", old)} & used)
-    listed = ", ".join(f"`{name.decode()}`" for name in names)
+
+    def text(files: Contents, wanted: Callable[[str], bool]) -> str:
+        return b"\n".join(content(files[name]) for name in filter(wanted, files)).decode(errors="replace")
+
+    old, used = ({*re.findall(r"\w+", code)} for code in (text(before, is_source), text(hidden, bool)))
+    names = sorted({*_DEFINITION.findall(text(solution, is_source))} - old & used)
+    listed = ", ".join(f"`{name}`" for name in names)
     return f"\n\nThe tests expect these new names: {listed}." if names else ""

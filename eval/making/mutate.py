@@ -13,6 +13,7 @@ import libcst as cst
 from ...agent.job import Report, is_test
 from ...errors import UserError
 from ..grading import plain_name
+from ..syntax import parse
 from ..workspace import content
 from .draft import Candidate, Contents, Draft, Dropped
 from .functions import Function, family, functions
@@ -78,32 +79,35 @@ class Planter:
 
     def candidates(self) -> Iterator[Candidate]:
         """Every function gets one before any gets a second, so that there are many families."""
-        chance = random.Random(self.shop.settings.seed)
-        queues: list[list[Bug]] = []
+        queues: list[tuple[float, list[Bug]]] = []
         for done, file in enumerate(sorted(self.survey.coverage)):
             self.shop.progress("Reading the code", done, len(self.survey.coverage))
-            queues += self._bugs_by_function(file, chance)
-        chance.shuffle(queues)
+            queues += self._bugs_by_function(file)
+        queues.sort(key=lambda queue: queue[0])
         names = set()
-        for bug in in_turns(queues):
+        for bug in in_turns(bugs for _, bugs in queues):
             if (name := f"{self._family(bug)}-{bug.mark}") not in names:
                 names.add(name)
                 yield Candidate(name, partial(self._build, bug))
 
-    def _bugs_by_function(self, file: str, chance: random.Random) -> Iterator[list[Bug]]:
+    def _bugs_by_function(self, file: str) -> Iterator[tuple[float, list[Bug]]]:
+        """With each function's place in the order. A change to one function moves no other's bugs."""
         data = content(self.files[file])
         try:
+            parse(data)  # the project's Python may be newer than ours
             source = Source(data)
-        except (cst.ParserSyntaxError, UnicodeError):
+            covered = [slip for slip in source.slips() if slip.line in self.survey.coverage[file]]
+        except (cst.ParserSyntaxError, SyntaxError, UnicodeError, RecursionError):
             self.shop.notes.append(f"Left out {file}, which cannot be parsed.")
             return
-        covered = [slip for slip in source.slips() if slip.line in self.survey.coverage[file]]
         for function in functions(data):
+            chance = random.Random(ascii([self.shop.settings.seed, file, function.name]))
+            place = chance.random()
             slips = [slip for slip in covered if slip.line in function.lines]
             chance.shuffle(slips)
             kinds = chance.sample(sorted({slip.kind for slip in slips}), len({slip.kind for slip in slips}))
             slips = in_turns([slip for slip in slips if slip.kind == kind] for kind in kinds)
-            yield [Bug(file, source, function, group) for group in _some_in_pairs(slips, chance)]
+            yield place, [Bug(file, source, function, group) for group in _some_in_pairs(slips, chance)]
 
     def _family(self, bug: Bug) -> str:
         return family(self.project.name, bug.file, bug.function.name)

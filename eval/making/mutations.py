@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -92,7 +93,10 @@ class _Finder(cst.CSTVisitor):
                 self.variables += [name] * (name not in ("self", "cls", "_"))
             case cst.IndentedBlock(body=[_, _, *_]):
                 self._drop_statements(node)
-        for kind, new in [*_variants(node), *self._wrong_names(node)]:
+        variants = list(self._wrong_names(node))
+        with suppress(cst.CSTValidationError):  # as when the halves of `a if b else[c]` change places
+            variants += _variants(node)
+        for kind, new in variants:
             place = self.get_metadata(WhitespaceInclusivePositionProvider, node)
             assert isinstance(place, CodeRange)
             if (line := place.start.line) == place.end.line:

@@ -7,8 +7,7 @@ import sys
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
-
-import git
+from typing import Any
 
 from ...agent.sandbox import view
 from ...errors import UserError
@@ -16,9 +15,30 @@ from ..task import CLUTTER, MAX_FILES, Files
 from ..workspace import BUILD_FOLDERS, content
 from .draft import Contents, is_inside, slug
 
+try:
+    import git
+except ImportError:
+    raise UserError("git is not installed, and making tasks needs it. Install it.") from None
+
 SOURCE_ROOTS = ("src", "lib", "python", "source")
 _VERSION_FILE = re.compile(rb"""\b(?:version[-_]file|write_to)["']?\s*[=:]\s*["']([\w/.-]+\.py)["']""")
 _VERSION = b'__version__ = version = "0.0.0"\n__version_tuple__ = version_tuple = (0, 0, 0)\n'
+_ELSEWHERE = "DIR WORK_TREE INDEX_FILE COMMON_DIR OBJECT_DIRECTORY ALTERNATE_OBJECT_DIRECTORIES"
+
+
+class Git(git.Git):
+    """Deaf to the variables, set in hooks, with which git would read and write some other repository."""
+
+    def execute(self, command: Any, *arguments: Any, **options: Any) -> Any:
+        unset = [word for name in _ELSEWHERE.split() for word in ("-u", f"GIT_{name}")]
+        try:
+            return super().execute(["env", *unset, "GIT_OPTIONAL_LOCKS=0", *command], *arguments, **options)
+        except git.GitCommandError as error:
+            raise GitFailed(" ".join(error.stderr.removeprefix("\n  stderr: ").strip("'").split())) from None
+
+
+class GitFailed(Exception):
+    """It holds git's own words."""
 
 
 @dataclass(frozen=True)
@@ -58,13 +78,9 @@ def open_project(folder: Path, python: str | None) -> Project:
 
 def ask_git(folder: Path, *arguments: str) -> str:
     try:
-        return str(git.Git(folder).execute(["git", *arguments], env={"GIT_OPTIONAL_LOCKS": "0"}))
-    except git.GitCommandError as error:
-        raise UserError(f"git failed in {folder}: {git_message(error)}") from None
-
-
-def git_message(error: git.GitCommandError) -> str:
-    return " ".join(error.stderr.removeprefix("\n  stderr: ").strip("'").split())
+        return str(Git(folder).execute(["git", *arguments]))
+    except GitFailed as said:
+        raise UserError(f"git failed in {folder}: {said}") from None
 
 
 def is_versioned(folder: Path) -> bool:

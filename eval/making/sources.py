@@ -6,10 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import git
-
 from ...errors import UserError
-from .repository import git_message
+from .repository import Git, GitFailed
 
 _URL = re.compile(r"(https?|ssh|git|file)://|[\w.-]+@[\w.-]+:")
 
@@ -30,10 +28,7 @@ def on_disk(source: str, history: bool = False) -> Iterator[Path]:
         clone = Path(folder).resolve() / (name or "project")
         try:
             # Without links, which could lead to the user's own files.
-            git.Git().clone(
-                "-c", "core.symlinks=false", "-q", "--", source, clone, depth=None if history else 1
-            )
-        except git.GitCommandError as error:
-            said = git_message(error)
+            Git().clone("-c", "core.symlinks=false", "-q", "--", source, clone, depth=None if history else 1)
+        except GitFailed as said:
             raise UserError(f"Cannot clone it ({said}). Check the URL, or give a local copy.") from None
         yield clone

@@ -8,7 +8,7 @@ import shutil
 import tempfile
 import threading
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -26,7 +26,7 @@ from ..validation import check_tasks
 from ..workspace import content, lay_out
 from .draft import Candidate, Contents, Draft, Dropped
 
-DRAFT = ".draft-"  # a dot-folder is never searched for tasks
+DRAFT = ".cladewright-draft-"  # a dot-folder is never searched for tasks
 
 
 @dataclass
@@ -61,10 +61,10 @@ class Workshop:
             """Never more at a time than are still wanted, so that the count is met exactly."""
             nonlocal busy
             while (count is None or len(result.tasks) + busy < count) and (candidate := next(waiting, None)):
-                if self.repeats == 1 and (self.out / candidate.name).exists():
+                if self.repeats == 1 and is_task(self.out / candidate.name):
                     result.tasks.append(candidate.name)
-                elif recipe and (journal / candidate.name).exists():
-                    result.dropped.append(json.loads((journal / candidate.name).read_text("utf-8")))
+                elif recipe and candidate.name not in before and (drop := _recall(journal / candidate.name)):
+                    result.dropped.append(drop)
                 else:
                     busy += 1
                     yield candidate
@@ -76,7 +76,7 @@ class Workshop:
                 busy, worked = busy - 1, True
                 if drop:
                     result.dropped.append({"name": name, "reason": drop.reason, "detail": drop.detail})
-                    if recipe:
+                    if recipe and name not in before:
                         write_atomically(journal / name, json.dumps(result.dropped[-1]), durable=False)
                 else:
                     result.tasks.append(name)
@@ -117,23 +117,29 @@ class Workshop:
         """The draft as a task that nobody else can see yet."""
         with self._draft_folder() as folder:
             draft.write(folder)
-            try:
-                task = read_task(folder, self._bases)
-            except UserError as error:
-                raise Dropped("it is malformed", str(error).replace(str(folder), "the task")) from None
-            yield task
+            yield self._read(folder)
+
+    def _read(self, folder: Path) -> Task:
+        try:
+            return read_task(folder, self._bases)
+        except UserError as error:
+            raise Dropped("it is malformed", str(error).replace(str(folder), "the task")) from None
 
     def _finish(self, candidate: Candidate) -> Dropped | None:
         folder = self.out / candidate.name
         try:
-            if folder.exists():
-                self._validate(read_task(folder, self._bases))
+            if is_task(folder):
+                self._validate(self._read(folder))
                 return None
+            if folder.exists():
+                raise Dropped("something that is not a task has its name in --out")
             with self.staged(candidate.build()) as task:
                 self._validate(task)
                 task.folder.rename(folder)
         except Dropped as drop:
             return drop
+        except RecursionError:
+            return Dropped("its code is nested too deeply to read")
         return None
 
     def _validate(self, task: Task) -> None:
@@ -151,6 +157,16 @@ class Workshop:
             yield folder
         finally:
             shutil.rmtree(folder, ignore_errors=True)
+
+
+def is_task(folder: Path) -> bool:
+    return (folder / "issue.md").is_file()
+
+
+def _recall(entry: Path) -> dict[str, str] | None:
+    with suppress(FileNotFoundError, ValueError):  # a power cut can leave it empty
+        return dict(json.loads(entry.read_text("utf-8")))
+    return None
 
 
 @contextmanager

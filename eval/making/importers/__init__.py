@@ -9,6 +9,7 @@ builds, validates and stores each candidate. `shop.run` runs code in the sandbox
 that tasks have in common, and `shop.notes` reach the user.
 """
 
+import re
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -28,6 +29,7 @@ def import_tasks(
     """`only` keeps the candidates that have it in their names."""
     from ..sources import on_disk
 
+    part = re.sub(r"[\W_]+", "-", only.lower(), flags=re.ASCII)  # as `slug` spells an id such as a__b-1
     with on_disk(source) as path:
         candidates = import_module(f".{kind}", __package__).candidates(path, shop)
-        return shop.make([candidate for candidate in candidates if only.lower() in candidate.name], count)
+        return shop.make([candidate for candidate in candidates if part in candidate.name], count)
