@@ -3,6 +3,7 @@
 import base64
 import difflib
 import hashlib
+import os
 import re
 import string
 import zlib
@@ -59,7 +60,5 @@ def _blob_id(data: bytes | None) -> str:
 def _quoted(path: str) -> str:
     if re.fullmatch(r"[\w./+@-]+", path, re.ASCII):
         return path
-    plain = range(32, 127)
-    return (
-        '"' + "".join(chr(b) if b in plain and b not in b'"\\' else f"\\{b:03o}" for b in path.encode()) + '"'
-    )
+    plain = {*range(32, 127)} - {*b'"\\'}
+    return '"' + "".join(chr(b) if b in plain else f"\\{b:03o}" for b in os.fsencode(path)) + '"'

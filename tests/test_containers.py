@@ -44,7 +44,7 @@ def instance(tmp_path_factory):
     git(repo := write_files(root / "testbed", {"old.sh": "# unused\n"}), "init", "--quiet")
     base = commit(repo, {"calc.sh": BUGGY, "tests/t.sh": TEST.format("")})
     git(repo, "tag", "v1.0")
-    tested = commit(repo, {"tests/t.sh": TEST.format("check test_sum 2 3 5\n")})
+    tested = commit(repo, {"tests/t.sh": TEST.format("check test_sum 2 3 5\n"), "checks/sum.sh": "#\n"})
     fixed = commit(repo, {"calc.sh": FIXED})
     git(repo, "tag", "v2.0")
     git(repo, "checkout", "--quiet", base)
@@ -125,7 +125,7 @@ def test_a_swebench_instance_is_imported_solved_and_predicted(tmp_path, instance
     assert "podman pull localhost/cladewright-none" in made["dropped"][1]["detail"]
 
     look = f"git tag; git log --all --format=%H; git cat-file -t {instance['fixed_commit']}; cat .grading/*"
-    work = f"{look}; {MEND}; rm old.sh; echo '# mine' >> tests/t.sh"
+    work = f"{look}; {MEND}; rm old.sh; mkdir checks; echo '# mine' | tee -a tests/t.sh checks/sum.sh"
     (trial,) = evaluate(tmp_path / "tasks", work, "--predictions", tmp_path / "out.jsonl").values()
     assert trial["outcome"] == "pass"
     assert output_of(trial).startswith(f"v1.0\n{instance['base_commit']}\nfatal: ")

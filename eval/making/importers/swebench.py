@@ -1,5 +1,6 @@
 """SWE-bench instances, as a JSON Lines file. Each one's repository is at /testbed in its image."""
 
+import glob
 import json
 import re
 import shlex
@@ -79,6 +80,8 @@ def _build(shop: Workshop, instance: Instance) -> Draft:
             "workdir": "/testbed",
             "python": PYTHON,
             "command": f"rm -rf /tests && mv {GRADING} /tests && bash /tests/eval.sh",
+            # An edit to one of these would keep the test patch from applying.
+            "protected": [*map(glob.escape, _patched(instance.test_patch))],
             "timeout": GRADING_SECONDS,
             "limits": LIMITS,
             "fail_to_pass": instance.FAIL_TO_PASS,
@@ -90,10 +93,12 @@ def _build(shop: Workshop, instance: Instance) -> Draft:
     return with_solution(shop, draft, {"fix.patch": instance.patch.encode()}, "git apply /solution/fix.patch")
 
 
+def _patched(patch: str) -> list[str]:
+    return re.findall(r"(?m)^\+\+\+ b/(.*?)\t?$", patch)
+
+
 def _script(instance: Instance) -> str:
-    files = [
-        name for name in re.findall(r"(?m)^\+\+\+ b/(.*?)\t?$", instance.test_patch) if name.endswith(".py")
-    ]
+    files = [name for name in _patched(instance.test_patch) if name.endswith(".py")]
     if instance.repo == "django/django":
         runner = "python tests/runtests.py --verbosity 2 --settings=test_sqlite --parallel 1 --"
         files = [name.removeprefix("tests/").removesuffix(".py").replace("/", ".") for name in files]
