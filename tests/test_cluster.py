@@ -197,12 +197,14 @@ def test_files_travel_once_and_stay_hidden(tmp_path, dask):
         assert "API_KEY" not in output
 
 
-def test_a_worker_that_could_pass_nothing_is_not_scored(tmp_path, dask):
+def test_a_worker_that_could_pass_nothing_is_not_scored(tmp_path, dask, home):
     (tmp_path / "env").symlink_to(sys.prefix)
     task = make_task(tmp_path / "task", **{"task.toml": 'python = "../env/bin/python"'})
 
     def remove_the_interpreter(seen):
         (tmp_path / "env").unlink(missing_ok=True)
+        for name in dask.workers:  # as if they shared the driver's home, where the task is known to be valid
+            shutil.copytree(home / "keys", dask.folder / name / "home/keys", dirs_exist_ok=True)
         return Say("Done.")
 
     with Scripted(remove_the_interpreter) as server:

@@ -46,6 +46,7 @@ class Outpost:
         self._answers: dict[int, Future[Any]] = {}
         self._numbers = itertools.count()
         self._heard = time.monotonic()
+        self._sound: set[str] = set()  # the digests of tasks that have been seen to work here
 
     def serve(self, settings: Settings, hidden: Sequence[Path]) -> None:
         """Keep a bench open until the driver leaves or falls silent."""
@@ -65,9 +66,12 @@ class Outpost:
         function, arguments = self.store.unpack(packed)
         result = function(replace(self.bench, watcher=_Relay(self, ticket)), *arguments)
         if getattr(result, "outcome", "") == "fail":  # but only if a correct answer would have passed here
-            tasks = [argument for argument in arguments if isinstance(argument, Task)]
-            for name, reason in check_tasks(self.bench.sandbox, self.bench.settings, tasks).invalid.items():
+            tasks = [task for task in arguments if isinstance(task, Task) and task.digest not in self._sound]
+            # What the data folder remembers may be from another night, or from a driver that shares it.
+            suite = check_tasks(self.bench.sandbox, self.bench.settings, tasks, remember=False)
+            for name, reason in suite.invalid.items():
                 raise UserError(f"The task {name} is not valid there: {reason}. Set it up like the driver.")
+            self._sound.update(task.digest for task in tasks)
         return result
 
     def tell(self, name: str, *arguments: object) -> None:
