@@ -23,19 +23,18 @@ def serve() -> None:
     pipe.send({"op": "ready"})
     order = pipe.receive()
     if "load" in order:
-        pipe.send({"problem": _try_loading(order["load"])})
+        pipe.send(_try_loading(order["load"]))
     elif "genome" in order:
         pipe.send({"op": "done", **_work(pipe, **order)})
     else:
         pipe.send(vars(checks.run(Check(**order.pop("check")), **order)))
 
 
-def _try_loading(files: dict[str, str]) -> str:
+def _try_loading(files: dict[str, str]) -> dict[str, str]:
     try:
-        genome.load(files)
+        return {"problem": "", "prompt": genome.load(files).prompt}
     except (Exception, SystemExit) as error:
-        return _explain(error)
-    return ""
+        return {"problem": _explain(error), "prompt": ""}
 
 
 def _work(pipe: Pipe, job: dict[str, Any], history: list[Message], **order: Any) -> dict[str, Any]:

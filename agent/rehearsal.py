@@ -51,7 +51,7 @@ def rehearse(genome: Genome, job: Job) -> None:
     with_code: list[Message] = [opening, {"role": "assistant", "content": _FIX}]
     for messages in ([opening], with_tools):
         shaped = genome.shape_history(copy.deepcopy(messages), job)
-        _require(_all_have(shaped, "role", "content") and bool(shaped), "shape_history", "a list of messages")
+        _require(_are_messages(shaped), "shape_history", "a list of user, assistant and tool messages")
     genome.is_stuck(with_tools, job)
     actions = genome.read_actions(with_code, job)
     _require(_all_have(actions, "id", "name", "arguments"), "read_actions", "a list of action(...) values")
@@ -92,6 +92,14 @@ def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
         for constant in code.co_consts:
             if isinstance(constant, CodeType):
                 yield from _instructions(constant)
+
+
+def _are_messages(items: list[Message]) -> bool:
+    return (
+        _all_have(items, "role", "content")
+        and bool(items)
+        and all(m["role"] in ("user", "assistant", "tool") and isinstance(m["content"], str) for m in items)
+    )
 
 
 def _all_have(items: object, *keys: str) -> bool:

@@ -42,6 +42,12 @@ class Episode:
     history: Sequence[Message] = ()
 
 
+@dataclass(frozen=True)
+class Loaded:
+    problem: str  # why the genome does not load, or nothing
+    prompt: str = ""
+
+
 def run_agent(box: Box, conversation: Conversation, brief: Brief) -> Episode:
     """Every process in the box has gone when this returns. Faults that are not the agent's are raised."""
     try:
@@ -63,13 +69,14 @@ def run_agent(box: Box, conversation: Conversation, brief: Brief) -> Episode:
     return episode
 
 
-def loading_problem(box: Box, genome: GenomeFiles) -> str:
-    """Why the genome does not load, or nothing. It takes no model."""
+def load_genome(box: Box, genome: GenomeFiles) -> Loaded:
+    """It takes no model."""
     try:
         box.pipe.send({"load": genome})
-        return str(_field(box.pipe.receive(LOAD_SECONDS), "problem", str))
+        answer = box.pipe.receive(LOAD_SECONDS)
+        return Loaded(_field(answer, "problem", str), _field(answer, "prompt", str))
     except (EOFError, ConnectionError, TimeoutError, Garbled):
-        return box.stop() or box.output() or "it did not finish loading"
+        return Loaded(box.stop() or box.output() or "it did not finish loading")
 
 
 class _Session:

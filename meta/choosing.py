@@ -1,7 +1,7 @@
 """The user's own choice of a model's current agent."""
 
 from ..agent.sandbox.host import Sandbox
-from ..agent.session import loading_problem
+from ..agent.session import load_genome
 from ..config import Limits, Settings
 from ..errors import UserError
 from ..eval.bench import open_sandbox
@@ -36,5 +36,5 @@ def choose(settings: Settings, model: str, agent: Agent) -> None:
 
 def require_loadable(sandbox: Sandbox, limits: Limits, agent: Agent) -> None:
     with sandbox.folder() as folder, sandbox.box(folder, limits) as box:
-        if problem := loading_problem(box, agent.genome):
+        if problem := load_genome(box, agent.genome).problem:
             raise UserError(f"The agent {agent.name} cannot be loaded. Mend it, or use another:\n{problem}")

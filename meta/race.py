@@ -28,11 +28,10 @@ def race(
     """A run's gain is its sealed difference, or 0 if it kept its seed. The runs share the caps equally."""
     settings = load_settings(**flags)
     for name in {*editors} - {"stable", "self"}:
-        find_agent(
-            name, canonical(settings.model)
-        )  # the second must not turn out bad after the first has run
+        find_agent(name, canonical(settings.model))  # a bad second must not show only after the first has run
     shares = {cap: getattr(settings, cap) / (2 * seeds) for cap in ("max_cost", "max_hours")}
     heats: list[dict[str, Any]] = []
+    cut_short = 0
     for seed in range(settings.seed, settings.seed + seeds):
         runs = []
         for editor in editors:
@@ -43,6 +42,7 @@ def race(
             with Run.open(evolution.run.folder) as run:
                 runs.append(headline(run))
         gains = [run["verdict"].get("difference", 0.0) for run in runs]
+        cut_short += sum(map(_was_cut_short, runs))
         dollars = sum(run["dollars"] for run in runs)
         heats.append({"seed": seed, "runs": [run["id"] for run in runs], "gains": gains, "dollars": dollars})
     leads = {str(heat["seed"]): [(heat["gains"][1] - heat["gains"][0]) / 200] for heat in heats}
@@ -55,4 +55,10 @@ def race(
         "gains": [fmean(heat["gains"][side] for heat in heats) for side in (0, 1)],
         "dollars": sum(heat["dollars"] for heat in heats),
         "heats": heats,
+        "cut_short": cut_short,
     }
+
+
+def _was_cut_short(run: dict[str, Any]) -> bool:
+    """It had a winner, and a cap ended its verdict early."""
+    return bool(run["verdict"]["winner"] and not run["verdict"].get("complete"))

@@ -1,6 +1,7 @@
 """Edits: what the editor sees, what it cannot change, each way to edit, and the screen."""
 
 import itertools
+from contextlib import nullcontext
 
 import pytest
 from scripted import Say, Scripted
@@ -20,6 +21,9 @@ from support import (
     turn,
     write_files,
 )
+
+from cladewright.meta.editor.parts import parts_of
+from cladewright.meta.editor.readers import READERS, Unusable
 
 SEED_PROMPT = "careful programmer"
 
@@ -127,6 +131,7 @@ REJECTIONS = {
     "echo 'del SYSTEM_PROMPT' >> context.py": "must set SYSTEM_PROMPT",
     "echo 'def review(): pass' >> context.py": "review must be a function of (messages, job)",
     "echo 'def first_message(job): return 7' >> context.py": "first_message must return",
+    "echo 'shape_history = lambda m, j: [dict(m[0], role=\"x\")]' >> context.py": "user, assistant and tool",
     "echo 'def grep(word: str): return regex.escape(word)' >> tools.py": "`regex`, which is not defined",
     "echo 'def read(path: str) -> str: return path.nope' >> tools.py": "AttributeError",
     "rm tools.py": "tools.py is missing",
@@ -195,6 +200,8 @@ PARTLY_IDLE = {
     "context.py": """SYSTEM_PROMPT = str()
 WIDTH = 30
 POLITE = False
+A = 1; B = [
+    2]
 UNSHOWN = "Hello."
 PATIENCE = 3
 def first_message(job): return _framed(job.text) or UNSHOWN
@@ -262,6 +269,29 @@ def test_each_editor_brings_its_own_prompt_and_tools(tmp_path, editor, prompt):
     assert prompt in requests[0].system
     assert ("ponder" in requests[0].tools) == (editor == "other")
     assert run["edits"][0]["child"] == 1
+
+
+def test_a_focused_editor_brings_its_prompt_however_that_is_made(tmp_path):
+    other = make_genome(tmp_path / "other", "SYSTEM_PROMPT = 'You improve a coding agent' + ' differently.'")
+    _, requests = evolve(tmp_path, evolving(), "--editor", other, "--edit-mode", "focused")
+    assert requests[0].system == "You improve a coding agent differently."
+
+
+READINGS = [
+    ("P = 'Old.'", 'Treat "None" as empty.', 'P = "Treat \\"None\\" as empty."'),
+    ("P = 'Old.'", 'Here it is: "New."\n\n"New."', 'P = "New."'),
+    ("N = 9000", "1. Set it from 9000 to 12,000 for 3 files", "N = 12000"),
+    ("N = 9000", "12k", None),
+    ("TEMPERATURE = 0", "From 0 to 1, I choose 0.7", "TEMPERATURE = 0.7"),
+    ("ON = False", "It is False, and should be true.", "ON = True"),
+]
+
+
+@pytest.mark.parametrize("old, reply, new", READINGS)
+def test_a_wordy_reply_is_read_as_it_was_meant(old, reply, new):
+    (part,) = parts_of({"context.py": old}).values()
+    with nullcontext() if new else pytest.raises(Unusable):
+        assert READERS[part.kind](part, reply) == new
 
 
 def test_a_change_that_worked_in_one_lineage_is_brought_into_another(tmp_path):

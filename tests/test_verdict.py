@@ -164,7 +164,7 @@ def test_a_race_measures_the_editors_and_changes_no_current_agent(tmp_path):
             "race", "stable", good, "--seeds", 2, *server.flags("ollama"), *flags, "--budget", 11
         )
         assert cli_json("eval", *server.flags("ollama"), *flags[:2])["agent"] == "seed"
-    assert (result["gains"], result["difference"]) == ([0, 50], 50)
+    assert (result["gains"], result["difference"], result["cut_short"]) == ([0, 50], 50, 0)
     assert result["result"] == "not shown"  # two seeds are too few
     assert len(cli_json("runs")["runs"]) == 4
 

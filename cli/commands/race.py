@@ -50,3 +50,5 @@ def race(
         f"On the sealed tasks, runs edited by {b} gained {result['gains'][1]:+.1f} points and runs edited by "
         f"{a} {result['gains'][0]:+.1f}. The race cost {money(result['dollars'])}."
     )
+    if result["cut_short"]:
+        say(f"A cap cut {result['cut_short']} of the verdicts short, which blurs the result. Raise the caps.")

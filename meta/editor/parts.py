@@ -3,6 +3,7 @@
 import ast
 import json
 import re
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from ...agent.session import GenomeFiles
@@ -25,7 +26,9 @@ def parts_of(genome: GenomeFiles) -> dict[str, Part]:
     found = {}
     for file, text in genome.items():
         lines = text.split("\n")
-        for node in parse(text).body:
+        body = parse(text).body
+        shared = {line for a, b in pairwise(body) if (line := b.lineno) == a.end_lineno}
+        for node in (node for node in body if shared.isdisjoint([node.lineno, node.end_lineno])):
             source = "\n".join(lines[node.lineno - 1 : node.end_lineno])
             above = lines[node.lineno - 2] if node.lineno > 1 else ""
             purpose = above.removeprefix("#").strip() if above.startswith("#") else ""
