@@ -41,7 +41,7 @@ def changes(folder: Path, original: Mapping[str, Path | bytes]) -> Changes:
     for name, entry in walk(folder, skipped):
         before = content(original[name]) if name in original else None
         with suppress(OSError):  # unreadable counts as deleted too
-            if not entry.is_file(follow_symlinks=False) or not name.isprintable():
+            if not entry.is_file(follow_symlinks=False) or (before is None and not name.isprintable()):
                 continue
             if entry.stat().st_size > MAX_NEW_FILE + len(before or b""):
                 continue

@@ -114,6 +114,16 @@ def containers_of(instance):
     return podman("ps", "--all", "--quiet", "--filter", f"ancestor={instance['image']}").stdout.split()
 
 
+def test_a_repository_above_the_working_folder_forgets_the_fix_too(task, instance):
+    options = (folder := task("inner")) / "task.toml"
+    options.write_text(
+        options.read_text().replace("/testbed", "/testbed/tests").replace("bash ", "cd ..; bash ")
+    )
+    (folder / "hidden/tests/t.sh").rename(folder / "hidden/t.sh")
+    trial = evaluate(folder, f"git tag; git cat-file -t {instance['fixed_commit']}")["inner"]
+    assert output_of(trial).startswith("v1.0\nfatal: ")
+
+
 def test_a_swebench_instance_is_imported_solved_and_predicted(tmp_path, instance):
     others = [{"instance_id": "no__image-1", "image": "localhost/cladewright-none"}]
     others += [{"instance_id": "an__option-1", "image": "--privileged"}]

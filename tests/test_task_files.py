@@ -49,6 +49,13 @@ def test_a_projects_pytest_options_do_not_break_grading(tmp_path):
     assert trials(tmp_path, "sed -i.old 's/a - b/a + b/' calc.py")[0]["outcome"] == "pass"
 
 
+def test_a_file_with_an_odd_name_is_not_taken_for_deleted(tmp_path):
+    make_task(tmp_path / "task", **{"price\u00a0list.txt": "1\n"})
+    (trial,) = trials(tmp_path, "sed -i.old 's/a - b/a + b/' calc.py")
+    assert trial["outcome"] == "pass"
+    assert "list.txt" not in trial["diff"]
+
+
 def test_evolve_runs_on_command_tasks(tmp_path):
     for number in range(3):
         files = {

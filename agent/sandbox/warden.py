@@ -139,16 +139,16 @@ def _lay(source: Path, target: Path) -> None:
 
 def _prune_history() -> None:
     """An image's repository can hold the commit that fixes the task. Without git, all history goes."""
-    spare = Path("/.cladewright-git")
-    spare.mkdir()
     for entry in list(_walk(set(), stop_at=".git")):
         if entry.name == ".git" and entry.path != "./.git":
             _remove(Path(entry.path))
-    if Path(".git").exists():
-        command = ["bash", "-c", _FORGET_THE_FUTURE, "bash", str(spare)]
-        if subprocess.run(command, capture_output=True, check=False).returncode:
-            _remove(Path(".git"))
-    _remove(spare)
+    for folder in (Path.cwd(), *Path.cwd().parents):
+        if (folder / ".git").exists():
+            (spare := Path("/.cladewright-git")).mkdir()
+            command = ["bash", "-c", _FORGET_THE_FUTURE, "bash", str(spare)]
+            if subprocess.run(command, cwd=folder, capture_output=True, check=False).returncode:
+                _remove(folder / ".git")
+            _remove(spare)
 
 
 def _remove(path: Path) -> None:
