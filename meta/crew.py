@@ -12,6 +12,7 @@ from ..agent.purse import OutOfMoney
 from ..errors import UserError
 from ..eval import threads
 from ..eval.bench import Bench
+from . import interrupts
 from .observer import Observer
 
 TICK_SECONDS = 0.5
@@ -89,12 +90,12 @@ class Crew:
 
     def collect(self) -> Iterator[tuple[Work, Any]]:
         """Wait a moment, then yield what has finished. A result of None is work that came to nothing."""
+        interrupts.check()
         if time.monotonic() > self.deadline:
             raise OutOfTime
         finished = wait(self._running, TICK_SECONDS, FIRST_COMPLETED).done
-        for future in sorted(
-            finished, key=lambda future: future.exception() is not None
-        ):  # keep results first
+        # Results come first, so that an error beside them loses none.
+        for future in sorted(finished, key=lambda future: future.exception() is not None):
             worker = self._running.pop(future)
             self.worked_seconds += time.monotonic() - worker.started
             result, outage = self._result(future)

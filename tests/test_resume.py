@@ -3,6 +3,8 @@
 import json
 import random
 import signal
+import subprocess
+import sys
 import threading
 
 import pytest
@@ -74,6 +76,37 @@ def test_kills_at_random_moments_lose_and_double_nothing(tmp_path, flags, monkey
     assert rows(run_dir)[0][: len(before[0])] == before[0]
     billed = (server.billed.input + 5 * server.billed.output) / 1e6
     assert run["dollars"] - 1e-9 <= billed <= run["dollars"] + run["unconfirmed_dollars"] + 1e-9
+
+
+LOSING_CTRL_C = """
+import signal
+from cladewright.cli.main import main
+from cladewright.meta import crew
+
+class Litter:
+    def __del__(self):
+        signal.raise_signal(signal.SIGINT)
+
+wait = crew.wait
+crew.wait = lambda *arguments: Litter() and wait(*arguments)
+main()
+"""
+
+
+def test_a_ctrl_c_that_lands_in_a_finaliser_still_stops_the_run(tmp_path):
+    with Scripted(evolving()) as server:
+        flags = [
+            *server.flags("ollama"),
+            "--tasks",
+            make_suite(tmp_path / "tasks", (1, 1, 1)),
+            "--budget",
+            "9",
+        ]
+        done = subprocess.run(
+            [sys.executable, "-c", LOSING_CTRL_C, "evolve", *flags], capture_output=True, text=True
+        )
+    assert done.returncode == 130
+    assert "--resume" in done.stderr
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
