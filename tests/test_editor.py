@@ -280,6 +280,8 @@ def test_a_focused_editor_brings_its_prompt_however_that_is_made(tmp_path):
 READINGS = [
     ("P = 'Old.'", 'Treat "None" as empty.', 'P = "Treat \\"None\\" as empty."'),
     ("P = 'Old.'", 'Here it is: "New."\n\n"New."', 'P = "New."'),
+    ("P = 'Old.'", 'New."', 'P = "New."'),
+    ("P = 'Old.'", '"old!"', None),
     ("N = 9000", "1. Set it from 9000 to 12,000 for 3 files", "N = 12000"),
     ("N = 9000", "12k", None),
     ("TEMPERATURE = 0", "From 0 to 1, I choose 0.7", "TEMPERATURE = 0.7"),

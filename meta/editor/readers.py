@@ -34,9 +34,14 @@ def read_direction(part: Part, reply: str) -> str:
 def read_prompt(part: Part, reply: str) -> str:
     quoted = re.match(r'(?:[^"]{0,200}[:\n]\s*)?"+(.+?)"+(\n\n|[^"]*\Z)', reply.strip(), re.DOTALL)
     text = (quoted[1] if quoted else reply).strip()
-    if not text:
-        raise Unusable("the reply held no instruction")
+    text = text.strip('"') if text.count('"') == 1 else text  # the other of the pair was forgotten or cut off
+    if _words(text) in ([], _words(str(part.value))):
+        raise Unusable("the reply held no instruction in other words")
     return assignment(part, text)
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"\w+", text.lower())
 
 
 def read_constant(part: Part, reply: str) -> str:
