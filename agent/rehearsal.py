@@ -3,11 +3,13 @@
 import builtins
 import copy
 import dis
+import inspect
 import sys
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from types import CodeType
+from typing import Any
 
 from . import toolbox
 from .genome import PACKAGE, BrokenContract, Genome
@@ -55,17 +57,22 @@ def rehearse(genome: Genome, job: Job) -> None:
     genome.is_stuck(with_tools, job)
     actions = genome.read_actions(with_code, job)
     _require(_all_have(actions, "id", "name", "arguments"), "read_actions", "a list of action(...) values")
+    for call in actions:
+        if not _fits_a_tool(genome, call):
+            raise BrokenContract(f"read_actions calls `{call['name']}`, but no such tool takes its arguments")
     _require(isinstance(genome.review(with_code, job), str | None), "review", "a string or None")
-    for call in _CALLS:
-        _try_tool(genome, call)
-
-
-def _try_tool(genome: Genome, call: ToolCall) -> None:
-    """A tool that still takes the seed's arguments must not raise on an easy call."""
-    if schema := genome.schemas.get(call["name"]):
-        shape = schema["parameters"]
-        if {*shape["required"]} <= {*call["arguments"]} <= {*shape["properties"]}:
+    for call in _CALLS:  # a tool that still takes the seed's arguments must not raise on an easy call
+        if _fits_a_tool(genome, call):
             toolbox.call(genome.tools, genome.schemas, call, catch=BrokenContract)
+
+
+def _fits_a_tool(genome: Genome, call: ToolCall) -> bool:
+    arguments: Any = call["arguments"]
+    try:
+        inspect.signature(genome.tools[call["name"]]).bind(**arguments)
+    except (KeyError, TypeError):
+        return False
+    return True
 
 
 def _check_names() -> None:

@@ -134,6 +134,8 @@ REJECTIONS = {
     "echo 'shape_history = lambda m, j: [dict(m[0], role=\"x\")]' >> context.py": "user, assistant and tool",
     "echo 'def grep(word: str): return regex.escape(word)' >> tools.py": "`regex`, which is not defined",
     "echo 'def read(path: str) -> str: return path.nope' >> tools.py": "AttributeError",
+    "sed -i 's/^def edit/def patch/' tools.py": "read_actions calls `edit`",
+    "echo 'def edit(file: str, old: str, new: str): pass' >> tools.py": "no such tool takes its arguments",
     "rm tools.py": "tools.py is missing",
     "ln -sf config.py context.py": "context.py is missing, is a link",
     "sed -i 's/^TEMPERATURE = .*/&  # a thought/; s/^MAX_REPEATS =/&   /' context.py": "same as agent 0",
