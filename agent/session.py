@@ -6,13 +6,14 @@ from dataclasses import asdict, dataclass, field
 from functools import partial
 from typing import Any, Literal
 
+from ..config import Limits
 from . import toolbox
 from .conversation import Conversation, OutOfBudget
 from .job import Check, Job
 from .messages import Message, ToolCall, ToolSchema
 from .models.base import Malformed, Overflow
 from .pipe import Garbled
-from .sandbox.host import Box
+from .sandbox.host import Box, Sandbox
 
 GenomeFiles = dict[str, str]  # the text of context.py and tools.py
 Ending = Literal["finished", "out of budget", "crashed", "overflowed", "hung", "broke a limit"]
@@ -69,14 +70,15 @@ def run_agent(box: Box, conversation: Conversation, brief: Brief) -> Episode:
     return episode
 
 
-def load_genome(box: Box, genome: GenomeFiles) -> Loaded:
-    """It takes no model."""
-    try:
-        box.pipe.send({"load": genome})
-        answer = box.pipe.receive(LOAD_SECONDS)
-        return Loaded(_field(answer, "problem", str), _field(answer, "prompt", str))
-    except (EOFError, ConnectionError, TimeoutError, Garbled):
-        return Loaded(box.stop() or box.output() or "it did not finish loading")
+def load_genome(sandbox: Sandbox, limits: Limits, genome: GenomeFiles) -> Loaded:
+    """It takes no model, but it takes a box, since even the prompt may be computed."""
+    with sandbox.folder() as folder, sandbox.box(folder, limits) as box:
+        try:
+            box.pipe.send({"load": genome})
+            answer = box.pipe.receive(LOAD_SECONDS)
+            return Loaded(_field(answer, "problem", str), _field(answer, "prompt", str))
+        except (EOFError, ConnectionError, TimeoutError, Garbled):
+            return Loaded(box.stop() or box.output() or "it did not finish loading")
 
 
 class _Session:

@@ -46,9 +46,8 @@ def run_trial(
         for _ in range(MAX_RETRIES):
             begun = len(record.transcript)
             episode, changed = _attempt(bench, genome, task, record)
-            if cost_of(record.dollars, record.tokens) >= retry_until or _passes_visible_tests(
-                bench, task, changed
-            ):
+            spent = cost_of(record.dollars, record.tokens)
+            if spent >= retry_until or _passes_visible_tests(bench, task, changed):
                 break
     except Outage as outage:
         return Attempt("unscored", 0, "outage", str(outage), record)

@@ -35,6 +35,5 @@ def choose(settings: Settings, model: str, agent: Agent) -> None:
 
 
 def require_loadable(sandbox: Sandbox, limits: Limits, agent: Agent) -> None:
-    with sandbox.folder() as folder, sandbox.box(folder, limits) as box:
-        if problem := load_genome(box, agent.genome).problem:
-            raise UserError(f"The agent {agent.name} cannot be loaded. Mend it, or use another:\n{problem}")
+    if problem := load_genome(sandbox, limits, agent.genome).problem:
+        raise UserError(f"The agent {agent.name} cannot be loaded. Mend it, or use another:\n{problem}")

@@ -48,10 +48,14 @@ class Commissioner:
         begun = len(state.edits) + sum(isinstance(action, Edit) for action in state.history.running)
         rng = random.Random(f"{state.settings.seed} {begun} {len(state.trials)}")
         train = [trial for trial in state.searched if trial.split == "train"]
-        scores, parts = train_scores(train), self._targets(parent, train)
+        scores = train_scores(train)
         graft = self._graft(parent, scores) if rng.random() < GRAFT_CHANCE else None
-        mode = "graft" if graft else self._mode(scores) if parts else "agentic"
-        target = str(graft.donor) if graft else self._target(parts, scores, rng) if mode == "focused" else ""
+        if graft:
+            mode, target = "graft", str(graft.donor)
+        elif self._mode(scores) == "focused" and (parts := self._targets(parent, train)):
+            mode, target = "focused", self._target(parts, scores, rng)
+        else:
+            mode, target = "agentic", ""
         tasks = self._nearest_tasks(parent, train)
         return Order(
             parent=genome,

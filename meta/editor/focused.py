@@ -5,7 +5,7 @@ from collections.abc import Generator
 from ...agent.conversation import Conversation, OutOfBudget
 from ...agent.messages import Message
 from ...agent.models.base import Malformed, Overflow
-from ...agent.session import GenomeFiles, load_genome
+from ...agent.session import load_genome
 from ...eval.bench import Bench
 from .evidence import clip
 from .order import STABLE_PROMPT, Notes, Order, Proposal, one_line
@@ -23,7 +23,9 @@ def drafts(bench: Bench, order: Order, proposal: Proposal) -> Generator[None]:
     """Fill in the proposal and yield. Resumed with `proposal.rejection` set, it makes one repair."""
     talk = Conversation(bench.editor, bench.settings, bench.watcher)
     talk.record = proposal.record
-    system = _prompt_of(bench, order.editor) if order.own_prompt else STABLE_PROMPT
+    system = STABLE_PROMPT
+    if order.own_prompt:
+        system = load_genome(bench.sandbox, bench.settings, order.editor).prompt
     part = parts_of(order.parent)[order.target]
     room = min(MOST_EVIDENCE, int(talk.window * CHARS_PER_WINDOW_TOKEN))
     messages: list[Message] = []
@@ -55,12 +57,6 @@ def drafts(bench: Bench, order: Order, proposal: Proposal) -> Generator[None]:
                 question = f"That cannot be used: {proposal.rejection}\n\n{_request(order, part, room)}"
     except (OutOfBudget, Overflow, Malformed) as reason:
         proposal.rejection = proposal.rejection or f"the editor could not finish: {reason}"
-
-
-def _prompt_of(bench: Bench, genome: GenomeFiles) -> str:
-    """It may be computed, so only a box can tell."""
-    with bench.sandbox.folder() as folder, bench.sandbox.box(folder, bench.settings) as box:
-        return load_genome(box, genome).prompt
 
 
 def _briefing(order: Order, room: int) -> str:

@@ -71,6 +71,7 @@ def _number(part: Part, value: float) -> str:
 
 
 def read_function(part: Part, reply: str) -> str:
+    """The kit's `splice` is for a box. It parses without the lock that the host's threads need."""
     for block in re.findall(r"^ *```\w*\n(.*?)(?:^ *```|\Z)", reply, re.DOTALL | re.MULTILINE) or [reply]:
         with suppress(*UNPARSABLE):
             code = textwrap.dedent(block)

@@ -29,7 +29,8 @@ def import_tasks(
     """`only` keeps the candidates that have it in their names."""
     from ..sources import on_disk
 
-    part = re.sub(r"[\W_]+", "-", only.lower(), flags=re.ASCII)  # as `slug` spells an id such as a__b-1
+    # As `slug` spells it, but a dash at either end stays: it tells `java-` from `javascript`.
+    part = re.sub(r"[\W_]+", "-", only.lower(), flags=re.ASCII)
     with on_disk(source) as path:
         candidates = import_module(f".{kind}", __package__).candidates(path, shop)
         return shop.make([candidate for candidate in candidates if part in candidate.name], count)
