@@ -313,6 +313,26 @@ def test_compat_accepts_an_unlisted_model_that_the_server_answers_to():
         assert connect(server.spec("compat", window=999)).window == 999
 
 
+def test_compat_takes_the_window_of_a_llama_cpp_server_by_any_name():
+    with Scripted(lambda seen: Say("Hi.")) as server:
+        server.look_up = Verbatim({"data": [{"id": "a.gguf", "meta": {"n_ctx": 4096, "n_ctx_train": 65536}}]})
+        assert connect(server.spec("compat")).window == 4096
+
+
+@pytest.mark.parametrize("backend", ["compat", "ollama"])
+def test_a_call_that_the_server_passes_on_as_text_is_made_and_replayed_as_a_call(backend):
+    written = 'Let me look.\n```json\n{"name": "bash", "arguments": {"command": "ls"}}\n```'
+    with Scripted(in_order(Say(written), Say("Done."))) as server:
+        model, replay = connect(server.spec(backend)), Replay()
+        reply = ask(model)
+        replay.remember(Request("Be brief.", [user("Hello")], (BASH,), 100), reply)
+        history = [user("Hello"), reply.message, result_for(reply.message)]
+        ask(model, history, raw=replay.raw_for("Be brief.", history, (BASH,)))
+    turn = server.seen[1].messages[1]
+    assert turn["content"] == "Let me look."
+    assert [(call["name"], call["arguments"]) for call in turn["calls"]] == [LIST_FILES]
+
+
 def test_compat_drops_options_that_the_server_refuses():
     refusals = ["Extra inputs are not permitted: stream_options", "Use 'max_completion_tokens' instead."]
     with Scripted(in_order(*(Verbatim({"error": text}, 400) for text in refusals), Say("Hi."))) as server:

@@ -26,6 +26,7 @@ from .base import (
 )
 from .faults import Faults
 from .prices import known_window
+from .text_protocol import with_missed_calls
 
 _PATH = "/chat/completions"
 _STOPS: dict[str, Stop] = {"length": "length", "content_filter": "refusal"}
@@ -71,11 +72,8 @@ def connect(provider: str, model_id: str, spec: ModelSpec, progress: Progress) -
     )
     if preset.key_check:
         server.look_up(preset.key_check)
-    facts = _listed(server, model_id)
-    sizes = (
-        endpoint.positive(facts.get(size)) for size in ("max_model_len", "context_length", "context_window")
-    )
-    window = spec.window or next(filter(None, sizes), None) or known_window(name, url) or preset.window
+    reported = _window_in(_listed(server, model_id))
+    window = spec.window or reported or known_window(name, url) or preset.window
     return Compat(name, window, model_id, server, preset)
 
 
@@ -100,7 +98,13 @@ def _listed(server: endpoint.Endpoint, model_id: str) -> Json:
     if entries:
         # Many servers answer to names that they do not list. An empty chat settles it, and costs nothing.
         server.look_up(_PATH, {"model": model_id, "messages": [], "max_tokens": 1})
-    return {}
+    return entries[0] if len(entries) == 1 else {}
+
+
+def _window_in(entry: Json) -> int | None:
+    facts = entry | entry["meta"] if isinstance(entry.get("meta"), dict) else entry  # llama.cpp nests them
+    names = ("max_model_len", "context_length", "context_window", "n_ctx")
+    return next(filter(None, (endpoint.positive(facts.get(name)) for name in names)), None)
 
 
 @dataclass
@@ -190,11 +194,10 @@ def _read(request: Request, events: Iterator[Json]) -> endpoint.Reading:
                 yield piece
     if reason in (None, "error", "insufficient_system_resource"):
         raise endpoint.ended_early()
-    message = turns.assistant(
-        "".join(text), [turns.tool_call(c["id"], c["name"], c["arguments"]) for c in calls]
-    )
+    parsed = [turns.tool_call(call["id"], call["name"], call["arguments"]) for call in calls]
+    message = with_missed_calls("".join(text), parsed, request.tools)
     raw = _turn(message) | extras
-    for sent, call in zip(raw.get("tool_calls", ()), calls, strict=True):
+    for sent, call in zip(raw.get("tool_calls", ()), calls, strict=False):
         sent |= call["extras"]
     reasoning = str(extras.get("reasoning_content") or extras.get("reasoning") or "")
     usage = turns.filled_in(_usage(counts), request, message, reasoning)

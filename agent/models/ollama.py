@@ -24,7 +24,7 @@ from .base import (
     Usage,
 )
 from .faults import Faults
-from .text_protocol import broken_call, read_calls
+from .text_protocol import broken_call, with_missed_calls
 
 _LARGEST_DEFAULT_WINDOW = 16_384  # Ollama allocates the whole window up front
 _PARSER_ERROR = re.compile(
@@ -161,8 +161,7 @@ def _read(request: Request, events: Iterator[Json]) -> endpoint.Reading:
     else:
         if not last.get("done"):
             raise endpoint.ended_early()
-    # The server passes on as text a call that is not in its template's exact form.
-    message = turns.assistant(text, calls) if calls else read_calls(text, request.tools)
+    message = with_missed_calls(text, calls, request.tools)
     usage = Usage(last.get("prompt_eval_count") or 0, last.get("eval_count") or 0)
     return Reply(
         message,

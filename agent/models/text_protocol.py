@@ -83,6 +83,11 @@ def _written(call: ToolCall) -> str:
     return _CALL.format(written)
 
 
+def with_missed_calls(text: str, calls: list[ToolCall], tools: Sequence[ToolSchema]) -> Message:
+    """A server passes on as text a call that is not in its template's exact form."""
+    return assistant(text, calls) if calls else read_calls(text, tools)
+
+
 def read_calls(text: str, tools: Sequence[ToolSchema]) -> Message:
     """Split a reply into its calls and the rest."""
     if not tools:
