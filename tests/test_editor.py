@@ -107,6 +107,14 @@ def test_the_editor_gets_failures_by_cause_passes_beside_them_and_earlier_edits(
     assert '+SYSTEM_PROMPT = "Terse."' in last
 
 
+def test_the_agentic_editor_is_shown_the_genome_and_a_failure_and_is_not_taken_at_its_word(tmp_path):
+    run, (first, repair) = evolve(tmp_path, evolving(lambda seen: Say("Change: mended it all")))
+    for shown in ("def first_message(", "def bash(", "Agent 0 on train-1: fail", "fail-", "such as train-"):
+        assert shown in first.text
+    assert "only a tool call changes a file" in repair.messages[-1]["content"]
+    assert run["edits"][0]["change"] == "Change nothing"
+
+
 def test_the_agentic_editor_can_try_its_change(tmp_path):
     def editor(seen):
         calls = [

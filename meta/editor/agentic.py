@@ -13,8 +13,8 @@ from ...eval.bench import Bench
 from ...eval.trial import run_trial
 from ..agents import GENOME_FILES
 from ..archive import commit, commit_text, git, protected_files
-from .evidence import clip, render
-from .order import STABLE_PROMPT, Notes, Order, Proposal, one_line
+from .evidence import clip, examples, render, room_in
+from .order import STABLE_PROMPT, Evidence, Notes, Order, Proposal, one_line
 from .screen import MAX_GENOME_BYTES, screen
 
 MAX_TRIES, MAX_RESTORED = 2, 50
@@ -25,14 +25,17 @@ Only context.py (its prompt and hooks) and tools.py (its tools) can be changed; 
 Together they must stay under {size:,} bytes. agent/loop.py shows how the hooks are called, and agent/kit.py
 what they may import.
 
-{overview}
+{shown}
 
-evidence/ holds the transcripts (fail-*.md, and pass-*.md for the same tasks) and earlier-edits.md.
+Transcripts in full, and earlier edits, are in evidence/: {pages}.
 {earlier}
-Make one change. `try_agent` runs your version on one of the tasks above. End with three lines:
+The tasks' own files are not here. Make one change to context.py or tools.py, with your tools.
+Then `try_agent` can run your version on a task, such as {task}.
+When the change is made, end with three lines:
 Diagnosis: the shared cause that you found
 Change: what you changed
 Expectation: what should now happen"""
+UNCHANGED = "context.py and tools.py are as they were, since only a tool call changes a file"
 AIMS = {
     "pass": "solves more tasks",
     "cost": "solves as many tasks on fewer tokens",
@@ -52,15 +55,17 @@ def drafts(bench: Bench, order: Order, proposal: Proposal) -> Generator[None]:
         given = _check_out(folder, files, order)
         trier = _Trier(bench, order, proposal)
         prompt = None if order.own_prompt else STABLE_PROMPT
-        brief = Brief(order.editor, _job(order, usual.objective), prompt=prompt, history=[])
+        brief = Brief(order.editor, _job(order, usual.objective, talk.window), prompt=prompt, history=[])
         brief = replace(brief, host_tools={"try_agent": trier.try_agent}, attached=GENOME_FILES)
         while True:
             with bench.sandbox.box(folder, limits) as box:
                 episode = run_agent(box, talk, brief)
             proposal.notes = _notes(episode.history, proposal.notes)
             proposal.rejection = _take_genome(folder, given, proposal)
-            if proposal.genome == order.parent and episode.ending != "finished":
-                proposal.rejection = f"the editor stopped before it changed anything: {episode.detail}"
+            if proposal.genome == order.parent:
+                stopped = f"the editor stopped before it changed anything: {episode.detail}"
+                proposal.rejection = UNCHANGED if episode.ending == "finished" else stopped
+                proposal.notes = replace(proposal.notes, change="")  # whatever it claims
             yield
             repair = (
                 f"That cannot be used: {proposal.rejection}\nMend it, and end with the three lines again."
@@ -75,8 +80,7 @@ def drafts(bench: Bench, order: Order, proposal: Proposal) -> Generator[None]:
 
 def _check_out(folder: Path, files: dict[str, bytes], order: Order) -> dict[str, bytes]:
     """Its `.git` is a throwaway for the editor's own use. The host never runs git there again."""
-    evidence = order.evidence
-    pages = {**evidence.failures, **evidence.passes, "earlier-edits.md": "\n\n".join(evidence.earlier_edits)}
+    pages = _pages(order.evidence)
     given = files | {f"evidence/{name}": text.encode(errors="replace") for name, text in pages.items()}
     workspace.lay_out(folder, given)
     git(folder, "init", "--quiet", "--template=", "--initial-branch=agent")
@@ -102,14 +106,25 @@ def _decode(content: bytes) -> str:
     return content.decode("utf-8-sig", "replace").replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _job(order: Order, objective: str) -> str:
-    recent = "".join(
-        f"- {clip(edit.partition(chr(10))[0], 300)}\n" for edit in order.evidence.earlier_edits[:6]
-    )
-    earlier = f"Do not repeat these:\n{recent}" if recent else ""
+def _job(order: Order, objective: str, window: int) -> str:
+    """Every editor would begin by reading what is shown here, and a weak one would guess at it instead."""
+    evidence = order.evidence
+    code = [f"{name}:\n````python\n{text}````" for name, text in order.parent.items()]
+    fits = sum(map(len, code)) <= window  # in about a quarter of it
+    shown = [*code * fits, evidence.overview, *examples(evidence, room_in(window) // 2)]
+    recent = "".join(f"- {clip(edit.partition(chr(10))[0], 300)}\n" for edit in evidence.earlier_edits[:6])
     return JOB.format(
-        aim=AIMS[objective], size=MAX_GENOME_BYTES, overview=order.evidence.overview, earlier=earlier
+        aim=AIMS[objective],
+        size=MAX_GENOME_BYTES,
+        shown="\n\n".join(shown),
+        pages=", ".join(_pages(evidence)),
+        earlier=f"Do not repeat these:\n{recent}" if recent else "",
+        task=order.tasks[0].name,
     )
+
+
+def _pages(evidence: Evidence) -> dict[str, str]:
+    return {**evidence.failures, **evidence.passes, "earlier-edits.md": "\n\n".join(evidence.earlier_edits)}
 
 
 def _notes(history: Sequence[Message], earlier: Notes) -> Notes:

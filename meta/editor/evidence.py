@@ -13,6 +13,7 @@ from ..runs import Run
 from .order import Evidence
 
 MAX_FAILURES, MAX_EDITS, MAX_ENTRY, MAX_DIFF = 8, 30, 6000, 3000
+MAX_SHOWN = 40_000
 Scores = dict[int, dict[str, float]]  # each agent's mean score on each train task that it has tried
 
 
@@ -61,6 +62,17 @@ def gather(
         failures={f"fail-{trial.id}.md": _transcript(run, trial) for trial in shown},
         passes={f"pass-{trial.id}.md": _transcript(run, trial) for trial in contrasts},
     )
+
+
+def examples(evidence: Evidence, room: int) -> list[str]:
+    """The most telling failures and one pass, in about `room` characters."""
+    shown = [*list(evidence.failures.values())[: 1 + room // 10_000], *list(evidence.passes.values())[:1]]
+    return [clip(transcript, room // len(shown)) for transcript in shown]
+
+
+def room_in(window: int) -> int:
+    """How many characters of evidence to put in a message: about an eighth of the window."""
+    return min(MAX_SHOWN, int(window * 0.4))
 
 
 def render(entries: Sequence[dict[str, Any]], limit: int = MAX_ENTRY) -> str:

@@ -7,15 +7,13 @@ from ...agent.messages import Message
 from ...agent.models.base import Malformed, Overflow
 from ...agent.session import load_genome
 from ...eval.bench import Bench
-from .evidence import clip
+from .evidence import clip, examples, room_in
 from .order import STABLE_PROMPT, Notes, Order, Proposal, one_line
 from .parts import Part, parts_of, swap
 from .readers import READERS, Reader, Unusable, first_paragraph, read_direction, read_rule
 from .screen import stretches
 
 TEMPERATURE = 0.7  # two edits of one parent should differ
-CHARS_PER_WINDOW_TOKEN = 0.4  # about an eighth of the window goes on evidence
-MOST_EVIDENCE = 40_000
 ECHO_WORDS = 5
 
 
@@ -27,7 +25,7 @@ def drafts(bench: Bench, order: Order, proposal: Proposal) -> Generator[None]:
     if order.own_prompt:
         system = load_genome(bench.sandbox, bench.settings, order.editor).prompt
     part = parts_of(order.parent)[order.target]
-    room = min(MOST_EVIDENCE, int(talk.window * CHARS_PER_WINDOW_TOKEN))
+    room = room_in(talk.window)
     messages: list[Message] = []
 
     def ask(question: str) -> str:
@@ -61,11 +59,9 @@ def drafts(bench: Bench, order: Order, proposal: Proposal) -> Generator[None]:
 
 def _briefing(order: Order, room: int) -> str:
     evidence = order.evidence
-    shown = [*list(evidence.failures.values())[: 1 + room // 10_000], *list(evidence.passes.values())[:1]]
-    examples = [clip(transcript, room // len(shown)) for transcript in shown]
     question = "Why does the agent fail?" if evidence.failures else "Where does the agent waste effort?"
     form = 'Answer in one general sentence that begins "The agent tends to".'
-    return "\n\n".join([evidence.overview, *examples, f"{question} {form}"])
+    return "\n\n".join([evidence.overview, *examples(evidence, room), f"{question} {form}"])
 
 
 def _request(order: Order, part: Part, room: int) -> str:
