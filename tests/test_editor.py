@@ -1,6 +1,7 @@
 """Edits: what the editor sees, what it cannot change, each way to edit, and the screen."""
 
 import itertools
+from collections import Counter
 from contextlib import nullcontext
 
 import pytest
@@ -239,6 +240,33 @@ def test_a_switch_is_not_flipped_back_to_an_earlier_agent(tmp_path):
 
     run, _ = evolve(tmp_path, script, "--from", agent, "--edit-mode", "focused", edits=10)
     assert [edit["child"] for edit in run["edits"] if edit["target"] == "ON"] == [1]
+
+
+def test_a_switch_that_helped_is_not_flipped_back_further_down_its_lineage(tmp_path):
+    context = "SYSTEM_PROMPT = 'Old.'\nON = False\ndef first_message(job): return job.text + ' Go.' * ON"
+    tools = "def edit(path: str, old: str, new: str): open(path, 'w').write('add = int.__add__')"
+    agent = write_files(tmp_path / "agent", {"context.py": context, "tools.py": tools})
+
+    def script(seen):
+        if is_editor(seen):
+            return Say("True, or False") if "a setting" in seen.text else focused_editor(seen)
+        return solver(seen) if "Go." in seen.text else Say("Done.")
+
+    make_suite(tmp_path / "tasks", (1, 2, 1))
+    run, _ = evolve(tmp_path, script, "--from", agent, "--edit-mode", "focused", edits=14)
+    assert run["agents"][run["selected"]]["parent"] != 0  # it has the switch, and the cure
+    assert [edit["change"] for edit in run["edits"] if edit["target"] == "ON"] == ["Set ON = True"]
+
+
+def test_focused_edits_that_do_not_help_move_on_to_untried_parts(tmp_path):
+    context = "SYSTEM_PROMPT = 'Old.'\n" + "".join(f"{name} = 3\n" for name in "ABCDE")
+    context += "def first_message(job): return job.text.center(A + B + C + D + E)"
+    agent = write_files(tmp_path / "agent", {"context.py": context, "tools.py": "def idle(): pass"})
+    script = evolving(worker=lambda seen: Say("Done."))
+    run, _ = evolve(tmp_path, script, "--from", agent, "--edit-mode", "focused", edits=12, native_tools=False)
+    counts = Counter(edit["target"] for edit in run["edits"])
+    assert counts.keys() >= {"SYSTEM_PROMPT", *"ABCDE"}
+    assert max(counts.values()) <= 3
 
 
 @pytest.mark.parametrize(

@@ -83,13 +83,16 @@ class Commissioner:
         state, genome = self.state, self.state.agents[parent].genome
         telling = sorted(train, key=lambda trial: (trial.agent == parent, trial.score < 1))[-AIMING_TRIALS:]
         entries = [entry for trial in telling for entry in state.run.transcript("trial", trial.id)[0]]
-        parts = parts_of(genome)
+        parts, at_first = parts_of(genome), parts_of(state.agents[0].genome)
         in_play = parts_in_play(parts, entries, state.settings, self.local)
 
         def is_spent(part: Part) -> bool:
-            """A switch has only one other value."""
-            flipped = isinstance(part.value, bool) and swap(genome, part, assignment(part, not part.value))
-            return bool(flipped and duplicate_of(flipped, self.fingerprints()))
+            """A switch has only one other value, which its lineage or a twin may have had already."""
+            if not isinstance(part.value, bool):
+                return False
+            flipped = swap(genome, part, assignment(part, not part.value))
+            was_flipped = at_first.get(part.name, part).value != part.value
+            return was_flipped or bool(duplicate_of(flipped, self.fingerprints()))
 
         return [part for part in in_play if not is_spent(part)] or list(parts.values())
 
@@ -104,19 +107,24 @@ class Commissioner:
         return max(("agentic", "focused"), key=promise)
 
     def _target(self, parts: list[Part], scores: Scores, rng: random.Random) -> str:
-        """First a kind of part, and then a part, each in proportion to how well its edits have gone."""
-        edits = [edit for edit in self.state.edits if edit.mode == "focused"]
+        """First code or a value, and then a part, each by how well its edits have gone."""
+
+        def edits_of(group: Sequence[Part]) -> list[EditRow]:
+            names = {part.name for part in group}
+            return [edit for edit in self.state.edits if edit.mode == "focused" and edit.target in names]
 
         def weight(group: Sequence[Part]) -> float:
             prior = UNLIKELY if group[0].kind == "function" and not self.capable else LIKELY
-            names = {part.name for part in group}
-            return _record([edit for edit in edits if edit.target in names], scores, prior) ** 2
+            return _record(edits_of(group), scores, prior) ** 2
 
-        kinds = [
-            [part for part in parts if part.kind == kind] for kind in dict.fromkeys(p.kind for p in parts)
-        ]
-        group = rng.choices(kinds, [weight(group) for group in kinds])[0]
-        return rng.choices(group, [weight([part]) for part in group])[0].name
+        def freshness(part: Part) -> float:
+            """Or one prompt is reworded all night, while other parts are never tried."""
+            return 1 / (1 + sum(sum(train_gains(edit, scores)) <= 0 for edit in edits_of([part])))
+
+        code = [part for part in parts if part.kind == "function"]
+        groups = list(filter(None, [code, [part for part in parts if part not in code]]))
+        group = rng.choices(groups, [weight(group) for group in groups])[0]
+        return rng.choices(group, [weight([part]) * freshness(part) for part in group])[0].name
 
     def _graft(self, parent: int, scores: Scores) -> Graft | None:
         """The change with the best train results that this lineage lacks and that merges cleanly."""
