@@ -66,6 +66,8 @@ def _host_tool(name: str, files: list[str], /, **arguments: object) -> str:
 
 def _explain(error: BaseException) -> str:
     """The error and the genome's own frames, which is what an editor needs to repair it."""
+    if isinstance(error, genome.BrokenContract):
+        return str(error)
     frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename.startswith(genome.PACKAGE)]
     lines = [*traceback.format_list(frames[-3:]), *traceback.format_exception_only(error)]
     return "".join(lines).replace(f"{genome.PACKAGE}/", "").strip()[-2000:]

@@ -139,7 +139,7 @@ REJECTIONS = {
     "echo 'import missing_module' >> context.py": "ModuleNotFoundError",
     "echo 'del SYSTEM_PROMPT' >> context.py": "must set SYSTEM_PROMPT",
     "echo 'def review(): pass' >> context.py": "review must be a function of (messages, job)",
-    "echo 'def first_message(job): return 7' >> context.py": "first_message must return",
+    "echo 'def first_message(job): return 7' >> context.py": "the contract: first_message must return",
     "echo 'shape_history = lambda m, j: [dict(m[0], role=\"x\")]' >> context.py": "user, assistant and tool",
     "echo 'def grep(word: str): return regex.escape(word)' >> tools.py": "`regex`, which is not defined",
     "echo 'def read(path: str) -> str: return path.nope' >> tools.py": "AttributeError",
