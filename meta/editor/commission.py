@@ -121,9 +121,9 @@ class Commissioner:
             """Or one prompt is reworded all night, while other parts are never tried."""
             return 1 / (1 + sum(sum(train_gains(edit, scores)) <= 0 for edit in edits_of([part])))
 
-        code = [part for part in parts if part.kind == "function"]
-        groups = list(filter(None, [code, [part for part in parts if part not in code]]))
-        group = rng.choices(groups, [weight(group) for group in groups])[0]
+        kinds = {part.kind: [other for other in parts if other.kind == part.kind] for part in parts}
+        wants_code = rng.choices(list(kinds), list(map(weight, kinds.values()))) == ["function"]
+        group = [part for part in parts if (part.kind == "function") == wants_code]
         return rng.choices(group, [weight([part]) * freshness(part) for part in group])[0].name
 
     def _graft(self, parent: int, scores: Scores) -> Graft | None:
