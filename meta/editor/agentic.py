@@ -29,12 +29,14 @@ what they may import.
 
 Transcripts in full, and earlier edits, are in evidence/: {pages}.
 {earlier}
-The tasks' own files are not here. Make one change to context.py or tools.py, with your tools.
-Then `try_agent` can run your version on a task, such as {task}.
-When the change is made, end with three lines:
+The tasks' own files are not here, but `try_agent` can run your version on one, such as {task}.
+Once a file has changed, and not before, end with three lines:
 Diagnosis: the shared cause that you found
 Change: what you changed
-Expectation: what should now happen"""
+Expectation: what should now happen
+
+Now make one small change to context.py or tools.py, by calling a tool."""
+REPAIR = "That cannot be used: {reason}\nMend it by calling a tool, and then give the three lines again."
 UNCHANGED = "context.py and tools.py are as they were, since only a tool call changes a file"
 AIMS = {
     "pass": "solves more tasks",
@@ -67,9 +69,7 @@ def drafts(bench: Bench, order: Order, proposal: Proposal) -> Generator[None]:
                 proposal.rejection = UNCHANGED if episode.ending == "finished" else stopped
                 proposal.notes = replace(proposal.notes, change="")  # whatever it claims
             yield
-            repair = (
-                f"That cannot be used: {proposal.rejection}\nMend it, and end with the three lines again."
-            )
+            repair = REPAIR.format(reason=proposal.rejection)
             text = (
                 repair
                 if episode.history
