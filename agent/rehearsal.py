@@ -51,16 +51,18 @@ def rehearse(genome: Genome, job: Job) -> None:
         {"role": "tool", "call_id": "1", "content": _PROJECT["halve.py"]},
     ]
     with_code: list[Message] = [opening, {"role": "assistant", "content": _FIX}]
-    for messages in ([opening], with_tools):
-        shaped = genome.shape_history(copy.deepcopy(messages), job)
-        _require(_are_messages(shaped), "shape_history", "a list of user, assistant and tool messages")
     genome.is_stuck(with_tools, job)
     actions = genome.read_actions(with_code, job)
     _require(_all_have(actions, "id", "name", "arguments"), "read_actions", "a list of action(...) values")
     for call in actions:
         if not _fits_a_tool(genome, call):
             raise BrokenContract(f"read_actions calls `{call['name']}`, but no such tool takes its arguments")
-    _require(isinstance(genome.review(with_code, job), str | None), "review", "a string or None")
+    note = genome.review(with_code, job)
+    _require(isinstance(note, str | None), "review", "a string or None")
+    sent_back: list[Message] = [*with_code, {"role": "user", "content": note or "Try again."}]
+    for messages in ([opening], with_tools, sent_back):
+        shaped = genome.shape_history(copy.deepcopy(messages), job)
+        _require(_are_messages(shaped), "shape_history", "a list of user, assistant and tool messages")
     for call in _CALLS:  # a tool that still takes the seed's arguments must not raise on an easy call
         if _fits_a_tool(genome, call):
             toolbox.call(genome.tools, genome.schemas, call, catch=BrokenContract)

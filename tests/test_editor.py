@@ -145,6 +145,7 @@ REJECTIONS = {
     "echo 'def read(path: str) -> str: return path.nope' >> tools.py": "AttributeError",
     "sed -i 's/^def edit/def patch/' tools.py": "read_actions calls `edit`",
     "echo 'def edit(file: str, old: str, new: str): pass' >> tools.py": "no such tool takes its arguments",
+    "echo 'shape_history = lambda m, j: m + m[: 1 // (TRY_AGAIN not in str(m))]' >> context.py": "by zero",
     "rm tools.py": "tools.py is missing",
     "ln -sf config.py context.py": "context.py is missing, is a link",
     "sed -i 's/^TEMPERATURE = .*/&  # a thought/; s/^MAX_REPEATS =/&   /' context.py": "same as agent 0",
