@@ -6,7 +6,6 @@ import dis
 import inspect
 import sys
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from types import CodeType
 from typing import Any
@@ -35,7 +34,8 @@ def rehearse(genome: Genome, job: Job) -> None:
     _check_names()
     for name, text in _PROJECT.items():
         Path(name).write_text(text)
-    job = replace(job, text="halve(8) should be 4.", check=Check(tests=["test_halve.py"]))
+    # In place, since `run_tests` reads this very job.
+    job.text, job.check = "halve(8) should be 4.", Check(tests=["test_halve.py"])
     offered = genome.choose_tools(list(genome.tools), job)
     _require(
         isinstance(offered, list | tuple | set) and {*offered} <= {*genome.tools},
