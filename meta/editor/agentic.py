@@ -110,8 +110,9 @@ def _job(order: Order, objective: str, window: int) -> str:
     """Every editor would begin by reading what is shown here, and a weak one would guess at it instead."""
     evidence = order.evidence
     code = [f"{name}:\n````python\n{text}````" for name, text in order.parent.items()]
-    fits = sum(map(len, code)) <= window  # in about a quarter of it
-    shown = [*code * fits, evidence.overview, *examples(evidence, room_in(window) // 2)]
+    shown = [evidence.overview, *examples(evidence, room_in(window) // 2)]
+    if sum(map(len, code)) <= window:  # characters against tokens, so about a quarter of it
+        shown = code + shown
     recent = "".join(f"- {clip(edit.partition(chr(10))[0], 300)}\n" for edit in evidence.earlier_edits[:6])
     return JOB.format(
         aim=AIMS[objective],
