@@ -7,6 +7,7 @@ import pytest
 from support import ROOT
 
 from cladewright.agent.kit import splice
+from cladewright.agent.splice import proposes_code
 
 OLD, NEW = "def f(x):\n    return 1\n", "def f(x):\n    return 2\n"
 TWO_CLASSES = "class A:\n    def n(self):\n        return 10\nclass B:\n    def n(self):\n        return {}\n"
@@ -78,7 +79,7 @@ def test_only_the_closest_namesake_is_replaced():
 
 def test_a_changed_function_of_a_real_file_changes_that_function_and_nothing_else():
     rng = random.Random(0)
-    for path in rng.sample(sorted(ROOT.glob("meta/*.py")), 12):
+    for path in rng.sample(sorted(ROOT.glob("meta/**/*.py")), 12):
         module = ast.parse(source := path.read_text())
         tops = [top for top in module.body if isinstance(top, ast.FunctionDef | ast.ClassDef)]
         members = [(top, node) for top in tops for node in [top, *top.body * isinstance(top, ast.ClassDef)]]
@@ -88,3 +89,21 @@ def test_a_changed_function_of_a_real_file_changes_that_function_and_nothing_els
             reply = ast.ClassDef(top.name, [], [], [function], []) if top is not function else function
             spliced = splice(ast.unparse(reply), {"a.py": source})["a.py"]
             assert ast.dump(ast.parse(spliced)) == ast.dump(module)
+
+
+PROPOSALS = {
+    "a new function": (fenced("def g():\n    return 1\n"), True),
+    "a changed function, with no fence": (NEW, True),
+    "a new class": (fenced("class Oops(Exception):\n    pass\n"), True),
+    "a changed constant": (fenced("N = 1\n", "N = 2\n"), True),
+    "a quotation without its docstring": (fenced(f"N = 1\n{OLD}"), False),
+    "a function before and after it was changed": (fenced(NEW, OLD), False),
+    "an example and a test": (fenced("y = f(1)\nprint(y)\ndef test_f():\n    assert f(1)\n"), False),
+    "a command": ("```sh\nN=3\n```", False),
+    "prose": ("It returns 1.", False),
+}
+
+
+@pytest.mark.parametrize("reply, expected", PROPOSALS.values(), ids=PROPOSALS)
+def test_a_reply_proposes_code_if_it_defines_what_the_sources_lack(reply, expected):
+    assert proposes_code(reply, {"a.py": 'N = 1\ndef f(x):\n    """One."""\n    return 1\n'}) is expected
