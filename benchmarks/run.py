@@ -1,6 +1,7 @@
 """Time everything. Use an idle machine.
 
-python benchmarks/run.py [overhead] [commands] [repl] [report] [throughput] [--peer PYTHON | --no-peer]
+python benchmarks/run.py [overhead] [commands] [repl] [report] [streaming] [throughput]
+                         [--peer PYTHON | --no-peer]
 """
 
 import argparse
@@ -25,7 +26,9 @@ def install_peer(folder: Path) -> Path:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["overhead", "commands", "repl", "report", "throughput"])
+    parser.add_argument(
+        "parts", nargs="*", default=["overhead", "commands", "repl", "report", "streaming", "throughput"]
+    )
     parser.add_argument("--peer", type=Path, help="a Python that already has mini-swe-agent and pytest")
     parser.add_argument("--no-peer", action="store_true")
     given = parser.parse_args()
@@ -34,7 +37,7 @@ if __name__ == "__main__":
             if part == "overhead":
                 peer = None if given.no_peer else given.peer or install_peer(folder / "peer-env")
                 overhead.main(folder, peer and peer.absolute())
-            elif part in ("repl", "report"):
+            elif part in ("repl", "report", "streaming"):
                 subprocess.run([sys.executable, Path(__file__).with_name(f"{part}.py")], check=True)
             else:
                 {"commands": commands, "throughput": throughput}[part].main(folder)

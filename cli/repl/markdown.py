@@ -12,7 +12,6 @@ from ..output import printable
 # Rich leaves out HTML and link definitions, so here they are read as text.
 _PARSER = MarkdownIt().enable("table").disable(["html_block", "html_inline", "entity", "reference"])
 _BARE_CODE = re.compile(r"\s*(def|class) \w+[(:]")  # as small models send it
-_BREAK = re.compile(r"(?m)^[ \t]*(?P<fence>`{3,}|~{3,})(?P<info>.*)$|\n\n(?=\S)")
 
 
 class Reply:
@@ -30,16 +29,3 @@ class Reply:
             # Once more, since the parser decodes `%1b` in a link.
             yield from (Segment(printable(segment.text), segment.style) for segment in line)
             yield Segment.line()
-
-
-def settled(text: str) -> int:
-    """How much of a reply in progress is whole blocks, which later text cannot change."""
-    end, fence = 0, ""
-    for match in _BREAK.finditer(text):
-        if not match["fence"]:
-            end = end if fence else match.end()
-        elif not fence:
-            fence = match["fence"]
-        elif match["fence"].startswith(fence) and not match["info"].strip():
-            fence = ""
-    return end

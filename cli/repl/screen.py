@@ -18,8 +18,11 @@ from ...meta.desk.place import holds_us
 from ...meta.desk.signals import interruptible_once
 from ...meta.desk.turn import Attendant, Turn
 from ..output import console, money, print_diff, printable, say
+from .blocks import BlockBuffer
 
 RESULT_LINES, CHECK_LINES, NAMES = 4, 12, 8
+# A longer block is printed as it is: parsing, highlighting and laying out take more than linear time.
+LONGEST_MARKDOWN = 30_000
 Consent = Literal["ask", "always", "never"]
 
 
@@ -27,7 +30,8 @@ class Screen(Attendant):
     def __init__(self, consent: Consent, stderr: bool = False) -> None:
         self.consent, self.console = consent, console(stderr)
         self.loading = ""
-        self._reply, self._doing, self._since = "", "", 0.0
+        self._reply = BlockBuffer()
+        self._doing, self._since = "", 0.0
         self._spinner = Spinner("dots", style="cyan")
         self._live: Live | None = None
 
@@ -53,11 +57,8 @@ class Screen(Attendant):
         self._line(f"Trying again in {seconds:.0f} s: {reason}", "yellow")
 
     def text(self, piece: str) -> None:
-        from .markdown import settled
-
-        self._reply += piece
-        if "\n" in self._reply[-len(piece) - 1 :]:
-            self._flush(settled(self._reply))
+        for block in self._reply.add(piece):
+            self._print_block(block)
 
     def acting(self, call: ToolCall) -> None:
         self.status(f"running {call['name'][:40]}")
@@ -97,16 +98,20 @@ class Screen(Attendant):
         self._flush()
         self.console.print(printable(text), style=style, soft_wrap=True)
 
-    def _flush(self, end: int | None = None) -> None:
-        """Move the reply, or its start, from the live view into the terminal's history."""
-        done = self._reply[:end]
-        self._reply = self._reply[len(done) :]
-        if done.strip() and self.console.is_terminal:
+    def _flush(self) -> None:
+        """Move the rest of the reply from the live view into the terminal's history."""
+        self._print_block(self._reply.take())
+
+    def _print_block(self, block: str) -> None:
+        if not block.strip():
+            return
+        if self.console.is_terminal and len(block) <= LONGEST_MARKDOWN:
             from .markdown import Reply
 
-            self.console.print(Group(Reply(done), Text()))
-        elif done.strip():
-            self.console.print(printable(done.strip("\n")), soft_wrap=True)
+            self.console.print(Group(Reply(block), Text()))
+        else:
+            end = "\n\n" if self.console.is_terminal else "\n"
+            self.console.print(printable(block.strip("\r\n")), soft_wrap=True, end=end)
 
     def _animate(self) -> None:
         if self.console.is_terminal:
@@ -130,11 +135,13 @@ class Screen(Attendant):
             f"{_one_line(self.loading or self._doing)} ({time.monotonic() - self._since:.0f} s, Ctrl-C stops)"
         )
         self._spinner.update(text=Text(doing, "dim"))
-        if not (reply := self._reply).strip():
+        lines = max(1, self.console.height - 3)
+        reply = self._reply.preview(lines)
+        if not reply.strip():
             return self._spinner
         from .markdown import Reply
 
-        return Group(Reply(reply, max(1, self.console.height - 3)), self._spinner)
+        return Group(Reply(reply, lines), self._spinner)
 
 
 def show_agent(desk: Desk, stderr: bool = False) -> None:
