@@ -11,6 +11,7 @@ from ..agent.models import canonical, connect
 from ..agent.models.base import ModelSpec, Progress
 from ..agent.models.prices import price_for
 from ..agent.purse import Purse
+from ..agent.sandbox import engine
 from ..agent.sandbox.host import Sandbox
 from ..config import Settings, data_folder
 from . import threads
@@ -33,9 +34,10 @@ class Bench:
 
 
 def open_sandbox(settings: Settings, hidden: Iterable[Path] = ()) -> Sandbox:
-    return Sandbox(
-        settings.sandbox, [data_folder(), *hidden], (path.expanduser() for path in settings.readable)
-    )
+    readable = (path.expanduser() for path in settings.readable)
+    sandbox = Sandbox(settings.sandbox, [data_folder(), *hidden], readable)
+    engine.choose(sandbox, settings.engine)
+    return sandbox
 
 
 def open_gateways(

@@ -61,7 +61,7 @@ def check_tasks(
 
     def check(task: Task) -> Key | str:
         try:
-            image = task.options.image and engine.identify(task.options.image)
+            image = task.options.image and engine.of(sandbox).identify(task.options.image)
         except engine.Unavailable as reason:
             return f"its image cannot be used: {reason}"
         stored = folder / f"{hashlib.sha256(f'{task.digest}{image} {setting}'.encode()).hexdigest()}.json"

@@ -1,5 +1,6 @@
 """The Python API, and the examples in the pages on it and on results."""
 
+import os
 import re
 import shlex
 import subprocess
@@ -20,7 +21,7 @@ def examples(page, language):
 
 def settings_for(server):
     spec = server.spec("compat")
-    return {"model": spec.name, "base_url": spec.base_url}
+    return {"model": spec.name, "base_url": spec.base_url, "price": (0, 0)}
 
 
 def test_the_examples_in_the_docs(tmp_path, monkeypatch, capfd):
@@ -62,6 +63,20 @@ def test_evaluate_gives_what_the_command_prints_from_any_thread(tmp_path):
     assert {t["task"]: t["outcome"] for t in result["trials"]} == {"plain": "pass", "hard": "fail"}
     assert (result.keys(), result["trials"][0].keys()) == (printed.keys(), printed["trials"][0].keys())
     assert "plain: pass" in events
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="tasks with an image run only on Linux")
+def test_each_call_uses_the_engine_that_it_names(tmp_path, monkeypatch):
+    for name in ("podman", "docker"):
+        write_files(tmp_path / "bin", {name: f"#!/bin/sh\necho 'This is {name}.' >&2\nexit 1\n"})
+        (tmp_path / "bin" / name).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}:{os.environ['PATH']}")
+    monkeypatch.setenv("CLADEWRIGHT_ENGINE", "podman")
+    task = make_task(tmp_path / "task", **{"task.toml": 'image = "localhost/absent"\n'})
+    with Scripted(solver) as server:
+        for name in ("docker", "podman"):
+            with pytest.raises(cladewright.UserError, match=f"This is {name}"):
+                cladewright.evaluate(task, engine=name, **settings_for(server))
 
 
 def test_an_interrupted_run_can_be_resumed(tmp_path):

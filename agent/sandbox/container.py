@@ -44,13 +44,14 @@ class Container:
         self.project = folder / "project"
         self.project.mkdir()
         self._sandbox, self._limits, self._folder = sandbox, limits, folder
+        self._engine = engine.of(sandbox)
         self._name = f"{LABEL}-{uuid.uuid4().hex}"
 
     @contextmanager
     def running(self, image: str) -> Iterator[None]:
         """The warden ends when its door closes, even if this process is killed, and the engine clears up."""
         program, *arguments = runtime.command()
-        command = [engine.name(), "run", *self._options(), f"--entrypoint={program}"]
+        command = [self._engine.name, "run", *self._options(), f"--entrypoint={program}"]
         command += ["--", _pinned(self._sandbox, image), *arguments]
         with closing(_listen(self._folder)) as listener, (self._folder / "log").open("wb") as log:
             process = subprocess.Popen(
@@ -146,7 +147,7 @@ class Container:
             process.wait(LEAVING_SECONDS)
         except subprocess.TimeoutExpired:
             with suppress(engine.Unavailable):
-                engine.ask("rm", "--force", "--volumes", self._name)
+                self._engine.ask("rm", "--force", "--volumes", self._name)
             process.kill()
             process.wait()
 
@@ -156,7 +157,9 @@ class Container:
         while not done.wait(pause):
             started = time.monotonic()
             with suppress(engine.Unavailable, ValueError):
-                size = engine.ask("container", "inspect", "--size", "--format", "{{.SizeRw}}", self._name)
+                size = self._engine.ask(
+                    "container", "inspect", "--size", "--format", "{{.SizeRw}}", self._name
+                )
                 if int(size) > room * 2**20:
                     box.interrupt(f"wrote over {room} MB of files")
             pause = max(DISK_SECONDS, 10 * (time.monotonic() - started))
@@ -165,7 +168,7 @@ class Container:
         with (self._folder / "log").open("rb") as log:
             said = engine.last_words(log.read(2**16).decode(errors="replace"))
         return SandboxFault(
-            f"A container failed: {said}. Check that `{engine.name()} run` works on the image."
+            f"A container failed: {said}. Check that `{self._engine.name} run` works on the image."
         )
 
 
@@ -185,7 +188,7 @@ def open_container(
 @lru_cache(4096)
 def _pinned(sandbox: Sandbox, image: str) -> str:
     """A run keeps to one image, even if its tag is moved meanwhile."""
-    return engine.identify(image)
+    return engine.of(sandbox).identify(image)
 
 
 def _listen(folder: Path) -> socket.socket:

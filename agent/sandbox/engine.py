@@ -5,11 +5,12 @@ import re
 import shutil
 import subprocess
 import sys
-from functools import cache
+from dataclasses import dataclass
 from pathlib import Path
+from weakref import WeakKeyDictionary
 
-from ...config import load_settings
 from ...errors import UserError
+from .host import Sandbox
 
 IMAGE_NAME = r"[A-Za-z0-9][A-Za-z0-9_.:/@-]*"  # so it is never read as an option
 ANSWER_SECONDS = 120
@@ -21,56 +22,67 @@ class Unavailable(UserError):
     """This machine has no engine, or no usable copy of the image."""
 
 
-@cache
-def name() -> str:
-    chosen = load_settings().engine
+@dataclass(frozen=True)
+class Engine:
+    name: str  # of its command
+
+    def ask(self, *arguments: str, seconds: float = ANSWER_SECONDS, env: dict[str, str] | None = None) -> str:
+        """Run one of its commands. Raises Unavailable with the engine's error message."""
+        try:
+            done = subprocess.run(
+                [self.name, *arguments],
+                env=env or environment(),
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                encoding="utf-8",
+                errors="replace",
+                timeout=seconds,
+            )
+        except subprocess.TimeoutExpired:
+            raise Unavailable(f"{self.name} took over {seconds:g} s") from None
+        if done.returncode:
+            raise Unavailable(last_words(done.stderr))
+        return done.stdout.strip()
+
+    def identify(self, image: str) -> str:
+        """Return the image's id. Nothing is pulled."""
+        try:
+            return self.ask("image", "inspect", "--format", "{{.Id}}", "--", image)
+        except Unavailable as reason:
+            raise Unavailable(f"Get it with `{self.name} pull {image}`. {self.name} says: {reason}") from None
+
+    def build(self, context: Path, image: str, seconds: float) -> None:
+        """Build an image. That may need the network, so it keeps the user's proxies."""
+        proxies = {key: value for key, value in os.environ.items() if key.lower().endswith("_proxy")}
+        options = ["--quiet", "--force-rm", f"--tag={image}"]
+        self.ask("build", *options, "--", str(context), seconds=seconds, env=environment() | proxies)
+
+
+# Kept for each sandbox, because calls to the API in one process may differ in their settings.
+_choices: WeakKeyDictionary[Sandbox, str] = WeakKeyDictionary()
+
+
+def choose(sandbox: Sandbox, setting: str) -> None:
+    """Record the `engine` setting that this sandbox's containers follow."""
+    _choices[sandbox] = setting
+
+
+def of(sandbox: Sandbox) -> Engine:
+    """Return the sandbox's engine. Raises Unavailable if it is not installed."""
+    chosen = _choices.get(sandbox, "auto")
     wanted = ["podman", "docker"] if chosen == "auto" else [chosen]
     if sys.platform != "linux":
         raise Unavailable("Tasks with an image run only on Linux.")
-    if not (installed := [program for program in wanted if shutil.which(program)]):
-        raise Unavailable(f"Tasks with an image need {' or '.join(wanted)}. Install it.")
-    return installed[0]
+    for program in wanted:
+        if shutil.which(program):
+            return Engine(program)
+    raise Unavailable(f"Tasks with an image need {' or '.join(wanted)}. Install it.")
 
 
 def environment() -> dict[str, str]:
     return {key: value for key, value in os.environ.items() if _ITS_VARIABLES.match(key)}
 
 
-def ask(*arguments: str, seconds: float = ANSWER_SECONDS, env: dict[str, str] | None = None) -> str:
-    """Raises Unavailable with the engine's last words."""
-    try:
-        done = subprocess.run(
-            [name(), *arguments],
-            env=env or environment(),
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            encoding="utf-8",
-            errors="replace",
-            timeout=seconds,
-        )
-    except subprocess.TimeoutExpired:
-        raise Unavailable(f"{name()} took over {seconds:g} s") from None
-    if done.returncode:
-        raise Unavailable(last_words(done.stderr))
-    return done.stdout.strip()
-
-
 def last_words(output: str) -> str:
     lines = [line for line in output.splitlines() if line.strip() and "--help" not in line]
     return lines[-1].removeprefix("Error: ")[:300] if lines else "it gave no reason"
-
-
-def identify(image: str) -> str:
-    """The image's id. Nothing is pulled."""
-    program = name()
-    try:
-        return ask("image", "inspect", "--format", "{{.Id}}", "--", image)
-    except Unavailable as reason:
-        raise Unavailable(f"Get it with `{program} pull {image}`. {program} says: {reason}") from None
-
-
-def build(context: Path, image: str, seconds: float) -> None:
-    """The build may need the network, so it keeps the user's proxies."""
-    proxies = {key: value for key, value in os.environ.items() if key.lower().endswith("_proxy")}
-    options = ["--quiet", "--force-rm", f"--tag={image}"]
-    ask("build", *options, "--", str(context), seconds=seconds, env=environment() | proxies)

@@ -70,7 +70,7 @@ def candidates(source: Path, shop: Workshop) -> list[Candidate]:
     for folder in folders:
         if named.setdefault(name := slug(folder.name) or "task", folder) != folder:
             raise UserError(f"{named[name]} and {folder} would both be called {name}. Rename one.")
-    engine.name()
+    engine.of(shop.sandbox)  # fails early if there is none
     return [Candidate(name, partial(_build, shop, name, folder)) for name, folder in named.items()]
 
 
@@ -104,7 +104,7 @@ def _build(shop: Workshop, name: str, folder: Path) -> Draft:
             "family": name,
             "credit": CREDIT,
             "image": place.docker_image
-            or _build_image(name, folder / "environment", place.build_timeout_sec),
+            or _build_image(shop, name, folder / "environment", place.build_timeout_sec),
             "workdir": place.workdir,
             "env": _without_host(place.env),
             "command": f"mv {GRADING} /.grading && bash /.grading/grade.sh",
@@ -135,10 +135,10 @@ def _files(folder: Path) -> Files:
     return Tree(folder).files if folder.is_dir() else {}
 
 
-def _build_image(name: str, context: Path, seconds: float) -> str:
+def _build_image(shop: Workshop, name: str, context: Path, seconds: float) -> str:
     image = f"localhost/cladewright/{name.strip('-')}:{Tree(context).digest[:12]}"
     try:
-        engine.build(context, image, seconds)
+        engine.of(shop.sandbox).build(context, image, seconds)
     except engine.Unavailable as reason:
         raise Dropped("its image cannot be built", str(reason)) from None
     return image

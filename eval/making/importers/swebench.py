@@ -50,7 +50,7 @@ def candidates(source: Path, shop: Workshop) -> list[Candidate]:
             instance = _instance(line, f"Line {number} of {source}")
             if instances.setdefault(slug(instance.instance_id), instance) != instance:
                 raise UserError(f"Line {number} of {source} gives {instance.instance_id} again. Remove one.")
-    engine.name()
+    engine.of(shop.sandbox)  # fails early if there is none
     return [Candidate(name, partial(_build, shop, instance)) for name, instance in instances.items()]
 
 
