@@ -76,6 +76,11 @@ class Settings(Limits):
     patience_seconds: Amount = 3600  # how long one call may keep failing before its trial is left unscored
     stall_seconds: Amount | None = None  # silence after which a call is retried; each back end has a default
 
+    @property
+    def has_cost_cap(self) -> bool:
+        """Whether the user set `max_cost`, as opposed to leaving the default."""
+        return "max_cost" in self.model_fields_set
+
 
 class _Variables(Settings, BaseSettings):
     model_config = SettingsConfigDict(env_prefix="CLADEWRIGHT_", env_ignore_empty=True)

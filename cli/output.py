@@ -32,8 +32,17 @@ def print_json(document: object) -> None:
     print(json.dumps(document, default=str))
 
 
-def money(dollars: float) -> str:
+def money(dollars: float | None) -> str:
+    if dollars is None:
+        return "unknown"
+    if 0 < dollars < 0.0001:
+        return "under $0.0001"
     return f"${dollars:.4f}" if 0 < dollars < 0.1 else f"${dollars:,.2f}"
+
+
+def cost(dollars: float | None) -> str:
+    """Word an amount for a place where no label says that it is money."""
+    return "an unknown cost" if dollars is None else money(dollars)
 
 
 def duration(seconds: float) -> str:

@@ -1,19 +1,22 @@
 """All that a trial or an edit needs from the machine that it runs on."""
 
+import os
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from ..agent.gateway import Gateway, Watcher
 from ..agent.models import canonical, connect
 from ..agent.models.base import ModelSpec, Progress
-from ..agent.models.prices import price_for
+from ..agent.models.prices import Price, price_for
 from ..agent.purse import Purse
 from ..agent.sandbox import engine
 from ..agent.sandbox.host import Sandbox
 from ..config import Settings, data_folder
+from ..errors import UserError
 from . import threads
 
 
@@ -31,6 +34,10 @@ class Bench:
     @property
     def workers(self) -> int:
         return self.settings.workers or (1 if self.worker.model.local else 4)
+
+    def known_cost(self, dollars: float) -> float | None:
+        """Return what the worker's calls cost, or None if its price is unknown."""
+        return dollars if self.worker.price else None
 
 
 def open_sandbox(settings: Settings, hidden: Iterable[Path] = ()) -> Sandbox:
@@ -66,6 +73,24 @@ def model_specs(settings: Settings) -> tuple[ModelSpec, ModelSpec]:
     same_provider = editor.partition("/")[0] == name.partition("/")[0]
     url = settings.editor_base_url or (settings.base_url if same_provider else None)
     return worker, ModelSpec(editor, url, None, settings.editor_price, stall)
+
+
+def require_price(spec: ModelSpec, price: Price | None, flag: str = "--price", capped: bool = False) -> str:
+    """Refuse a model whose calls the cap on dollars cannot count. Returns a warning to show, or "".
+
+    Only a server on this machine may go without a price, and only if the user has set no cap (`capped`),
+    since that server may be a proxy for a paid API.
+    """
+    if price is not None:
+        return ""
+    message = (
+        f"No price is known for {spec.name}, so --max-cost cannot count its calls. "
+        f"Give {flag} IN,OUT in dollars per million tokens, or 0,0 if it is free."
+    )
+    address = spec.base_url or os.environ.get(f"{spec.name.partition('/')[0].upper()}_BASE_URL", "")
+    if capped or urlsplit(address).hostname not in ("localhost", "127.0.0.1", "::1"):
+        raise UserError(message)
+    return message
 
 
 @contextmanager
