@@ -16,7 +16,7 @@ import time
 from pathlib import Path
 
 from cladewright.config import Settings
-from cladewright.eval import workspace
+from cladewright.eval.diffs import readable_diff
 from cladewright.eval.suite import BUNDLED
 from cladewright.meta.duel import Finding
 from cladewright.meta.history import EDIT_COST, History, Result
@@ -73,7 +73,7 @@ class _Story:
         before, child = self.genomes[parent], None if rejected else len(self.skills)
         change = f"Remind the model of rule {self.edits} before it edits a file"
         genome = before | {"context.py": f'{before["context.py"]}SYSTEM_PROMPT += " Rule {self.edits}."\n'}
-        diff = workspace.diff(*({name: text.encode() for name, text in g.items()} for g in (before, genome)))
+        diff = readable_diff(*({name: text.encode() for name, text in g.items()} for g in (before, genome)))
         rejection = "context.py is not valid Python: unexpected indent" * rejected
         notes = ("Most failures edit a file without reading it.", change, "Fewer edits that do not apply.")
         restored = "eval/grading.py" * (self.edits % 7 == 3)
@@ -93,7 +93,7 @@ class _Story:
         score = float(self.chance.gauss(self.skills[agent], 0.7) > self.difficulty[task])
         result = ("pass", score, "", "") if score else ("fail", score, "wrong fix", self._text(200))
         phase = ("verdict", 1) if task.split == "sealed" else ("search", 0)
-        diff = workspace.diff({"main.py": self._text(150).encode()}, {"main.py": self._text(150).encode()})
+        diff = readable_diff({"main.py": self._text(150).encode()}, {"main.py": self._text(150).encode()})
         self.run.save_transcript("trial", self.trials, self._transcript(), diff)
         self.run.ledger.add(
             TrialRow(

@@ -1,6 +1,6 @@
 """Time everything. Use an idle machine.
 
-python benchmarks/run.py [overhead] [commands] [repl] [report] [streaming] [throughput]
+python benchmarks/run.py [overhead] [commands] [repl] [report] [streaming] [diffs] [throughput]
                          [--peer PYTHON | --no-peer]
 """
 
@@ -27,7 +27,9 @@ def install_peer(folder: Path) -> Path:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "parts", nargs="*", default=["overhead", "commands", "repl", "report", "streaming", "throughput"]
+        "parts",
+        nargs="*",
+        default=["overhead", "commands", "repl", "report", "streaming", "diffs", "throughput"],
     )
     parser.add_argument("--peer", type=Path, help="a Python that already has mini-swe-agent and pytest")
     parser.add_argument("--no-peer", action="store_true")
@@ -37,7 +39,7 @@ if __name__ == "__main__":
             if part == "overhead":
                 peer = None if given.no_peer else given.peer or install_peer(folder / "peer-env")
                 overhead.main(folder, peer and peer.absolute())
-            elif part in ("repl", "report", "streaming"):
+            elif part in ("repl", "report", "streaming", "diffs"):
                 subprocess.run([sys.executable, Path(__file__).with_name(f"{part}.py")], check=True)
             else:
                 {"commands": commands, "throughput": throughput}[part].main(folder)

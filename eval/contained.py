@@ -73,17 +73,18 @@ def changes(container: Container, task: Task, everything: bool = False) -> Chang
     return found
 
 
-def originals(sandbox: Sandbox, task: Task, changed: Changes) -> Mapping[str, Path | bytes]:
+def originals(sandbox: Sandbox, task: Task, changed: Changes) -> dict[str, bytes]:
     """What the changed files held before. A fresh container has them, and no agent has been in it."""
     project = task.project
-    if not (names := [name for name in changed if project.get(name) is IN_IMAGE]):
-        return project
+    found = {name: project[name].read_bytes() for name in changed if name in project}
+    if not (names := [name for name in found if project[name] is IN_IMAGE]):
+        return found
     with _open(sandbox, Limits(), task.options.image, task.options.workdir) as container:
-        found, room = {}, 2 * MAX_CHANGES
+        room = 2 * MAX_CHANGES
         for name in names:  # past that much, which only deletions reach, a file reads as empty
             found[name] = container.read(name, room)
             room -= len(found[name])
-        return {**project, **found}
+        return found
 
 
 @lru_cache(64)

@@ -16,8 +16,8 @@ from ..config import Limits
 from . import contained, workspace
 from .admission import admit
 from .bench import Bench
+from .diffs import exact_patch, readable_diff
 from .grading import Key, grade, run_on
-from .patch import exact_patch
 from .task import Task
 from .threads import on_a_core
 
@@ -52,7 +52,7 @@ def run_trial(
     except Outage as outage:
         return Attempt("unscored", 0, "outage", str(outage), record)
     before = contained.originals(bench.sandbox, task, changed)
-    diff = workspace.diff(before, changed)
+    diff = readable_diff(before, changed)
     if episode.ending not in ("finished", "out of budget"):
         return Attempt("fail", 0, episode.ending, episode.detail, record, diff)
     bench.watcher.status("grading")

@@ -1,6 +1,5 @@
 """Laying a project out in a folder, and reading back what an agent did to it."""
 
-import difflib
 import os
 import shutil
 from collections.abc import Iterator, Mapping
@@ -10,7 +9,7 @@ from pathlib import Path, PurePosixPath
 from .task import CLUTTER
 
 Changes = dict[str, bytes | None]  # None is a deletion
-MAX_NEW_FILE, MAX_CHANGES, MAX_DIFF = 2**20, 32 * 2**20, 100_000
+MAX_NEW_FILE, MAX_CHANGES = 2**20, 32 * 2**20
 BUILD_FOLDERS = {"build", "dist", "node_modules", "target", "venv", ".venv"}
 
 
@@ -73,19 +72,3 @@ def walk(folder: Path, skipped: set[str]) -> Iterator[tuple[str, os.DirEntry[str
 
 def content(source: Path | bytes) -> bytes:
     return source if isinstance(source, bytes) else source.read_bytes()
-
-
-def diff(original: Mapping[str, Path | bytes], changed: Mapping[str, bytes | None]) -> str:
-    """A unified diff for people and editors to read, cut to a bounded size."""
-    text = ""
-    for name, after in changed.items():
-        before = content(original[name]) if name in original else b""
-        old, new = (
-            data[:MAX_NEW_FILE].decode(errors="replace").splitlines() for data in (before, after or b"")
-        )
-        text += "".join(
-            f"{line}\n" for line in difflib.unified_diff(old, new, f"a/{name}", f"b/{name}", lineterm="")
-        )
-        if len(text) > MAX_DIFF:
-            return text[:MAX_DIFF] + "\n[cut]\n"
-    return text

@@ -1,10 +1,9 @@
 """Writing an agent out as a folder, a patch or a git branch. Nothing that exists is ever replaced."""
 
-import difflib
-import re
 from pathlib import Path
 
 from ..errors import UserError
+from ..eval.diffs import exact_patch
 from .agents import GENOME_FILES, SHIPPED, Agent, read_genome
 from .archive import commit, commit_text, git, require_git
 
@@ -20,14 +19,8 @@ def as_folder(agent: Agent, folder: Path) -> None:
 
 def as_patch(agent: Agent) -> str:
     """What `git apply` needs to turn the shipped files into this agent's, byte for byte."""
-    patch = ""
-    for name, shipped in read_genome(SHIPPED).items():
-        # Not `splitlines`, which also breaks at characters that git does not.
-        old, new = (re.findall(r".*\n|.+", text) for text in (shipped, agent.genome[name]))
-        if old != new:
-            patch += f"diff --git a/{name} b/{name}\n"
-        for line in difflib.unified_diff(old, new, f"a/{name}", f"b/{name}"):
-            patch += line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n"
+    shipped = {name: text.encode() for name, text in read_genome(SHIPPED).items()}
+    patch = exact_patch(shipped, {name: agent.genome[name].encode() for name in shipped})
     if not patch:
         raise UserError(
             f"{agent.name} is the shipped agent, so its patch would be empty. Name another, as RUN:N."

@@ -11,7 +11,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from ...errors import UserError
-from ...eval import workspace
+from ...eval.diffs import readable_diff
 from ...files import write_atomically
 from ...meta.runs import Run, runs_folder
 from ...meta.summary import summarise
@@ -72,7 +72,7 @@ def _change(run: Run, selected: int) -> str:
         return ""
     agents = run.ledger.agents()
     seed, winner = ({name: text.encode() for name, text in agents[n].genome.items()} for n in (0, selected))
-    return workspace.diff(seed, winner)
+    return readable_diff(seed, winner)
 
 
 def _digest(source: str) -> str:

@@ -10,8 +10,9 @@ from pathlib import PurePosixPath
 
 from ...agent.job import Report, is_test
 from ...errors import UserError
+from ..diffs import readable_diff
 from ..task import Files, Task
-from ..workspace import content, diff
+from ..workspace import content
 from .draft import Candidate, Contents, Draft, Dropped
 from .functions import family, functions
 from .history import Commit, History
@@ -110,7 +111,7 @@ class Miner:
         if self.reporter:
             old = {name: content(before[name]) for name in solution if name in before}
             issue = self.reporter(
-                issue, diff(old, {name: content(solution[name]) for name in sorted(solution)})
+                issue, readable_diff(old, {name: content(solution[name]) for name in sorted(solution)})
             )
         return replace(draft, issue=issue + _new_names(before, hidden, solution), options=options | tests)
 

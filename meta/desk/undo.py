@@ -5,7 +5,7 @@ import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ...eval import workspace
+from ...eval import diffs, workspace
 from ...eval.task import CLUTTER
 from . import disk
 from .guard import GitFolders
@@ -35,13 +35,13 @@ def visible(changes: Changes) -> Changes:
 
 def diff(snapshots: Snapshots, changes: Changes) -> str:
     """Dependencies and very long changes come last, so that they crowd out no source file."""
-    parts, size, most = [], 0, workspace.MAX_DIFF
+    parts, size, most = [], 0, diffs.MAX_DIFF
     for name, (before, after) in sorted(visible(changes).items(), key=lambda item: is_bulk(item[0])):
         old, new = snapshots.content(before), snapshots.content(after)
         if b"\0" in old or b"\0" in new or not all(v.copied for v in (before, after) if v):
             body = ""
         else:
-            body = workspace.diff({name: old}, {name: new})
+            body = diffs.readable_diff({name: old}, {name: new})
         if before and after and before.mode != after.mode:
             body = f"{name}: mode {before.mode:o} -> {after.mode:o}\n{body}"
         parts.append(body or f"{name}: {kind(Change(before, after))}\n")

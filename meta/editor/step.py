@@ -5,8 +5,8 @@ from contextlib import closing
 from dataclasses import replace
 from itertools import islice
 
-from ...eval import workspace
 from ...eval.bench import Bench
+from ...eval.diffs import readable_diff
 from . import agentic, focused
 from .order import Order, Proposal
 from .screen import screen
@@ -25,7 +25,7 @@ def run_edit(bench: Bench, order: Order) -> Proposal:
                 break
             proposal.record.note(f"The screen rejected this draft: {proposal.rejection}")
     before = {name: text.encode() for name, text in order.parent.items()}
-    proposal.diff = workspace.diff(before, {name: text.encode() for name, text in proposal.genome.items()})
+    proposal.diff = readable_diff(before, {name: text.encode() for name, text in proposal.genome.items()})
     touched = [name for name, text in proposal.genome.items() if text != order.parent[name]]
     if not proposal.notes.change:
         proposal.notes = replace(proposal.notes, change=f"Change {' and '.join(touched) or 'nothing'}")
