@@ -46,6 +46,24 @@ def report(label, outcomes):
     print(f"{label}: {found.mean_gain:.1f} ± {found.standard_error:.1f}, {found.worse_share:.1%} worse")
 
 
+def bounds(paths, seeds):
+    """How often the true rate is below the 95% lower bound, on each world file and on varied worlds."""
+    print("Share of misses among winners / all agents (mean points from bound to true rate)")
+    for budget in (540, 60):
+        for policy in NAMES:
+            for path in paths:  # with five repeats of each task, `hill` could not afford a child
+                outcomes = Simulation(load_world(path), policy, budget, n_per_eval=1).run_many(seeds)
+                report_bounds(f"{path.stem}: {policy} at {budget}", outcomes)
+            outcomes = [Simulation(any_world(s), policy, budget, n_per_eval=2).run(s) for s in seeds]
+            report_bounds(f"varied: {policy} at {budget}", outcomes)
+
+
+def report_bounds(label, outcomes):
+    found = summarize(outcomes)
+    misses = f"{found.winner_miss_share:.1%} / {found.agent_miss_share:.1%}"
+    print(f"{label}: {misses} ({found.winner_bound_gap:.0f} / {found.agent_bound_gap:.0f})", flush=True)
+
+
 def verdict(_, seeds):
     """How often the interval covers the truth, and how often equal agents are called `improved`."""
     random, nodes = np.random.default_rng(seeds[0]), np.random.default_rng(0).normal(size=10**6)
@@ -161,7 +179,7 @@ def chart(paths, seeds):
 
 
 if __name__ == "__main__":
-    jobs = {job.__name__: job for job in (worlds, varied, verdict, regret, speed, chart)}
+    jobs = {job.__name__: job for job in (worlds, varied, bounds, verdict, regret, speed, chart)}
     listing = "\n".join(f"{name}: {job.__doc__}" for name, job in jobs.items())
     parser = argparse.ArgumentParser(epilog=listing, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("job", choices=jobs)

@@ -27,7 +27,7 @@ class Result(NamedTuple):
 
 
 class Standing(NamedTuple):
-    """An agent's estimated holdout reward, and the lower bound on it."""
+    """An agent's estimated holdout reward, and a one-sided 95% lower bound on its reward on fresh tasks."""
 
     score: float
     bound: float

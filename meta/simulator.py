@@ -21,7 +21,8 @@ WORSE = -1.0  # points
 @dataclass(frozen=True)
 class Outcome:
     gain: float  # the winner's true pass rate less the seed's, in points
-    agents: int
+    winner: int
+    bound_gaps: list[float]  # each agent's true pass rate less its lower bound, in points
     time: float  # a typical trial takes 1
     diagnostic: Diagnostic | None
 
@@ -33,6 +34,11 @@ class Summary:
     worse_share: float
     mean_agents: float
     mean_time: float
+    # How often the true rate is below the 95% lower bound, and by how many points it is above on average.
+    winner_miss_share: float
+    agent_miss_share: float
+    winner_bound_gap: float
+    agent_bound_gap: float
     # HGM's diagnostic, weighted by trials: the mean over the runs that have one.
     own_correlation: float | None
     clade_correlation: float | None
@@ -51,7 +57,9 @@ class Simulation:
         policy = make_policy(self.policy, seed, n_per_eval=self.n_per_eval)
         history = History(population.holdout, [*range(self.world.tasks)], self.budget, self.world.edit_cost)
         time = search(policy, population, history, self.workers)
-        return Outcome(population.gain(policy.select(history)), len(history.parents), time, diagnose(history))
+        winner, standings = policy.select(history), policy.standings(history)
+        gaps = [100 * (population.true_rate(agent) - bound) for agent, (_, bound) in enumerate(standings)]
+        return Outcome(population.gain(winner), winner, gaps, time, diagnose(history))
 
     def run_many(self, seeds: Sequence[int], processes: int = 1) -> list[Outcome]:
         """The outcomes depend on the seeds alone, however many processes share them."""
@@ -90,12 +98,18 @@ def search(policy: Policy, population: Population, history: History, workers: in
 def summarize(outcomes: Sequence[Outcome]) -> Summary:
     gains = [outcome.gain for outcome in outcomes]
     diagnostics = [outcome.diagnostic for outcome in outcomes if outcome.diagnostic]
+    winner_gaps = [outcome.bound_gaps[outcome.winner] for outcome in outcomes]
+    agent_gaps = [gap for outcome in outcomes for gap in outcome.bound_gaps]
     return Summary(
         mean_gain=fmean(gains),
         standard_error=stdev(gains) / sqrt(len(gains)) if len(gains) > 1 else None,
         worse_share=fmean(gain < WORSE for gain in gains),
-        mean_agents=fmean(outcome.agents for outcome in outcomes),
+        mean_agents=len(agent_gaps) / len(outcomes),
         mean_time=fmean(outcome.time for outcome in outcomes),
+        winner_miss_share=fmean(gap < 0 for gap in winner_gaps),
+        agent_miss_share=fmean(gap < 0 for gap in agent_gaps),
+        winner_bound_gap=fmean(winner_gaps),
+        agent_bound_gap=fmean(agent_gaps),
         own_correlation=_mean_of_known([each.own_weighted for each in diagnostics]),
         clade_correlation=_mean_of_known([each.clade_weighted for each in diagnostics]),
     )

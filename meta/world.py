@@ -89,9 +89,12 @@ class Population:
         quirks[random.permutation(range(0, world.tasks, 2))[:OVERFIT_TASKS]] += world.overfit
         self.quirks.append(quirks)
 
+    def true_rate(self, agent: int) -> float:
+        return self.world.true_rate(self.skills[agent])
+
     def gain(self, agent: int) -> float:
         """Over the seed, in points."""
-        return 100 * (self.world.true_rate(self.skills[agent]) - self.world.true_rate(self.skills[0]))
+        return 100 * (self.true_rate(agent) - self.true_rate(0))
 
 
 def load_world(path: Path) -> World:

@@ -70,8 +70,10 @@ def test_clade_climbs_where_edits_help(path):
 def test_the_command_reports_in_json_and_in_words(path):
     arguments = ["--world", str(path), "--policy", "hgm", "--budget", "60", "--seeds", "1"]
     report = json.loads(CliRunner().invoke(simulate, [*arguments, "--json"]).stdout)
-    assert {"mean_gain", "worse_share"} <= set(report)
-    assert CliRunner().invoke(simulate, arguments).stdout.startswith("Simulated")
+    assert {"mean_gain", "worse_share", "winner_miss_share", "agent_miss_share"} <= set(report)
+    text = CliRunner().invoke(simulate, arguments).stdout
+    assert text.startswith("Simulated")
+    assert f"{report['winner_miss_share']:.1%} of winners and {report['agent_miss_share']:.1%} of all" in text
 
 
 def test_many_workers_save_time_and_keep_the_gain(path):

@@ -55,6 +55,14 @@ def simulate(
     click.echo(f"Mean gain            {summary.mean_gain:+.1f} points{error}")
     click.echo(f"Worse than the seed  {summary.worse_share:.1%} of runs")
     click.echo(f"Agents per run       {summary.mean_agents:.1f}")
+    click.echo(
+        f"95% lower bound      above the true rate for {summary.winner_miss_share:.1%} of winners "
+        f"and {summary.agent_miss_share:.1%} of all agents"
+    )
+    click.echo(
+        f"True rate less bound {summary.winner_bound_gap:.1f} points for winners "
+        f"and {summary.agent_bound_gap:.1f} for all agents, on average"
+    )
     if summary.own_correlation is not None and summary.clade_correlation is not None:
         click.echo(
             f"Correlation with the best descendant: {summary.clade_correlation:.2f} for the clade's score, "

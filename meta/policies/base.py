@@ -15,4 +15,4 @@ class Policy(Protocol):
         """The winner, were the search to end now."""
 
     def standings(self, history: History) -> list[Standing]:
-        """Each agent's score and bound, for display."""
+        """Each agent's score and one-sided 95% lower bound, for display."""

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..history import History, Standing, Trial
+from .bounds import model_bounds
 from .posterior import Posterior, Prior
 from .tally import Floats, Tally
 
@@ -12,6 +13,9 @@ MOST_AGENTS = 200
 STALE = 1 / 24
 MOST_STEPS, SETTLED = 8, 0.03
 LEAST_DISPERSION = 0.02
+
+# Expects edits to do harm. It is the prior behind the lower bounds, and behind the winner under `clade`.
+WARY = Prior(effect=-0.15, effect_sd=0.18, luck_sd=0.45, broken=0.15)
 
 
 class Belief:
@@ -35,23 +39,28 @@ class Belief:
             self._refine(history, steps=1)
         return self.posterior
 
-    def standings(self, sds: float) -> list[Standing]:
-        """Expected rewards on the tasks read. An agent that the model has let go keeps its plain mean."""
-        posterior, standings = self.posterior, self.tally.standings()
-        with_level = posterior.covariance.mean(axis=1)  # a shift of all skills and difficulties is no doubt
-        variance = posterior.covariance.diagonal() - 2 * with_level + with_level.mean()
-        variance += 1 / (1 + (self._table(self.tally.counts) * posterior.slope).sum())
-        scores = self._expected(posterior.skill)
-        bounds = self._expected(posterior.skill - sds * np.sqrt(variance))
-        for agent, score, bound in zip(self.agents, scores.tolist(), bounds.tolist(), strict=True):
-            standings[agent] = Standing(score, bound)
-        return standings
+    def standings(self, *, model_scores: bool = False) -> list[Standing]:
+        """Each agent's score and 95% lower bound, from a belief that `fit_holdout` made.
 
-    def _expected(self, skill: Floats) -> Floats:
-        flattening = 1 / np.sqrt(1 + np.pi / 8 * self.posterior.difficulty_variance)
-        logits = (skill[:, None] - self.posterior.difficulty) * flattening
-        rates: Floats = 0.5 + 0.5 * np.tanh(logits / 2).mean(axis=1)
-        return rates
+        The score is the agent's mean holdout reward or, with `model_scores`, the model's estimate of it.
+        An agent that the model has dropped is judged on its own trials.
+        """
+        posterior, standings = self.posterior, self.tally.standings()
+        flattening = 1 / np.sqrt(1 + np.pi / 8 * posterior.difficulty_variance)
+        predicted = 0.5 + 0.5 * np.tanh((posterior.skill[:, None] - posterior.difficulty) * flattening / 2)
+        # Shifting all skills and difficulties together changes no prediction, so that variance is left out.
+        with_level = posterior.covariance.mean(axis=1)
+        skill_variance = posterior.covariance.diagonal() - 2 * with_level + with_level.mean()
+        slope = (predicted * (1 - predicted) * flattening).mean(axis=1)
+
+        holdout = self.tally.holdout[self.tasks]  # a suite without holdout tasks is fitted on train tasks
+        counts, sums = self._table(self.tally.counts) * holdout, self._table(self.tally.sums) * holdout
+        families = self.tally.families[self.tasks]
+        bounds = model_bounds(counts, sums, families, predicted, slope**2 * skill_variance)
+        for agent, estimate, bound in zip(self.agents, predicted.mean(axis=1), bounds, strict=True):
+            score = float(estimate) if model_scores else standings[agent].score
+            standings[agent] = Standing(score, float(bound))
+        return [Standing(score, min(score, bound)) for score, bound in standings]
 
     def _start(self, history: History) -> None:
         self.agents = list(range(len(history.parents)))
@@ -102,3 +111,9 @@ class Belief:
         # The quarters are one imaginary coin toss, which keeps the first few trials from seeming exact.
         share = (self.tally.squares - explained + 0.25) / (total - explained + 0.25)
         return float(min(max(share * counts.sum() / max(counts.sum() - tasks, 1), LEAST_DISPERSION), 1))
+
+
+def fit_holdout(tally: Tally, history: History) -> Belief:
+    """Fit the model afresh to the finished holdout trials."""
+    finished = History(history.holdout, history.families, 0, 0, history.parents, history.results)
+    return Belief(WARY, tally, finished, holdout_only=True)

@@ -5,13 +5,12 @@ from math import exp, sqrt
 import numpy as np
 
 from ..history import Action, Edit, History, Standing, Trial
-from .belief import Belief
+from .belief import WARY, Belief, fit_holdout
 from .posterior import Prior
 from .tally import Floats, Tally, edits_running
 
 # Hope makes the search try new agents and go deep. It has no say in who wins.
 HOPEFUL = Prior(effect=0.15, effect_sd=0.11, luck_sd=0.6, broken=0.03)
-WARY = Prior(effect=-0.15, effect_sd=0.18, luck_sd=0.45, broken=0.15)
 
 # When to edit: agents grow as trials ** WIDENING, faster if edits help, slower while a rival may lead.
 AGENTS_AT_ONE_TRIAL, WIDENING = 1.0, 0.87
@@ -78,7 +77,7 @@ class Clade:
         return Trial(0, self._best_task(belief, wanted)[1])
 
     def select(self, history: History) -> int:
-        """The best lower bound on holdout trials, provided that some agent is clear of the seed."""
+        """The best cautious estimate on holdout trials, provided that some agent is clear of the seed."""
         belief = self._judge(history)
         gain, doubt = belief.posterior.skill - belief.posterior.skill[0], belief.posterior.gap_sd(0)
         tested = self.tally.counts[belief.agents][:, belief.tasks].sum(axis=1) > 0
@@ -88,14 +87,13 @@ class Clade:
         return belief.agents[np.where(tested, gain - min(BOUND_SDS, proof) * doubt, -np.inf).argmax()]
 
     def standings(self, history: History) -> list[Standing]:
-        return self._judge(history).standings(PROOF_SDS)
+        return self._judge(history).standings(model_scores=True)
 
     def _judge(self, history: History) -> Belief:
         """Fitted afresh, so that the winner depends on the history alone."""
         state = len(history.parents), len(history.results)
         if self.judged is None or self.judged[0] != state:
-            settled = History(history.holdout, history.families, 0, 0, history.parents, history.results)
-            self.judged = state, Belief(WARY, self.tally, settled, holdout_only=True)
+            self.judged = state, fit_holdout(self.tally, history)
         return self.judged[1]
 
     def _edit_is_due(self, belief: Belief, history: History) -> bool:

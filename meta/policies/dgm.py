@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..history import Action, Edit, History, Standing, Trial
+from .belief import fit_holdout
 from .tally import Ints, Tally, edits_running
 
 FIRST_STAGE = 10
@@ -37,7 +38,7 @@ class Dgm:
         return int(np.where(tally.trials >= self._owed(self._order(history)), tally.means, -1).argmax())
 
     def standings(self, history: History) -> list[Standing]:
-        return self.tally.read(history).standings()
+        return fit_holdout(self.tally, history).standings()
 
     def _order(self, history: History) -> Ints:
         """Every agent meets the tasks in one order, which a resumed run finds again."""

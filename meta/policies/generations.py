@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from ..history import Action, Edit, History, Standing, Trial
+from .belief import fit_holdout
 from .tally import Tally
 
 
@@ -34,7 +35,7 @@ class Generations(ABC):
         return Edit(self.parent(history))
 
     def standings(self, history: History) -> list[Standing]:
-        return self.tally.read(history).standings()
+        return fit_holdout(self.tally, history).standings()
 
     def scored(self, history: History) -> list[int]:
         """The agents that have had all their trials."""

@@ -4,6 +4,7 @@ import numpy as np
 from scipy.special import betaincinv
 
 from ..history import Action, Edit, History, Standing, Trial
+from .belief import fit_holdout
 from .tally import Floats, Tally, clade_sums, edits_running
 
 WIDENING = 0.6
@@ -40,7 +41,7 @@ class Hgm:
         return int(betaincinv(1 + tally.rewards, 1 + tally.trials - tally.rewards, FINAL_PERCENTILE).argmax())
 
     def standings(self, history: History) -> list[Standing]:
-        return self.tally.read(history).standings()
+        return fit_holdout(self.tally, history).standings()
 
     def _draw(self, rewards: Floats, trials: Floats, cooling: float) -> Floats:
         return self.random.beta(cooling * (1 + rewards), cooling * (1 + trials - rewards))
