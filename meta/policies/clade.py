@@ -1,4 +1,9 @@
-"""The default policy: climb with a hopeful model, then let a wary one pick the winner on holdout trials."""
+"""The default policy: explore with an optimistic prior, and select on holdout trials with a sceptical one.
+
+The constants were tuned in simulation, on seeds below 1,000,000; the figures in docs/search.md use seeds
+from there up. Neither the tuning method nor its results were kept, so the constants are not known to be
+optimal. benchmarks/tune_clade.py searches for better ones. It was written later and did not produce these.
+"""
 
 from math import exp, sqrt
 
@@ -9,7 +14,7 @@ from .belief import WARY, Belief, fit_holdout
 from .posterior import Prior
 from .tally import Floats, Tally, edits_running
 
-# Hope makes the search try new agents and go deep. It has no say in who wins.
+# An optimistic prior makes the search try new agents and long lineages. `WARY` selects the winner.
 HOPEFUL = Prior(effect=0.15, effect_sd=0.11, luck_sd=0.6, broken=0.03)
 
 # When to edit: agents grow as trials ** WIDENING, faster if edits help, slower while a rival may lead.

@@ -1,9 +1,24 @@
-"""What the trials say about each agent's skill: the statistical model behind `clade`.
+"""The statistical model behind `clade` and the lower bounds: a posterior over the agents' skills.
 
-An agent passes a task with probability sigmoid(skill - difficulty). A child's skill is its parent's plus the
-effect of an edit, which has three parts: the run's mean effect, the parent's promise (which children partly
-inherit), and luck. The posterior is approximated by one Gaussian, which `refine` improves a step at a time.
-Everything is in logits.
+The likelihood is the Rasch model, or one-parameter logistic (1PL) item response theory. In logits:
+
+    P(agent a passes task t) = sigmoid(skill[a] - difficulty[t])
+    difficulty[t] ~ Normal(0, task variance)            the variance is estimated from the tasks
+
+The prior on skills follows the family tree. For a child c of parent p:
+
+    skill[c] = skill[p] + mean effect + promise[p] + luck[c]
+    promise[c] = PROMISE_KEPT * promise[p] + Normal(0, PROMISE_SD^2)
+    mean effect ~ Normal(Prior.effect, Prior.effect_sd^2)
+    luck[c] ~ a mixture of three Gaussians: an ordinary edit, a breakage or a breakthrough
+
+The posterior is approximated by one Gaussian, which `refine` improves one Newton step at a time:
+
+- The Laplace approximation replaces the likelihood by a Gaussian at the current estimate, where a trial with
+  pass probability q adds a precision of q * (1 - q). A Schur complement then integrates out the difficulties.
+- The probit approximation (MacKay, 1992) averages over an uncertain difficulty. For x ~ Normal(m, v), the
+  mean of sigmoid(x) is about sigmoid(m / sqrt(1 + pi / 8 * v)). The code calls that factor `flattening`.
+- Expectation propagation replaces each edit's mixture by a Gaussian.
 """
 
 from dataclasses import dataclass
