@@ -38,7 +38,7 @@ class History:
     """Tasks and agents are numbered from 0. `parents`, `results` and `rejected` only ever grow."""
 
     holdout: list[bool]  # per task; the others are train, and sealed tasks are not here at all
-    families: list[int]  # per task
+    families: list[int]  # per task; if empty, each task is a family of its own
     budget: int
     edit_cost: int = EDIT_COST
     parents: list[int | None] = field(default_factory=lambda: [None])  # per agent

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..history import History, Standing, Trial
-from .bounds import model_bounds
+from .bounds import model_bounds, plain_bounds
 from .posterior import Posterior, Prior
 from .tally import Floats, Tally
 
@@ -25,6 +25,7 @@ class Belief:
         self.prior, self.tally = prior, tally.read(history)
         holdout = self.tally.holdout
         self.tasks = np.flatnonzero(holdout) if holdout_only and holdout.any() else np.arange(len(holdout))
+        self.families = np.array(history.families or range(len(holdout)))[self.tasks]
         self._start(history)
 
     def update(self, history: History) -> Posterior:
@@ -45,7 +46,7 @@ class Belief:
         The score is the agent's mean holdout reward or, with `model_scores`, the model's estimate of it.
         An agent that the model has dropped is judged on its own trials.
         """
-        posterior, standings = self.posterior, self.tally.standings()
+        posterior, rows = self.posterior, self.agents
         flattening = 1 / np.sqrt(1 + np.pi / 8 * posterior.difficulty_variance)
         predicted = 0.5 + 0.5 * np.tanh((posterior.skill[:, None] - posterior.difficulty) * flattening / 2)
         # Shifting all skills and difficulties together changes no prediction, so that variance is left out.
@@ -54,13 +55,13 @@ class Belief:
         slope = (predicted * (1 - predicted) * flattening).mean(axis=1)
 
         holdout = self.tally.holdout[self.tasks]  # a suite without holdout tasks is fitted on train tasks
-        counts, sums = self._table(self.tally.counts) * holdout, self._table(self.tally.sums) * holdout
-        families = self.tally.families[self.tasks]
-        bounds = model_bounds(counts, sums, families, predicted, slope**2 * skill_variance)
-        for agent, estimate, bound in zip(self.agents, predicted.mean(axis=1), bounds, strict=True):
-            score = float(estimate) if model_scores else standings[agent].score
-            standings[agent] = Standing(score, float(bound))
-        return [Standing(score, min(score, bound)) for score, bound in standings]
+        counts, sums = self.tally.counts[:, self.tasks] * holdout, self.tally.sums[:, self.tasks] * holdout
+        scores, bounds = self.tally.holdout_means, plain_bounds(counts, sums, self.families)
+        variance = slope**2 * skill_variance
+        bounds[rows] = model_bounds(counts[rows], sums[rows], self.families, predicted, variance)
+        if model_scores:
+            scores[rows] = predicted.mean(axis=1)
+        return list(map(Standing, scores.tolist(), np.minimum(scores, bounds).tolist()))
 
     def _start(self, history: History) -> None:
         self.agents = list(range(len(history.parents)))

@@ -1,11 +1,12 @@
 """The bookkeeping that all policies share: who has tried what, and how it went."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..history import Edit, History, Standing, Trial
-from .bounds import Floats as Floats
-from .bounds import Ints as Ints
-from .bounds import plain_bounds
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.intp]
 
 
 class Tally:
@@ -14,7 +15,6 @@ class Tally:
     def __init__(self) -> None:
         self.seen = 0
         self.holdout = np.zeros(0, bool)
-        self.families = np.zeros(0, np.intp)
         self.counts = self.sums = np.zeros((0, 0))  # by agent and task
         self.trials = self.rewards = np.zeros(0)  # by agent
         self.last_tried = np.zeros(0)  # by agent: the number of results in by then, or by its birth
@@ -23,7 +23,6 @@ class Tally:
     def read(self, history: History) -> "Tally":
         if not len(self.counts):
             self.holdout = np.array(history.holdout, bool)
-            self.families = np.array(history.families, np.intp)
             self.counts = self.sums = np.zeros((0, len(self.holdout)))
         if born := len(history.parents) - len(self.counts):
             rows = np.zeros((born, len(self.holdout)))
@@ -67,10 +66,16 @@ class Tally:
         return trials
 
     def standings(self) -> list[Standing]:
-        """Each agent's mean holdout reward, and the lower bound that its own trials give without a model."""
-        counts, sums = self.counts[:, self.holdout], self.sums[:, self.holdout]
-        bounds = plain_bounds(counts, sums, self.families[self.holdout])
-        return list(map(Standing, self.holdout_means.tolist(), bounds.tolist()))
+        """Each agent's mean holdout reward, and the 5th percentile of its Beta posterior.
+
+        That is no confidence bound. It only ranks the made-up agents of benchmarks/report.py.
+        """
+        from scipy.special import betaincinv  # slow to import, and `show` does not need it
+
+        trials, rewards = self.counts @ self.holdout, self.sums @ self.holdout
+        scores = rewards / np.maximum(trials, 1)
+        bounds = np.minimum(scores, betaincinv(1 + rewards, 1 + trials - rewards, 0.05))
+        return list(map(Standing, scores.tolist(), bounds.tolist()))
 
 
 def edits_running(history: History) -> int:
