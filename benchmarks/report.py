@@ -19,10 +19,11 @@ from cladewright.config import Settings
 from cladewright.eval.diffs import readable_diff
 from cladewright.eval.suite import BUNDLED
 from cladewright.meta.duel import Finding
-from cladewright.meta.history import EDIT_COST, History, Result
+from cladewright.meta.history import EDIT_COST, History, Result, Standing
 from cladewright.meta.ledger import AgentRow, EditRow, ProgressRow, TaskRow, TrialRow
 from cladewright.meta.objectives import Measure, judge
 from cladewright.meta.opening import opening_facts
+from cladewright.meta.policies.bounds import clopper_pearson
 from cladewright.meta.policies.tally import Tally
 from cladewright.meta.runs import Run
 from cladewright.meta.wording import as_data
@@ -105,13 +106,15 @@ class _Story:
         return Measure(score, DOLLARS, SECONDS)
 
     def take_stock(self):
-        standings = self.tally.read(self.history).standings()
+        tally = self.tally.read(self.history)
+        bounds = clopper_pearson(tally.holdout_means, (tally.counts[:, tally.holdout] > 0).sum(axis=1))
+        standings = list(map(Standing, tally.holdout_means.tolist(), bounds.tolist()))
         leader = max(range(len(standings)), key=lambda agent: standings[agent].bound)
         spent = self.trials + EDIT_COST * self.edits
         self.run.ledger.add(
             ProgressRow(spent, DOLLARS * (self.trials + self.edits), leader, standings[leader].bound)
         )
-        self.run.ledger.set(standings=standings, leader=leader)
+        self.run.ledger.set(standings=standings, leader=leader, outdated_progress_rows=0)
         return leader
 
     def conclude(self):

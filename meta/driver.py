@@ -18,6 +18,7 @@ from .ledger import ProgressRow, TrialRow
 from .observer import Observer, Snapshot
 from .policies.base import Policy
 from .state import State
+from .stored_bounds import outdated_rows
 
 REFRESH_SECONDS = 1.0
 CEILING, CEILING_TRIALS = 0.95, 30
@@ -32,6 +33,7 @@ class Driver:
         self.editors, self.observer = editors, observer
         self.verdict_progress: tuple[int, int] | None = None
         self._next_refresh = 0.0
+        self._outdated_rows = outdated_rows(state.ledger)
         self._standings: list[Standing] = []
         self._leader = 0
         crew.on_tick = self.refresh
@@ -63,6 +65,7 @@ class Driver:
             bound = self._standings[self._leader].bound
             state.ledger.add(ProgressRow(done, self.caps.purse.spent, self._leader, bound))
         state.ledger.set(seconds=state.seconds, standings=self._standings, leader=self._leader)
+        state.ledger.set(outdated_progress_rows=self._outdated_rows)
         self.observer.refresh(self._snapshot(done))
         self._next_refresh = now + max(REFRESH_SECONDS, 50 * (time.monotonic() - now))
 

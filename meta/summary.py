@@ -7,6 +7,7 @@ from .diagnostic import diagnose
 from .history import EDIT_COST, History, Result
 from .ledger import TrialRow
 from .runs import Run
+from .stored_bounds import read_bounds
 
 
 def headline(run: Run) -> dict[str, Any]:
@@ -43,8 +44,10 @@ def headline(run: Run) -> dict[str, Any]:
 def summarise(run: Run) -> dict[str, Any]:
     # Trials first: on a run in progress, every agent that they name then exists.
     head, trials, edits, agents = headline(run), run.ledger.trials(), run.ledger.edits(), run.ledger.agents()
-    standings = dict(enumerate(run.ledger.facts().get("standings", [])))
     searched = [trial for trial in trials if trial.phase == "search" and trial.outcome != "unscored"]
+    parents = [agent.parent for agent in agents]
+    known, progress = read_bounds(run.ledger, parents, searched)
+    standings = dict(enumerate(known))
     tallies = [{"train": [0.0, 0], "holdout": [0.0, 0]} for _ in agents]
     for trial in searched:
         tallies[trial.agent][trial.split][0] += trial.score
@@ -62,8 +65,8 @@ def summarise(run: Run) -> dict[str, Any]:
         ],
         "edits": [edit._asdict() | {"restored": edit.restored.splitlines()} for edit in edits],
         "trials": [trial._asdict() for trial in trials],
-        "progress": [row._asdict() for row in run.ledger.progress()],
-        "diagnostic": _diagnostic([agent.parent for agent in agents], searched),
+        "progress": [row._asdict() for row in progress],
+        "diagnostic": _diagnostic(parents, searched),
     }
 
 

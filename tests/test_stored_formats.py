@@ -115,6 +115,24 @@ def test_a_finished_run_is_shown_reported_used_and_exported(stored, tmp_path):
     assert added.startswith(f"SYSTEM_PROMPT += ' {CURE}")
 
 
+@pytest.mark.parametrize("objective", ["pass", "cost"])
+def test_bounds_are_computed_again_and_stay_so_after_a_resume(stored, objective):
+    folder = stored.run("finished", FINISHED)
+    with closing(sqlite3.connect(folder / "ledger.sqlite")) as database, database:
+        change = "UPDATE facts SET value = json_set(value, '$.objective', ?) WHERE name = 'settings'"
+        database.execute(change, [objective])
+    before = cli_json("show")
+    seed, winner = before["agents"]
+    assert seed["bound"] < winner["bound"] < 0.4  # stored as 0.51 and 0.59
+    assert [row["spent"] for row in before["progress"]] == [1, 9, 14, 16]
+    assert before["progress"][0]["bound"] <= 0.05  # stored as 0.56, after one trial
+    assert before["progress"][-1]["bound"] == winner["bound"]
+
+    run = cli_json("evolve", "--resume", "--budget", 20)
+    assert run["progress"][:3] == before["progress"][:3]
+    assert run["progress"][-1]["bound"] == run["agents"][run["selected"]]["bound"]
+
+
 def test_a_finished_run_is_extended(stored):
     folder = stored.run("finished", FINISHED)
     before, commit = cli_json("show"), archive_git(folder, "rev-parse", "agent/1")

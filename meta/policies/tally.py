@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ..history import Edit, History, Standing, Trial
+from ..history import Edit, History, Trial
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.intp]
@@ -64,18 +64,6 @@ class Tally:
             if isinstance(action, Trial):
                 trials[action.agent] += 1
         return trials
-
-    def standings(self) -> list[Standing]:
-        """Each agent's mean holdout reward, and the 5th percentile of its Beta posterior.
-
-        That is no confidence bound. It only ranks the made-up agents of benchmarks/report.py.
-        """
-        from scipy.special import betaincinv  # slow to import, and `show` does not need it
-
-        trials, rewards = self.counts @ self.holdout, self.sums @ self.holdout
-        scores = rewards / np.maximum(trials, 1)
-        bounds = np.minimum(scores, betaincinv(1 + rewards, 1 + trials - rewards, 0.05))
-        return list(map(Standing, scores.tolist(), bounds.tolist()))
 
 
 def edits_running(history: History) -> int:
