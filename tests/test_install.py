@@ -121,6 +121,7 @@ def test_the_scripts_work_from_a_clone_and_leave_nothing_behind(tmp_path, clone,
     assert "--generations" in script("evolve", "--help")
     assert len({trial["task"] for trial in run["trials"]}) == 3
     assert [agent["parent"] for agent in run["agents"]] == [None, 0]
+    assert max(agent["bound"] for agent in run["agents"]) <= 0.05  # each had one holdout trial
     assert git(clone, "status", "--porcelain", "--ignored") == ""
 
 
