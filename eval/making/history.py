@@ -1,14 +1,18 @@
 """A repository's commits, and the files of each."""
 
+import re
 import threading
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from ...credentials import is_key_file
 from ...errors import UserError
 from .draft import Contents
 from .repository import Git, ask_git, is_versioned, is_wanted, with_version_file
 
 PLAIN_MODES = {"100644": 0o644, "100755": 0o755}  # the others are links and submodules
+_MAY_NAME_A_SECRET = "key|token|secret|passw|auth|credential|_(pass|pwd?|pat|sk)[^a-z]"
 
 
 class Commit(NamedTuple):
@@ -26,6 +30,7 @@ class History:
         self.is_shallow = ask_git(folder, "rev-parse", "--is-shallow-repository") == "true"
         self._git = Git(folder)
         self._tracked = {*ask_git(folder, "ls-files", "-z").split("\0")}
+        self.ignored: set[str] = set()  # the names that `files` has left out
 
     def close(self) -> None:
         self._git.clear_cache()
@@ -47,10 +52,24 @@ class History:
     def message(self, commit: Commit) -> str:
         return self._log("--max-count=1", "--format=%B", commit.id)
 
+    def removals(self) -> Iterator[tuple[str, str]]:
+        """Yield a file's name and the lines that a commit removed from it, where they may set a secret."""
+        form = ["--format=", "--unified=0", "--no-prefix", "--no-color", "--no-ext-diff"]
+        patches = self._log(*form, "--diff-filter=DM", "-i", f"-G{_MAY_NAME_A_SECRET}", "HEAD")
+        for patch in patches.split("\ndiff --git "):
+            if lines := re.findall(r"(?m)^-(.*)", patch):
+                yield lines[0].strip('- \t"'), "\n".join(lines[1:])
+
     def files(self, revision: str) -> Contents:
-        """Without those that git now ignores, such as a `.env` that was once committed by mistake."""
+        """Return a revision's files, without those that were committed by mistake and that git now ignores.
+
+        Key files are included, for a `Redactor` to learn their values and leave them out.
+        """
         ignored = ask_git(self._folder, "ls-files", "-ciz", "--exclude-standard", f"--with-tree={revision}")
-        files, private = {}, {*ignored.split("\0")} - self._tracked
+        untracked = {*ignored.split("\0")} - self._tracked
+        private = {name for name in untracked if is_wanted(name) and not is_key_file(name)}
+        self.ignored |= private
+        files = {}
         for entry in filter(None, ask_git(self._folder, "ls-tree", "-rz", revision).split("\0")):
             about, _, name = entry.partition("\t")
             mode, _, blob = about.split()

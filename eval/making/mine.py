@@ -16,6 +16,7 @@ from ..workspace import content
 from .draft import Candidate, Contents, Draft, Dropped
 from .functions import family, functions
 from .history import Commit, History
+from .redaction import Redactor, redacting
 from .repository import Project
 from .survey import (
     Survey,
@@ -41,7 +42,11 @@ _DEFINITION = re.compile(r"^\s*(?:async def|def|class) (\w+)", re.M)
 
 
 def mine(shop: Workshop, project: Project, count: int, reporter: Reporter | None = None) -> Yield:
-    with shop.sandbox.folder() as store, closing(History(project.folder, store)) as history:
+    with (
+        shop.sandbox.folder() as store,
+        closing(History(project.folder, store)) as history,
+        redacting(shop, project) as redactor,
+    ):
         commits = history.commits()
         fixes = [c for c in commits if any(map(is_source, c.changed)) and any(map(_is_test_code, c.changed))]
         shallow = "The history is shallow. `git fetch --unshallow` brings the rest." * history.is_shallow
@@ -52,9 +57,13 @@ def mine(shop: Workshop, project: Project, count: int, reporter: Reporter | None
             )
         passed_over = f"{len(fixes)} of {len(commits)} commits change both source and tests."
         shop.notes += filter(None, [passed_over, shallow])
-        found = survey(shop, project, history.files("HEAD"))
-        miner = Miner(shop, project, history, found, reporter)
-        return shop.make(miner.candidates(fixes), count, recipe=repr(project.libraries))
+        for name, text in history.removals():  # a later commit may hold the value without its name
+            redactor.learn(name, text)
+        [files] = redactor.files(history.files("HEAD"))
+        miner = Miner(shop, project, history, redactor, survey(shop, project, files), reporter)
+        result = shop.make(miner.candidates(fixes), count, recipe=repr(project.libraries))
+        redactor.note_left_out(history.ignored)
+        return result
 
 
 @dataclass(frozen=True)
@@ -62,6 +71,7 @@ class Miner:
     shop: Workshop
     project: Project
     history: History
+    redactor: Redactor
     survey: Survey
     reporter: Reporter | None
 
@@ -80,8 +90,10 @@ class Miner:
             raise Dropped("it puts a folder in place of a file, or the reverse")
         if not (message := _TRAILER.sub("", self.history.message(commit)).strip()):
             raise Dropped("it has no message")
-        before, after = self.history.files(f"{commit.id}^"), self.history.files(commit.id)
-        changed, base = _changed(before, after), self.history.files(neighbour.id)
+        revisions = (f"{commit.id}^", commit.id, neighbour.id)
+        before, after, base = self.redactor.files(*map(self.history.files, revisions))
+        message = self.redactor.text(message, f"the message of {commit.id[:10]}")
+        changed = _changed(before, after)
         hidden = {
             name: file for name, file in changed.items() if is_test(name) or name.startswith("testing/")
         }

@@ -18,6 +18,7 @@ from ..workspace import content
 from .draft import Candidate, Contents, Draft, Dropped
 from .functions import Function, family, functions
 from .mutations import Slip, Source
+from .redaction import redacting
 from .repository import Project, present_files
 from .survey import (
     Survey,
@@ -55,7 +56,12 @@ class Bug:
 
 
 def mutate(shop: Workshop, project: Project, count: int) -> Yield:
-    files = present_files(project.folder)
+    with redacting(shop, project) as redactor:
+        [files] = redactor.files(present_files(project.folder))
+        return _plant_bugs(shop, project, files, count)
+
+
+def _plant_bugs(shop: Workshop, project: Project, files: Contents, count: int) -> Yield:
     found = survey(shop, project, files)
     if not found.coverage:
         raise UserError(
