@@ -108,7 +108,8 @@ _ORDINARY_NAME = re.compile(
     r"(?<![a-z])(?:public|pub|publishable|idempotency|page)_(?:key|token)"
     r"|(?<![a-z])(?:cache|sort|partition|object|row)_key"
     r"|(?<![a-z])(?:id|ids|name|type|file|path|dir|url|uri|endpoint|host|header|field|prefix|model|version"
-    r"|algorithm|backend|hash|sha|digest|checksum|integrity|fingerprint|commit|rev|revision|address|user)$"
+    r"|algorithm|backend|hash|sha|digest|checksum|integrity|fingerprint|commit|rev|revision|address|user"
+    r"|alphabet|chars|characters|charset)$"
 )
 
 

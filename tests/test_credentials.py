@@ -86,6 +86,7 @@ def test_a_private_key_that_was_cut_short_is_found():
     "text",
     [
         "SORT_KEY=customer_name",
+        'SALT_CHARS = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"',
         'password = "password"',
         "token = get_token()",
         "token = self.oauth2_access_token",
