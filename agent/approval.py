@@ -11,6 +11,7 @@ from pathlib import PurePath
 from typing import Any
 
 from . import link
+from .job import Check
 
 REFUSED = "The user did not allow this command. Do not try it in another way."
 _SHELLS = {"sh", "bash", "dash", "zsh"}
@@ -21,7 +22,17 @@ class Refused(PermissionError):
     pass
 
 
-def require() -> None:
+_users_check: list[str] = []
+
+
+def is_users_check(command: str) -> bool:
+    return command.strip() in _users_check
+
+
+def require(check: Check | None) -> None:
+    """From now on, ask before each program starts."""
+    if check:
+        _users_check.append(check.command)
     sys.addaudithook(_audit)
     _audit_fork_exec()
 

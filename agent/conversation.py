@@ -46,6 +46,7 @@ class Conversation:
         self.reply_tokens = min(limits.max_reply_tokens, gateway.model.window // 8)
         self._replay = replay or Replay()
         self._system: str | None = None
+        self.stops: list[str] = []  # why each reply ended
 
     @property
     def window(self) -> int:
@@ -75,6 +76,7 @@ class Conversation:
         self._replay.remember(request, reply)
         record.absorb(Record(0, reply.usage.total, dollars, seconds))
         record.transcript.append({**reply.message, "tokens": [reply.usage.input, reply.usage.output]})
+        self.stops.append(reply.stop)
         if reply.stop != "done":
             record.note(
                 "The reply was cut off at its length limit." if reply.stop == "length" else "Refused."

@@ -8,7 +8,7 @@ import time
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from .messages import Message, ToolCall
+from .messages import ToolCall
 from .models.base import Fatal, Malformed, Model, Overflow, Reply, Request, Transient, Usage
 from .models.prices import Price
 from .purse import Purse
@@ -37,13 +37,6 @@ class Watcher:
     def acting(self, call: ToolCall) -> None: ...
 
     def acted(self, call: ToolCall, result: str) -> None: ...
-
-    def heard(self, message: Message) -> None:
-        """An attended job's history has grown by this."""
-
-    def allows(self, command: str) -> bool:
-        """Whether an attended job may run this."""
-        return False
 
 
 class Answer(NamedTuple):

@@ -41,7 +41,7 @@ def _work(pipe: Pipe, job: dict[str, Any], history: list[Message], **order: Any)
     task = Job(**{**job, "check": job["check"] and Check(**job["check"])})
     link.attach(pipe, task, history if order["attended"] else [])
     if order["attended"]:
-        approval.require()
+        approval.require(task.check)
     try:
         agent = genome.load(order["genome"], order["prompt"])
         for schema in order["host_tools"]:

@@ -13,10 +13,15 @@ class Garbled(Exception):
 
 
 class Pipe:
-    def __init__(self, connection: socket.socket) -> None:
-        self.connection = connection
+    def __init__(self, connection: socket.socket, trusted: bool = False) -> None:
+        """Messages from a `trusted` peer may have any size, and file names in them that are not UTF-8."""
+        self.connection, self._trusted = connection, trusted
         self.received = 0
         self._buffer = bytearray()
+
+    def clock(self) -> float:
+        """The time by which deadlines are measured."""
+        return time.monotonic()
 
     def send(self, message: dict[str, Any], seconds: float | None = None) -> None:
         self.connection.settimeout(seconds)
@@ -24,16 +29,18 @@ class Pipe:
 
     def receive(self, seconds: float | None = None) -> dict[str, Any]:
         """The next message. Raises EOFError once the other end has gone, or TimeoutError."""
-        deadline = None if seconds is None else time.monotonic() + seconds
+        deadline = None if seconds is None else self.clock() + seconds
         searched = 0
         while (end := self._buffer.find(b"\n", searched)) < 0:
             searched = len(self._buffer)
-            if searched > MAX_BYTES:
+            if searched > MAX_BYTES and not self._trusted:
                 raise Garbled(f"a message of over {MAX_BYTES // 2**20} MB")
             self._buffer += self._read(deadline)
         line = self._buffer[:end]
         del self._buffer[: end + 1]
         self.received += end
+        if self._trusted:
+            return dict(json.loads(line))
         try:
             # A lone surrogate or a NaN is legal to Python's parser, but to no SDK or database after it.
             tidy = json.dumps(json.loads(line), ensure_ascii=False, allow_nan=False).encode(errors="replace")
@@ -45,7 +52,7 @@ class Pipe:
         return message
 
     def _read(self, deadline: float | None) -> bytes:
-        left = None if deadline is None else deadline - time.monotonic()
+        left = None if deadline is None else deadline - self.clock()
         if left is not None and left <= 0:
             raise TimeoutError
         self.connection.settimeout(left)

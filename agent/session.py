@@ -4,12 +4,12 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import partial
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from ..config import Limits
 from . import toolbox
 from .conversation import Conversation, OutOfBudget
-from .job import Check, Job
+from .job import Check, Job, Report
 from .messages import Message, ToolCall, ToolSchema
 from .models.base import Malformed, Overflow
 from .pipe import Garbled
@@ -23,6 +23,23 @@ MAX_ACTIONS = 2000
 LOAD_SECONDS = 30
 
 
+class Action(NamedTuple):
+    step: int  # the number of the model call that led to it
+    call: ToolCall
+    result: str
+
+
+@dataclass
+class Interaction:
+    """What an episode in the user's own folder needs, and its state so far, which survives an interrupt."""
+
+    may_run: Callable[[str], bool]  # asked before any program starts
+    run_check: Callable[[], Report]  # runs the user's check, in a box of its own
+    messages: list[Message] = field(default_factory=list)
+    actions: list[Action] = field(default_factory=list)
+    current_call: ToolCall | None = None
+
+
 @dataclass(frozen=True)
 class Brief:
     genome: GenomeFiles
@@ -33,7 +50,7 @@ class Brief:
     host_tools: Mapping[str, Callable[..., str]] = field(default_factory=dict)
     attached: Sequence[str] = ()  # workspace files whose text each host tool gets, as `attached`
     rehearsal: bool = False  # only check that the genome keeps the contract
-    attended: bool = False  # the watcher follows the history, and is asked before any program starts
+    interaction: Interaction | None = None
 
 
 @dataclass(frozen=True)
@@ -84,6 +101,7 @@ def load_genome(sandbox: Sandbox, limits: Limits, genome: GenomeFiles) -> Loaded
 class _Session:
     def __init__(self, box: Box, conversation: Conversation, brief: Brief) -> None:
         self.pipe, self.conversation, self.brief = box.pipe, conversation, brief
+        self.interaction = brief.interaction
         self.host_schemas = {name: toolbox.schema(name, tool) for name, tool in brief.host_tools.items()}
         for schema in self.host_schemas.values():  # the guest supplies it, and the model never sees it
             del schema["parameters"]["properties"]["attached"]
@@ -98,13 +116,14 @@ class _Session:
             "acted": self._acted,
             "host_tool": self._host_tool,
             "approve": self._approve,
+            "check": self._check,
         }
         message = self._exchange(self._order())
         while (op := _field(message, "op", str)) != "done":
             if op not in handlers:
                 raise Garbled(f"an unknown request, {op[:40]!r}")
-            for news in _field(message, "news", list) if self.brief.attended else ():
-                self.conversation.watcher.heard(_message(news))
+            if self.interaction:
+                self.interaction.messages += map(_message, _field(message, "news", list))
             message = self._exchange(handlers[op](message))
         if message.get("ending") == "finished":
             return Episode("finished", history=[_message(m) for m in _field(message, "history", list)])
@@ -122,7 +141,7 @@ class _Session:
             "prompt": brief.prompt,
             "history": brief.history or [],
             "rehearsal": brief.rehearsal,
-            "attended": brief.attended,
+            "attended": brief.interaction is not None,
             "attached": brief.attached,
             "keep_history": brief.history is not None,
             "host_tools": list(self.host_schemas.values()),
@@ -132,14 +151,14 @@ class _Session:
         """The agent's clock runs only here, so no wait for the model counts against it."""
         if self.seconds_left <= 0:
             raise TimeoutError
-        started = time.monotonic()
+        started = self.pipe.clock()
         try:
             self.pipe.send(answer, self.seconds_left)
             message = self.pipe.receive(self.seconds_left)
         finally:
-            self.seconds_left -= (spent := time.monotonic() - started)
+            self.seconds_left -= (spent := self.pipe.clock() - started)
             self.conversation.record.seconds += spent
-        if self.pipe.received > MAX_TRAFFIC * (ATTENDED_TRAFFIC if self.brief.attended else 1):
+        if self.pipe.received > MAX_TRAFFIC * (ATTENDED_TRAFFIC if self.interaction else 1):
             raise Garbled(f"over {MAX_TRAFFIC // 2**20} MB in all")
         return message
 
@@ -158,18 +177,33 @@ class _Session:
             return {}
 
     def _acting(self, request: dict[str, Any]) -> dict[str, Any]:
-        self.conversation.watcher.acting(self._action(request))
+        call = self._action(request)
+        if self.interaction:
+            self.interaction.current_call = call
+        self.conversation.watcher.acting(call)
         return {}
 
     def _acted(self, request: dict[str, Any]) -> dict[str, Any]:
         call, result = self._action(request), _field(request, "result", str)
         if not call["id"]:  # read out of a reply, so it will be in no request
             self.conversation.record.transcript.append({"role": "action", "calls": [call], "content": result})
+        if self.interaction:
+            self.interaction.current_call = None
+            self.interaction.actions.append(Action(self.conversation.record.steps, call, result[:2000]))
         self.conversation.watcher.acted(call, result)
         return {}
 
     def _approve(self, request: dict[str, Any]) -> dict[str, Any]:
-        return {"allowed": self.conversation.watcher.allows(_field(request, "command", str))}
+        command = _field(request, "command", str)
+        return {"allowed": bool(self.interaction and self.interaction.may_run(command))}
+
+    def _check(self, request: dict[str, Any]) -> dict[str, Any]:
+        if not (self.interaction and self.brief.check):
+            raise Garbled("a request for a check that the job does not have")
+        started = time.monotonic()
+        report = self.interaction.run_check()
+        self.seconds_left -= time.monotonic() - started
+        return {"code": report.code, "output": report.output}
 
     def _host_tool(self, request: dict[str, Any]) -> dict[str, Any]:
         attached = {name: _field(request.get("attached"), name, str) for name in self.brief.attached}

@@ -8,7 +8,7 @@ import threading
 from contextlib import suppress
 from typing import IO, Any, NamedTuple
 
-from .approval import Refused
+from . import approval, link
 
 MAX_OUTPUT = 400_000
 NOT_RUN = 126  # as in a shell
@@ -21,6 +21,8 @@ class Ran(NamedTuple):
 
 def run(command: str, timeout: float = 60) -> Ran:
     """Run a shell command in the workspace."""
+    if approval.is_users_check(command):  # the host runs it, where it can read the user's private files
+        return Ran(**link.request("check"))
     return run_program(["bash", "-c", command], timeout)
 
 
@@ -29,7 +31,7 @@ def run_program(arguments: list[str], timeout: float, **options: Any) -> Ran:
     with tempfile.TemporaryFile() as output:
         try:
             process = subprocess.Popen(arguments, stdout=output, stderr=output, process_group=0, **options)
-        except Refused as refusal:
+        except approval.Refused as refusal:
             return Ran(NOT_RUN, str(refusal))
         ran = finish(process.pid, timeout, output)
         process.returncode = ran.code or 0

@@ -15,6 +15,7 @@ from . import options
 
 COMMANDS = [
     "solve",
+    "undo",
     "smoke",
     "evolve",
     "eval",

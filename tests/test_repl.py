@@ -134,14 +134,14 @@ def test_undo_keeps_later_edits_and_says_what_it_left(tmp_path, server):
     assert "Mine" in git(tmp_path, "log")
 
 
-def test_undo_takes_back_a_commit_but_never_loses_a_file_that_it_could_not_copy(tmp_path, server):
+def test_undo_takes_back_a_commit_and_the_removal_of_a_large_file(tmp_path, server):
     write_files(make_project(tmp_path, True), {"big.bin": bytes(33 * 2**20)})
     head = git(tmp_path, "rev-parse", "HEAD")
     with repl(tmp_path, server, "--yes", "--sandbox", "landlock") as terminal:
         terminal.enter("run: echo >> calc.py; git commit -qam Agent; cp big.bin copy.bin; rm big.bin")
         assert "Agent" in git(tmp_path, "log")
-        assert "too large to copy" in terminal.enter("/undo")
-    assert git(tmp_path, "rev-parse", "HEAD") == head and git(tmp_path, "status", "-s") == "?? copy.bin\n"
+        terminal.enter("/undo")
+    assert git(tmp_path, "rev-parse", "HEAD") == head and git(tmp_path, "status", "-s") == "?? big.bin\n"
 
 
 def test_escapes_and_markup_stay_text(tmp_path):
@@ -266,5 +266,5 @@ def test_undo_destroys_nothing_that_it_takes_away(tmp_path, server, home):
 def test_a_change_of_model_keeps_only_what_still_applies(tmp_path, server):
     with repl(make_project(tmp_path), server, "--price", "1000,1000") as terminal:
         terminal.enter("/model ollama/scripted")
-        assert "price unknown" not in (shown := terminal.enter("hello")) and "$0.00\r" not in shown
+        assert "unknown" not in (shown := terminal.enter("hello")) and "$0.00\r" not in shown
         assert "--base-url" in terminal.enter("/model compat/scripted")

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 from scripted import Say, Scripted
-from support import cli, cli_json, make_genome, refusal, write_files
+from support import cli, cli_json, make_genome, refusal, turn, write_files
 from terminal import FIXED, git, make_project, obedient, state
 from users import EVERY_SANDBOX, HAS_BWRAP, command_as
 
@@ -146,7 +146,7 @@ def test_the_projects_tools_work_and_secrets_stay_out(tmp_path, server, home, mo
     monkeypatch.setenv("PATH", f"{folder}/.venv/bin:{tmp_path}/tools/bin:{os.environ['PATH']}")
     job = "run: python -m ours; greet; cat .env .venv/lib64/key; env; touch ../escaped\nsee @AGENTS.md"
     solve(server, folder, job, "--yes", "--sandbox", backend)
-    assert all(text in result_of(server) for text in ("from the venv", "from the path", "DEBUG=1"))
+    assert all(text in result_of(server) for text in ("from the venv", "from the path", "# [private"))
     said = server.seen[-1].text + next(home.glob("folders/*/chats/*")).read_text()
     for private in (secret, "hunter2", "private words", Scripted.ENV["OPENAI_API_KEY"]):
         assert private not in said
@@ -180,46 +180,6 @@ def test_folders_that_hold_keys_or_agents_are_refused(tmp_path, home, monkeypatc
     assert "Cannot read" in refusal("solve", "--file", "missing.md", cwd=folder)
 
 
-def test_secrets_are_found_however_their_file_is_written(tmp_path, server, home):
-    settings = [
-        "\ufeffAPI_KEY=first-private-value",
-        "# OLD_TOKEN=commented-private-value",
-        "PASSWORD=ab",
-        "DB_PASSWORD=ab-longer-private-value",
-        "MAIL_PASSWORD=some private words # a remark",
-        'SIGNING_KEY="two lines of\r\nprivate text"',
-    ]
-    files = {".env": "\r\n".join(settings), ".pypirc": "password: pypi-private", "dev": "TOKEN=private"}
-    folder = make_project(tmp_path, True, **files)
-    (folder / ".env.local").symlink_to("dev")
-    git(folder, "remote", "add", "origin", "https://ghp_0123456789private0123@example.com/a.git")
-    names = [".env", ".pypirc", ".env.local", ".git/config"]
-    job = "use: " + json.dumps([["read", {"path": name}] for name in names])
-    solve(server, folder, job, "--sandbox", "landlock", "--check", ": first-private-value")
-    assert "private" not in next(home.glob("folders/*/chats/*")).read_text()
-    assert "a remark" in server.seen[-1].text and "example.com" in server.seen[-1].text
-    assert [line for line in server.seen[-1].text.splitlines() if "private" in line] == []
-
-
-def test_a_model_that_copies_what_it_saw_overwrites_no_secret(tmp_path, server):
-    files = {".env": "API_KEY=sk-live-0123456789\n", "keys.py": "KEY = 'sk-live-0123456789'\n", "a.css": ""}
-    written = {".env": "API_KEY=[hidden]\nDEBUG=1\n", "keys.py": "NEW = '[hidden]'\n", "a.css": "[hidden] {}"}
-    job = "use: " + json.dumps([["write", {"path": name, "content": text}] for name, text in written.items()])
-    flags = ["--sandbox", "landlock", "--check", "grep -q DEBUG .env", "--json", *server.flags("ollama")]
-    result = json.loads(cli("solve", job, *flags, cwd=make_project(tmp_path, **files), code=1).stdout)
-    assert result["restored"] == [".env", "keys.py"] and list(result["changed"]) == ["a.css"]
-    assert all((tmp_path / name).read_text() == files[name] for name in result["restored"])
-
-
-@pytest.mark.skipif(not HAS_BWRAP, reason="bubblewrap is not installed")
-@pytest.mark.parametrize("nested", [False, True])
-def test_the_check_runs_on_the_folder_as_the_agent_left_it(tmp_path, server, nested):
-    make_project(tmp_path / "api", nested, **{".env": "PASSWORD=hunter2\n"})
-    check = "test ! -d server || grep -q hidden server/.env"
-    result = solve(server, tmp_path, "run: mv api server", "--yes", "--check", check)
-    assert result["check"]["passed"] and not (tmp_path / "api/.env").exists()
-
-
 def test_dependencies_crowd_no_source_file_out_of_the_diff(tmp_path, server):
     job = "run: mkdir build; seq 90000 | split -l 1000 - build/; seq 30000 > a.lock; echo mine >> calc.py"
     assert "+mine" in solve(server, make_project(tmp_path), job, "--yes")["diff"]
@@ -229,3 +189,65 @@ def test_attachments_may_have_spaces_and_say_where_they_are_cut(tmp_path, server
     make_project(tmp_path, **{"my notes/é 1.txt": "Sums matter.", "long.txt": "line\n" * 2000})
     solve(server, tmp_path, "caf\udce9: see @my notes/é 1.txt, and @long.txt too", "--window", 4096)
     assert "Sums matter." in server.seen[-1].text and "line\n[... cut" in server.seen[-1].text
+
+
+@pytest.mark.parametrize("name", ["AGENTS.md", "notes.txt"])
+def test_a_utf16_attachment_gets_a_message_that_names_the_cause(tmp_path, server, name):
+    make_project(tmp_path, **{name: "Prefer tabs.".encode("utf-16")})
+    message = refusal("solve", "see @notes.txt", *server.flags("ollama"), cwd=tmp_path)
+    assert name in message and "UTF-16" in message and not server.seen
+
+
+def test_project_notes_are_found_in_any_case_and_encoding_mark(tmp_path, server):
+    solve(server, make_project(tmp_path, **{"Agents.md": "\ufeffPrefer tabs.\r\n"}), "hello")
+    assert "says:\nPrefer tabs." in server.seen[0].system
+
+
+MUL = "```python\ndef mul(a, b):\n    return a * b\n```"
+BAD_EDIT = ("edit", {"path": "calc.py", "old": "not there", "new": "x"})
+GOOD_EDIT = ("edit", {"path": "calc.py", "old": "a - b", "new": "a + b"})
+
+
+@pytest.mark.parametrize(
+    ("replies", "check", "ending"),
+    [
+        ([Say("I will now", cut_short=True)], "", "cut off"),
+        ([Say("I will now", cut_short=True)], "true", "cut off"),
+        ([Say(calls=[GOOD_EDIT]), Say("And next", cut_short=True)], "", "cut off"),
+        ([Say(calls=[BAD_EDIT]), Say("Done.")], "", "not applied"),
+        ([Say(calls=[GOOD_EDIT]), Say(calls=[BAD_EDIT]), Say("Done.")], "", "not applied"),
+        ([Say("")], "", "empty reply"),
+        ([Say(calls=[BAD_EDIT]), Say(calls=[GOOD_EDIT]), Say("Done.")], "", "finished"),
+        ([Say("It subtracts:\n```python\ndef add(a, b):\n    return a - b\n```")], "", "finished"),
+    ],
+)
+def test_success_means_that_the_job_was_done(tmp_path, replies, check, ending):
+    with Scripted(lambda seen: replies[min(turn(seen), len(replies) - 1)]) as server:
+        code = int(ending != "finished")
+        result = solve(server, make_project(tmp_path), "work", "--check", check, code=code)
+    assert (result["ending"], result["solved"]) == (ending, not code)
+
+
+def test_code_that_an_agent_drops_is_no_success(tmp_path):
+    agent = make_genome(tmp_path / "agent", context="def read_actions(messages, job):\n    return []")
+    with Scripted(lambda seen: Say(MUL)) as server:
+        result = solve(server, make_project(tmp_path / "project"), "Add mul", "--agent", agent, code=1)
+    assert result["ending"] == "not applied" and not result["changed"]
+
+
+def test_an_unknown_price_is_never_zero_and_never_voids_a_cap(tmp_path, server):
+    flags = [
+        "--model",
+        "compat/unheard-of",
+        "--window",
+        8192,
+        "--base-url",
+        f"http://127.0.0.1:{server.port}/v1",
+    ]
+    make_project(tmp_path)
+    assert "--price" in refusal("solve", "hello", *flags, "--max-cost", "0.01", cwd=tmp_path)
+    assert not server.seen
+    done = cli("solve", "hello", *flags, "--json", cwd=tmp_path)
+    assert json.loads(done.stdout)["dollars"] is None and "--max-cost cannot count" in done.stderr
+    shown = cli("solve", "hello", *flags, cwd=tmp_path).stdout
+    assert "unknown cost" in shown and "$0" not in shown

@@ -7,7 +7,7 @@ import subprocess
 from collections.abc import Callable
 from pathlib import Path
 
-from . import linux, seccomp
+from . import file_monitor, linux, seccomp
 from .cell import Cell
 
 _NS_GET_USERNS = 0xB701
@@ -29,7 +29,9 @@ def prepare(cell: Cell) -> Callable[[], int | None]:
         for space in spaces if os.path.sameopenfile(owner, user_space) else [*spaces, user_space]:
             linux.call("setns", space, 0)
         linux.drop_privileges()
-        return seccomp.install(seccomp.ALWAYS + seccomp.socket_rules(internet=True))
+        return seccomp.install(
+            seccomp.ALWAYS + seccomp.socket_rules(internet=True) + file_monitor.rules(cell)
+        )
 
     return enter
 
@@ -73,7 +75,7 @@ def _options(cell: Cell) -> list[str]:
     mounts = {path: ["--ro-bind", path, path] for path in cell.readable}
     mounts |= {path: ["--tmpfs", path] for path in cell.hidden}
     mounts |= {path: ["--bind", path, path] for path in cell.writable}
-    mounts |= {path: ["--ro-bind", shown, path] for path, shown in cell.covers.items()}
+    mounts |= {path: ["--ro-bind", path, path] for path in cell.read_only}
     for path in sorted(mounts, key=Path):
         options += mounts[path]
     for path, target in cell.links.items():

@@ -19,8 +19,11 @@ class Cell:
     processes: int
     file_mb: int
     disk_mb: int | None  # None where the workspace is the user's own folder
-    # Paths in the workspace, and what is shown read-only in their place. Landlock cannot do this.
-    covers: dict[str, str] = field(default_factory=dict)
+    read_only: list[str] = field(default_factory=list)  # in the workspace; Landlock cannot do this
+    # For `file_monitor`, which runs if there is a journal.
+    journal: str = ""
+    private: list[str] = field(default_factory=list)
+    uncopied: list[str] = field(default_factory=list)
 
     @property
     def writable(self) -> list[str]:

@@ -11,16 +11,17 @@ import sys
 import tempfile
 import threading
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import IO, Self
+from typing import IO, Any, Self
 
 from ...config import Limits
 from ...errors import UserError
 from ..pipe import Pipe
-from . import scratch, view
+from . import processes, scratch, view
 from .cell import Cell
+from .file_requests import FileRules, MonitoredPipe
 
 PACKAGE = Path(__file__).resolve().parents[2]
 START_SECONDS = 120
@@ -47,7 +48,7 @@ class Access:
     hidden: tuple[Path, ...] = ()
     env: tuple[tuple[str, str], ...] = ()
     network: bool = False
-    covers: tuple[tuple[str, str], ...] = ()  # see `Cell`
+    read_only: tuple[str, ...] = ()  # paths in the workspace
 
 
 class Box:
@@ -64,18 +65,30 @@ class Box:
         with suppress(OSError):
             self._lifeline.connection.shutdown(socket.SHUT_WR)
 
+    def paused(self) -> AbstractContextManager[None]:
+        """Hold a monitored box's processes still, so that any change meanwhile is someone else's."""
+        if isinstance(self.pipe, MonitoredPipe):
+            return processes.paused(self.pipe.keeper_pid)
+        return nullcontext()
+
     def stop(self) -> str:
         """Wait until every process in the box has gone. Returns the limit that it broke, if any."""
         if self._broken is None:
             self.interrupt()
             try:
-                self._broken = str(self._lifeline.receive()["broken"]) or self._charge
+                self._broken = str(self._last_word()["broken"]) or self._charge
             except EOFError:
                 self._broken = ""
                 raise SandboxFault(
                     f"The sandbox failed: {self.output() or 'its keeper was killed'}"
                 ) from None
         return self._broken
+
+    def _last_word(self) -> dict[str, Any]:
+        message = self.pipe.keeper_said if isinstance(self.pipe, MonitoredPipe) else {}
+        while "broken" not in message:  # a file request may have been on its way
+            message = self._lifeline.receive()
+        return message
 
     def output(self) -> str:
         """The end of what the guest printed."""
@@ -124,6 +137,10 @@ class Sandbox:
             self._nursery.wait()
         scratch.remove(self._scratch)
 
+    @property
+    def monitors_files(self) -> bool:
+        return self.backend in ("bubblewrap", "landlock")
+
     @contextmanager
     def folder(self) -> Iterator[Path]:
         """An empty scratch folder, which goes away even if this process is killed."""
@@ -134,18 +151,25 @@ class Sandbox:
             scratch.remove(path)
 
     @contextmanager
-    def box(self, workspace: Path, limits: Limits, access: Access | None = None) -> Iterator[Box]:
+    def box(
+        self, workspace: Path, limits: Limits, access: Access | None = None, files: FileRules | None = None
+    ) -> Iterator[Box]:
         with self.folder() as tmp:
             cell = self._cell(workspace.resolve(), tmp, limits, access or Access())
-            with self.lodge(self._door, cell) as box:
+            if files:
+                journal = str(files.journal) if self.monitors_files else ""
+                cell = replace(cell, journal=journal, private=files.private, uncopied=files.uncopied)
+            with self.lodge(self._door, cell, files) as box:
                 yield box
 
     @contextmanager
-    def lodge(self, door: socket.socket, cell: Cell) -> Iterator[Box]:
+    def lodge(self, door: socket.socket, cell: Cell, files: FileRules | None = None) -> Iterator[Box]:
         """A box from whoever is behind the door: the nursery, or a container's warden."""
         (pipe, far_pipe), (lifeline, far_lifeline) = socket.socketpair(), socket.socketpair()
         with pipe, lifeline, tempfile.TemporaryFile(dir=self._scratch) as log:
-            box = Box(Pipe(pipe), Pipe(lifeline), log)
+            keeper = Pipe(lifeline, trusted=True)
+            guest = MonitoredPipe(pipe, keeper, files.decide) if files and cell.journal else Pipe(pipe)
+            box = Box(guest, keeper, log)
             with far_pipe, far_lifeline, self._lock:
                 try:
                     socket.send_fds(door, [b"."], [far_lifeline.fileno(), far_pipe.fileno(), log.fileno()])
@@ -154,7 +178,7 @@ class Sandbox:
                 self._boxes.add(box)
             try:
                 try:
-                    Pipe(lifeline).send(vars(cell))
+                    keeper.send(vars(cell))
                     box.pipe.receive(START_SECONDS)  # the guest's greeting, from before any untrusted code
                 except (EOFError, OSError):
                     box.stop()
@@ -222,7 +246,7 @@ class Sandbox:
             links=links,
             env=env,
             network=access.network,
-            covers=dict(access.covers),
+            read_only=list(access.read_only),
             memory_mb=limits.memory_mb,
             processes=limits.processes,
             file_mb=limits.file_mb,

@@ -14,8 +14,10 @@ from pathlib import Path
 from typing import NoReturn
 
 from .. import guest
+from ..pipe import Pipe
 from . import bubblewrap, landlock, linux, processes, referee, seatbelt
 from .cell import GUEST_FD, Cell
+from .file_monitor import FileMonitor
 
 MB = 2**20
 POLL_SECONDS = 0.1
@@ -38,6 +40,7 @@ def keep(cell: Cell, pipe: int, log: int, lifeline: socket.socket) -> str:
     priority = os.getpriority(os.PRIO_PROCESS, 0)
     with suppress(PermissionError):  # the kernel does not limit root's forks, so root's keeper must be quick
         os.setpriority(os.PRIO_PROCESS, 0, -20)
+    monitor = FileMonitor(cell, Pipe(lifeline, trusted=True)) if cell.journal else None
     try:
         enter = BACKENDS[cell.backend](cell)
         ours, theirs = socket.socketpair()
@@ -47,9 +50,11 @@ def keep(cell: Cell, pipe: int, log: int, lifeline: socket.socket) -> str:
         os.close(pipe)
         theirs.close()
         listeners = socket.recv_fds(ours, 1, 1)[1]
-        return _watch(cell, pid, lifeline, listeners)
+        return _watch(cell, pid, lifeline, listeners, monitor)
     finally:
         processes.sweep()
+        if monitor:
+            monitor.journal.sync()
 
 
 def _become_guest(cell: Cell, enter: Enter, pipe: int, log: int, keeper: socket.socket) -> NoReturn:
@@ -87,7 +92,9 @@ def _limit(cell: Cell) -> None:
         resource.setrlimit(kind, (limit, limit))
 
 
-def _watch(cell: Cell, pid: int, lifeline: socket.socket, listeners: list[int]) -> str:
+def _watch(
+    cell: Cell, pid: int, lifeline: socket.socket, listeners: list[int], monitor: FileMonitor | None
+) -> str:
     poller = select.poll()
     for descriptor in [lifeline.fileno(), *listeners]:
         poller.register(descriptor, select.POLLIN)
@@ -97,10 +104,12 @@ def _watch(cell: Cell, pid: int, lifeline: socket.socket, listeners: list[int]) 
         for descriptor, event in poller.poll(POLL_SECONDS * 1000):
             if descriptor == lifeline.fileno() or event != select.POLLIN:
                 return ""
-            referee.answer(descriptor, cell)
+            referee.answer(descriptor, cell, monitor)
         if (now := time.monotonic()) < next_look:
             continue
         next_look = now + POLL_SECONDS / 2
+        if monitor:
+            monitor.journal.sync()
         if broken := _overuse(cell):
             return broken
         if _reap(pid):

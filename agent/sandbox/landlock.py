@@ -6,7 +6,7 @@ import struct
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from . import linux, seccomp
+from . import file_monitor, linux, seccomp
 from .cell import Cell
 from .seccomp import ALLOW, ASK_KEEPER, DENY, MISSING, UNSUPPORTED, Rule
 
@@ -36,7 +36,8 @@ _TRUNCATION = [
         for mode in (os.O_RDONLY, os.O_ACCMODE)
     ),
 ]
-_SIGNALS = [Rule("kill tkill tgkill rt_sigqueueinfo rt_tgsigqueueinfo", ASK_KEEPER)]
+SIGNAL_CALLS = ("kill", "tkill", "tgkill", "rt_sigqueueinfo", "rt_tgsigqueueinfo")
+_SIGNALS = [Rule(" ".join(SIGNAL_CALLS), ASK_KEEPER)]
 
 
 def version() -> int:
@@ -60,6 +61,7 @@ def prepare(cell: Cell) -> Callable[[], int | None]:
         _grant(ruleset, path, rights & everything)
     rules = seccomp.ALWAYS + seccomp.socket_rules(cell.network) + _GAPS
     rules += ([] if everything & TRUNCATE else _TRUNCATION) + ([] if scoped else _SIGNALS)
+    rules += file_monitor.rules(cell)
 
     def enter() -> int | None:
         linux.drop_privileges()

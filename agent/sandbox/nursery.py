@@ -42,7 +42,7 @@ def _run_keeper(lifeline_fd: int, pipe: int, log: int) -> NoReturn:
     try:
         with Path(os.devnull).open() as nothing:
             os.dup2(nothing.fileno(), GUEST_FD, inheritable=False)
-        lifeline = Pipe(socket.socket(fileno=lifeline_fd))
+        lifeline = Pipe(socket.socket(fileno=lifeline_fd), trusted=True)
         try:
             broken = keeper.keep(Cell(**lifeline.receive()), pipe, log, lifeline.connection)
             lifeline.send({"broken": broken})

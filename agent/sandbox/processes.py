@@ -5,7 +5,7 @@ import signal
 import subprocess
 import sys
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 _PAGE = os.sysconf("SC_PAGE_SIZE")
@@ -17,9 +17,23 @@ class Process(NamedTuple):
     memory: int  # resident bytes
 
 
-def below() -> Iterator[Process]:
-    """This process's descendants, parents first. On Linux the keeper adopts orphans, so none is missed."""
-    return _from_proc(os.getpid()) if sys.platform == "linux" else _from_ps(os.getpid())
+def below(root: int | None = None) -> Iterator[Process]:
+    """A process's descendants, parents first. On Linux the keeper adopts orphans, so none is missed."""
+    root = root or os.getpid()
+    return _from_proc(root) if sys.platform == "linux" else _from_ps(root)
+
+
+@contextmanager
+def paused(root: int) -> Iterator[None]:
+    """Stop all of a process's descendants for the length of the block."""
+    stopped: set[int] = set()
+    try:
+        while running := {process.pid for process in below(root)} - stopped:
+            stopped |= running
+            _signal_all(running, signal.SIGSTOP)
+        yield
+    finally:
+        _signal_all(stopped, signal.SIGCONT)
 
 
 def sweep() -> None:
@@ -37,6 +51,12 @@ def sweep() -> None:
                 pass
         except ChildProcessError:
             return
+
+
+def _signal_all(pids: set[int], number: int) -> None:
+    for pid in pids:
+        with suppress(ProcessLookupError):
+            os.kill(pid, number)
 
 
 def _from_proc(root: int) -> Iterator[Process]:

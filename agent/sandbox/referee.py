@@ -1,56 +1,48 @@
-"""The keeper's answers to calls that Landlock cannot judge: file modes and, on older kernels, signals."""
+"""Answers the system calls that a seccomp filter hands to the keeper.
 
-import ctypes
+Landlock cannot restrict file modes or, on older kernels, signals, so those are decided here.
+"""
+
 import errno
-import fcntl
 import os
-import re
-import struct
 from contextlib import suppress
 from pathlib import Path
 
-from . import processes, seccomp
+from . import processes
 from .cell import Cell
+from .file_monitor import FileMonitor
+from .landlock import SIGNAL_CALLS
+from .notification import SystemCall
 
-_RECEIVE, _RESPOND, _LET_THROUGH = 0xC0502100, 0xC0182101, 1
-_NOTICE = struct.Struct("QIIiIQ6Q")
-_AT_CWD, _PATH_MAX = -100, 4096
 
-
-def answer(listener: int, cell: Cell) -> None:
+def answer(listener: int, cell: Cell, monitor: FileMonitor | None) -> None:
     with suppress(OSError):  # the caller may die at any point
-        notice = fcntl.ioctl(listener, _RECEIVE, bytes(_NOTICE.size))
-        cookie, pid, _, call, _, _, *arguments = _NOTICE.unpack(notice)
+        call = SystemCall(listener)
         try:
-            error, flags = 0, _judge(pid, call, arguments, cell)
+            if not monitor or monitor.inspect(call):
+                _decide(call, cell)
         except OSError as refusal:
-            error, flags = -(refusal.errno or errno.EPERM), 0
-        fcntl.ioctl(listener, _RESPOND, struct.pack("QqiI", cookie, 0, error, flags))
+            call.fail(refusal.errno or errno.EPERM)
 
 
-def _judge(pid: int, call: int, arguments: list[int], cell: Cell) -> int:
-    first = ctypes.c_int(arguments[0]).value
-    if call == seccomp.number("fchmod"):
-        _chmod(f"/proc/{pid}/fd/{first}", arguments[1], cell)
-    elif call == seccomp.number("chmod"):
-        _chmod(_path(pid, _AT_CWD, arguments[0]), arguments[1], cell)
-    elif call == seccomp.number("fchmodat"):
-        _chmod(_path(pid, first, arguments[1]), arguments[2], cell)
+def _decide(call: SystemCall, cell: Cell) -> None:
+    if cell.backend == "landlock" and "chmod" in call.name:
+        _chmod(call, cell)
+        call.succeed()
+        return
+    if call.name in SIGNAL_CALLS:
+        _check_signal(call.integer(0))
+    call.proceed()
+
+
+def _chmod(call: SystemCall, cell: Cell) -> None:
+    """Change the mode here, on a handle, so that the guest cannot swap the path after it has been checked."""
+    if call.name == "fchmod":
+        path, mode = f"/proc/{call.pid}/fd/{call.integer(0)}", call.integer(1)
+    elif call.name == "chmod":
+        path, mode = call.real_path(call.string(0)), call.integer(1)
     else:
-        _check_signal(first)
-        return _LET_THROUGH
-    return 0
-
-
-def _path(pid: int, folder: int, address: int) -> str:
-    with Path(f"/proc/{pid}/mem").open("rb", buffering=0) as memory:
-        name = os.fsdecode(os.pread(memory.fileno(), _PATH_MAX, address % 2**63).partition(b"\0")[0])
-    start = f"/proc/{pid}/cwd" if folder == _AT_CWD else f"/proc/{pid}/fd/{folder}"
-    return str(Path(start, re.sub("^/proc/self/", f"/proc/{pid}/", name)))
-
-
-def _chmod(path: str, mode: int, cell: Cell) -> None:
-    """Done here, on a handle, so that the guest cannot swap the path after it has been checked."""
+        path, mode = call.real_path(call.string(1), call.integer(0)), call.integer(2)
     handle = os.open(path, os.O_PATH)
     try:
         pinned = Path(f"/proc/self/fd/{handle}")

@@ -2,14 +2,17 @@
 
 import ctypes
 import errno
+import functools
 import os
 import socket
 import struct
+from contextlib import suppress
 from typing import NamedTuple
 
 from . import linux
 
 ALLOW, ASK_KEEPER, _ERRNO = 0x7FFF0000, 0x7FC00000, 0x50000
+PRETEND = _ERRNO  # the call returns 0, and does nothing
 DENY, MISSING, UNSUPPORTED = (_ERRNO | code for code in (errno.EPERM, errno.ENOSYS, errno.ENOTSUP))
 
 _ARCHITECTURES = {"x86_64": (0, 0xC000003E), "aarch64": (1, 0xC00000B7)}
@@ -28,9 +31,14 @@ _NUMBERS: dict[str, tuple[int, int | None]] = {  # on x86-64 and on Arm
     "setxattrat": (463, 463), "shmat": (30, 196), "shmctl": (31, 195), "shmget": (29, 194),
     "socket": (41, 198), "socketpair": (53, 199), "tgkill": (234, 131), "tkill": (200, 130),
     "truncate": (76, 45), "unshare": (272, 97), "userfaultfd": (323, 282),
+    "creat": (85, None), "link": (86, None), "linkat": (265, 37), "mkdir": (83, None), "mkdirat": (258, 34),
+    "mknod": (133, None), "mknodat": (259, 33), "prctl": (157, 167), "rename": (82, None),
+    "renameat": (264, 38), "renameat2": (316, 276), "rmdir": (84, None), "symlink": (88, None),
+    "symlinkat": (266, 36), "unlink": (87, None), "unlinkat": (263, 35),
 }  # fmt: skip
 _LOAD, _AND, _IF_EQUAL, _IF_AT_LEAST, _RETURN = 0x20, 0x54, 0x15, 0x35, 0x06
-_X32_CALLS, _SET_FILTER, _NEW_LISTENER, _CLONE_NEWUSER = 0x40000000, 1, 8, 0x10000000
+_X32_CALLS, _CLONE_NEWUSER = 0x40000000, 0x10000000
+_SET_FILTER, _NEW_LISTENER, _WAIT_KILLABLE = 1, 8, 32
 
 
 class Rule(NamedTuple):
@@ -66,14 +74,23 @@ def number(call: str) -> int | None:
     return _NUMBERS[call][_architecture()[0]]
 
 
+@functools.cache
+def name_of(call: int) -> str:
+    return next(name for name in _NUMBERS if number(name) == call)
+
+
 def install(rules: list[Rule]) -> int | None:
     """Filter this process and its children. Returns the keeper's listener if any rule asks the keeper."""
     program = _assemble(rules)
     code = ctypes.create_string_buffer(program)
-    asks = any(rule.action == ASK_KEEPER for rule in rules)
     header = struct.pack("HP", len(program) // 8, ctypes.addressof(code))
-    listener = linux.call("syscall", number("seccomp"), _SET_FILTER, _NEW_LISTENER if asks else 0, header)
-    return listener if asks else None
+    set_filter = functools.partial(linux.call, "syscall", number("seccomp"), _SET_FILTER)
+    if not any(rule.action == ASK_KEEPER for rule in rules):
+        set_filter(0, header)
+        return None
+    with suppress(OSError):  # from Linux 5.19, a signal need not interrupt a call that is being decided
+        return set_filter(_NEW_LISTENER | _WAIT_KILLABLE, header)
+    return set_filter(_NEW_LISTENER, header)
 
 
 def _architecture() -> tuple[int, int]:

@@ -26,7 +26,8 @@ def solve(
     """Do one job in the current folder.
 
     Without TEXT, or with `-`, the job is read from standard input. It exits with 0 if the check passes
-    afterwards or, with no check, if the agent finished, and otherwise with 1.
+    afterwards or, with no check, if the agent finished. It exits with 1 otherwise, and whenever the
+    last reply was cut off or could not be applied.
     """
     from ...config import load_settings
     from ...meta.desk.desk import Desk
@@ -36,7 +37,7 @@ def solve(
 
     job, settings = _job(text, file), load_settings(**flags)
     can_ask = sys.stdin.isatty() and sys.stderr.isatty()
-    screen = Screen("always" if yes else "ask" if can_ask else "never", stderr=True)
+    screen = Screen(yes, can_ask, stderr=True)
     with Desk(Path.cwd(), settings, screen, agent or "best", check or "", network) as desk:
         show_agent(desk, stderr=True)
         show_risks(desk)
@@ -47,14 +48,15 @@ def solve(
         print_json(result)
     else:
         show_outcome(desk, turn)
-    if turn.refused and screen.consent == "never":
-        say("Commands were refused. Pass --yes to let the agent run them in its sandbox.", "yellow", True)
+    if turn.refused and not (yes or can_ask):
+        say("Some actions were refused. Pass --yes to allow them in the agent's sandbox.", "yellow", True)
     if not result["solved"]:
         raise SystemExit(130 if turn.ending == "interrupted" else 1)
 
 
 def _job(text: str | None, file: Path | None) -> str:
     from ...config import read_text
+    from ...meta.desk.attachments import require_text
 
     if file and text:
         raise UserError("The job is given twice. Give TEXT or --file, not both.")
@@ -62,4 +64,4 @@ def _job(text: str | None, file: Path | None) -> str:
         return read_text(file)
     if text is None and sys.stdin.isatty():
         raise UserError('There is no job. Say what to do, as in `cladewright solve "fix the failing test"`.')
-    return sys.stdin.buffer.read().decode("utf-8-sig", "replace") if text is None or text == "-" else text
+    return require_text(sys.stdin.buffer.read(), "Standard input") if text is None or text == "-" else text

@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from ...errors import UserError
 from ...meta.desk.desk import Desk
+from .. import output
 from ..output import money, print_diff, say
 from . import screen
 
@@ -31,17 +32,9 @@ def diff(desk: Desk, given: str) -> None:
 
 
 def undo(desk: Desk, given: str) -> None:
-    """Take back the last changes."""
-    text, undone = desk.undo()
-    say(f"Undid: {text.splitlines()[0][:80]}")
-    if undone.restored:
-        say(f"Put back: {screen.some(undone.restored)}", "green")
-    if undone.merged:
-        say(f"Put back, keeping your later edits: {screen.some(undone.merged)}", "green")
-    for name, why in undone.kept.items():
-        say(f"Left {name} as it is: {why}", "yellow")
-    if undone.aside:
-        say(f"What was taken away is kept in {undone.aside}", "dim")
+    """Take back the last turn that changed this folder."""
+    undone = desk.folder.undo()
+    screen.show_undone(undone, all(past.step != undone.turn.step for past in desk.chat.turns))
 
 
 def check(desk: Desk, given: str) -> None:
@@ -88,7 +81,10 @@ def model(desk: Desk, given: str) -> None:
 
 def cost(desk: Desk, given: str) -> None:
     """Show what this session has used."""
-    say(f"{desk.tokens:,} tokens, {screen.cost(desk, desk.purse.spent)}. The cap is {money(desk.purse.cap)}.")
+    cap = f"The cap is {money(desk.purse.cap)}"
+    if desk.dollars is None:
+        cap += ", but it cannot count a model with no --price"
+    say(f"{desk.tokens:,} tokens, {output.cost(desk.dollars)}. {cap}.")
 
 
 def clear(desk: Desk, given: str) -> None:

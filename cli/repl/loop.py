@@ -11,10 +11,10 @@ from typing import Any
 from ...config import load_settings
 from ...errors import UserError
 from ...meta.desk.desk import Desk
-from ..output import printable, say
+from ..output import cost, printable, say
 from . import commands
 from .prompt import open_prompt
-from .screen import Screen, cost, show_agent, show_outcome, show_risks
+from .screen import Screen, show_agent, show_outcome, show_risks
 
 DIFF_LINES = 60
 
@@ -26,11 +26,11 @@ def repl(agent: str | None, check: str | None, yes: bool, network: bool, resume:
         )
     for ending in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(ending, lambda number, frame: sys.exit(128 + number))
-    screen = Screen("always" if yes else "ask")
+    screen = Screen(yes)
     settings = load_settings(**flags)
     with Desk(Path.cwd(), settings, screen, agent or "best", check or "", network, resume) as desk:
         _greet(desk)
-        session = open_prompt(desk.folder, desk.store / "history", lambda: _footer(desk, screen))
+        session = open_prompt(desk.folder.path, desk.folder.store / "history", lambda: _footer(desk, screen))
 
         def prepare(_: object) -> None:  # only once the prompt is drawn, which imports would hold up
             session.app.after_render -= prepare
@@ -64,7 +64,7 @@ def _handle(desk: Desk, screen: Screen, line: str) -> None:
 
 
 def _greet(desk: Desk) -> None:
-    say(f"Cladewright in {desk.folder}", "bold")
+    say(f"Cladewright in {desk.folder.path}", "bold")
     show_agent(desk)
     show_risks(desk)
     if desk.chat.turns:
@@ -73,5 +73,5 @@ def _greet(desk: Desk) -> None:
 
 
 def _footer(desk: Desk, screen: Screen) -> str:
-    figures = f"{desk.agent.name} · {desk.model} · {desk.tokens:,} tokens · {cost(desk, desk.purse.spent)}"
+    figures = f"{desk.agent.name} · {desk.model} · {desk.tokens:,} tokens · {cost(desk.dollars)}"
     return printable(str(desk.trouble or screen.loading or figures))

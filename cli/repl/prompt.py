@@ -1,6 +1,7 @@
 """The line that the user types on: history, several lines, and completion."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from prompt_toolkit import PromptSession
@@ -11,6 +12,12 @@ from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.styles import Style
 
 from .commands import COMMANDS, describe
+
+
+class _History(FileHistory):
+    def store_string(self, string: str) -> None:
+        with suppress(OSError):  # on a full disk, the user must still be able to type /undo
+            super().store_string(string)
 
 
 class _Completer(Completer):
@@ -49,7 +56,7 @@ def open_prompt(folder: Path, history: Path, footer: Callable[[], str]) -> Promp
         [("bold ansicyan", "> ")],
         multiline=True,
         prompt_continuation="  ",
-        history=FileHistory(history),
+        history=_History(history),
         completer=_Completer(folder),
         key_bindings=keys,
         bottom_toolbar=footer,

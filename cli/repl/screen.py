@@ -2,10 +2,10 @@
 
 import sys
 import termios
+import textwrap
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Literal
 
 from rich.console import Group, RenderableType
 from rich.live import Live
@@ -13,22 +13,30 @@ from rich.spinner import Spinner
 from rich.text import Text
 
 from ...agent.messages import ToolCall
+from ...meta.desk.completion import INCOMPLETE
 from ...meta.desk.desk import Desk
 from ...meta.desk.place import holds_us
 from ...meta.desk.signals import interruptible_once
-from ...meta.desk.turn import Attendant, Turn
-from ..output import console, money, print_diff, printable, say
+from ...meta.desk.turn import Attendant, Consent, Question, Turn
+from ...meta.desk.undo import Undone
+from ..output import console, cost, print_diff, printable, say
 from .blocks import BlockBuffer
 
 RESULT_LINES, CHECK_LINES, NAMES = 4, 12, 8
 # A longer block is printed as it is: parsing, highlighting and laying out take more than linear time.
 LONGEST_MARKDOWN = 30_000
-Consent = Literal["ask", "always", "never"]
+QUESTIONS: dict[Question, str] = {
+    "command": "Run this? [y] once  [a] always in this session  [n] no: ",
+    "private file": "Let the model see it? [y] in this session  [a] always in this folder  [n] no: ",
+    "irreversible change": "Go ahead? [y] yes  [n] no: ",
+}
 
 
 class Screen(Attendant):
-    def __init__(self, consent: Consent, stderr: bool = False) -> None:
-        self.consent, self.console = consent, console(stderr)
+    def __init__(self, yes: bool, can_ask: bool = True, stderr: bool = False) -> None:
+        super().__init__(yes)
+        self.can_ask, self.console = can_ask, console(stderr)
+        self._runs_all_commands = False
         self.loading = ""
         self._reply = BlockBuffer()
         self._doing, self._since = "", 0.0
@@ -74,17 +82,29 @@ class Screen(Attendant):
             shown = Text(f"  {printable(line[:400])}", "red" if result.startswith("Error") else "dim")
             self.console.print(shown, no_wrap=True, overflow="ellipsis")
 
-    def allows(self, command: str) -> bool:
-        if self.consent == "never":
-            self._line(f"Refused, since there is no terminal to ask in and no --yes: {command}", "yellow")
-        if self.consent != "ask":
-            return self.consent == "always"
+    def notice(self, text: str) -> None:
+        self._line(text, "yellow")
+
+    def standing_answer(self, question: Question, subject: str) -> Consent | None:
+        answer = super().standing_answer(question, subject)
+        if answer == "yes" or (question == "command" and self._runs_all_commands):
+            return "yes"
+        if self.can_ask:
+            return None
+        if question != "private file":
+            self.notice(
+                f"Refused, since there is no terminal to ask in and no --yes: {_concern(question, subject)}"
+            )
+        return "no"
+
+    def ask(self, question: Question, subject: str) -> Consent:
         self._pause()
-        self._line("\n".join(f"  $ {line}" for line in command.split("\n")), "bold yellow")
-        answer = self._ask("  Run this? [y] once  [a] always in this session  [n] no: ")
-        self.consent = "always" if answer == "a" else "ask"
+        self._line(textwrap.indent(_concern(question, subject), "  "), "bold yellow")
+        answers: dict[str, Consent] = {"a": "always", "n": "no"}
+        answer = answers.get(self._ask(f"  {QUESTIONS[question]}"), "yes")
+        self._runs_all_commands |= question == "command" and answer == "always"
         self._animate()
-        return answer != "n"
+        return answer
 
     def _ask(self, question: str) -> str:
         while True:
@@ -144,6 +164,16 @@ class Screen(Attendant):
         return Group(Reply(reply, lines), self._spinner)
 
 
+def _concern(question: Question, subject: str) -> str:
+    match question:
+        case "command":
+            return "\n".join(f"$ {line}" for line in subject.split("\n"))
+        case "private file":
+            return f"The agent wants to read {subject}, which git ignores or which may hold keys."
+        case "irreversible change":
+            return f"The agent wants to change {subject}. No copy can be made, so that could not be undone."
+
+
 def show_agent(desk: Desk, stderr: bool = False) -> None:
     unproven = "the shipped agent" if desk.agent.name == "seed" else "no verdict"
     say(f"Agent {desk.agent.name} ({desk.agent.verdict or unproven}) with {desk.model}", stderr=stderr)
@@ -152,7 +182,7 @@ def show_agent(desk: Desk, stderr: bool = False) -> None:
 def show_risks(desk: Desk) -> None:
     if desk.settings.sandbox == "none":
         say("There is no sandbox: the agent can do all that you can.", "red", True)
-    elif holds_us(desk.folder):
+    elif holds_us(desk.folder.path):
         risk = "Cladewright runs from this folder, so a turn could change it. A copy elsewhere is safer."
         say(risk, "yellow", True)
 
@@ -165,7 +195,16 @@ def show_outcome(desk: Desk, turn: Turn, diff_lines: int | None = None) -> None:
     if turn.restored:
         why = "no turn may change them or write over their secrets"
         say(f"Put back, since {why}: {some(turn.restored)}", "yellow")
-    if turn.ending == "interrupted":
+    if turn.withheld:
+        say(
+            f"Kept from the model as private: {some(turn.withheld)}. To share one, name it as @PATH.",
+            "yellow",
+        )
+    if turn.changed_by_others:
+        say(f"Changed meanwhile, but not by the agent: {some(turn.changed_by_others)}", "dim")
+    if turn.ending in INCOMPLETE:
+        say(f"The job is not done ({turn.ending}): {turn.detail}", "red")
+    elif turn.ending == "interrupted":
         say("Interrupted.", "yellow")
     elif turn.ending != "finished":
         say(f"The agent stopped early ({turn.ending}): {turn.detail}", "red")
@@ -175,11 +214,28 @@ def show_outcome(desk: Desk, turn: Turn, diff_lines: int | None = None) -> None:
         say("\n".join(turn.check.output.strip().splitlines()[-CHECK_LINES:]), "dim")
         say(f"The check fails: {desk.check}", "red")
     changed = f"{len(turn.changed)} file{'s' * (len(turn.changed) != 1)} changed"
-    say(f"{changed} · {turn.tokens:,} tokens · {cost(desk, turn.dollars)}", "dim")
+    say(f"{changed} · {turn.tokens:,} tokens · {cost(turn.dollars)}", "dim")
 
 
-def cost(desk: Desk, dollars: float) -> str:
-    return money(dollars) if desk.priced else "price unknown, so --max-cost needs --price"
+def show_undone(undone: Undone, is_another_conversations: bool = False) -> None:
+    turn = undone.turn
+    say(f"Undid: {_one_line(turn.text)[:80]}")
+    if is_another_conversations:
+        started = time.strftime("%Y-%m-%d %H:%M", time.localtime(turn.started))
+        say(f"That turn was part of another conversation or a `solve`, on {started}.", "yellow")
+    if undone.later_turns:
+        later = f"{undone.later_turns} later turn{'s' * (undone.later_turns > 1)}"
+        say(f"That was not the last turn: {later} changed nothing.", "yellow")
+    if turn.settled_late:
+        say("That turn had been cut short, by a crash or a full disk.", "yellow")
+    if undone.restored:
+        say(f"Put back: {some(undone.restored)}", "green")
+    if undone.merged:
+        say(f"Put back, keeping your later edits: {some(undone.merged)}", "green")
+    for name, why in undone.kept.items():
+        say(f"Left {name} as it is: {why}", "yellow")
+    if undone.aside:
+        say(f"What was taken away is kept in {undone.aside}", "dim")
 
 
 def some(names: list[str]) -> str:

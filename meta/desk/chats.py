@@ -5,12 +5,13 @@ import time
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, PrivateAttr
 
 from ...agent.messages import Message
 from ...config import read_text
 from ...errors import UserError
 from ...files import write_atomically
+from .turn_log import LoggedTurn
 from .window import mend
 
 FORMAT = 1
@@ -23,7 +24,7 @@ class Past(BaseModel):
     step: int  # in the folder's snapshots
     text: str
     check: str = ""
-    undone: bool = False
+    undone: bool = False  # and the model has been told so
 
 
 class Chat(BaseModel):
@@ -32,6 +33,10 @@ class Chat(BaseModel):
     messages: list[Any] = []  # of `Message`, which pydantic cannot read before Python 3.12
     turns: list[Past] = []
     news: str = ""  # what the model is told along with the next request
+    _saved_turns: list[int] = PrivateAttr(default_factory=list)  # the steps that its file is known to hold
+
+    def model_post_init(self, context: object) -> None:
+        self._saved_turns = [past.step for past in self.turns]
 
     def add(self, said: list[Message], ending: str) -> None:
         """One turn's messages, closed so that another can follow, however it ended."""
@@ -40,10 +45,28 @@ class Chat(BaseModel):
             self.messages.append({"role": "assistant", "content": f"[This turn ended here: {ending}.]"})
         self.news = ""
 
+    def note_undone(self, turns: list[LoggedTurn]) -> None:
+        """Add to `news` each of this conversation's turns that has been undone, here or elsewhere."""
+        undone = {turn.step for turn in turns if turn.undone}
+        for past in reversed(self.turns):
+            if past.step in undone and not past.undone:
+                past.undone = True
+                self.news += f"[The user took back your changes for {past.text[:200]!r}.]\n"
+
     def save(self, store: Path) -> None:
-        write_atomically(store / "chats" / f"{self.name}.json", json.dumps(self.model_dump()), durable=False)
+        """Write it out, under a new name if another session has carried the same conversation on."""
+        if self._has_forked(store):
+            self.name = str(time.time_ns())
+        write_atomically(store / "chats" / f"{self.name}.json", json.dumps(self.model_dump()))
+        self._saved_turns = [past.step for past in self.turns]
         for old in _saved(store)[:-KEPT]:
             old.unlink(missing_ok=True)
+
+    def _has_forked(self, store: Path) -> bool:
+        path = store / "chats" / f"{self.name}.json"
+        if not path.exists():
+            return False
+        return [past["step"] for past in json.loads(path.read_bytes())["turns"]] != self._saved_turns
 
 
 def latest(store: Path) -> Chat:

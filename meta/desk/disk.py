@@ -1,13 +1,16 @@
 """Reading and writing a folder that untrusted code has had the run of. No link is ever followed."""
 
+import io
 import os
 import re
+import shutil
 import stat
 import tempfile
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from ...errors import UserError
 
@@ -74,24 +77,23 @@ def _listing(path: str, unlocked: ExitStack) -> Iterator[Iterator[os.DirEntry[st
         os.close(handle)
 
 
+def identity(inode: int, size: int, modified_ns: int) -> str:
+    """Stands in for the digest of a file that is not read."""
+    return f"!{inode}:{size}:{modified_ns}"
+
+
+def open_file(path: str) -> BinaryIO:
+    return os.fdopen(os.open(path, _NO_FOLLOW), "rb")
+
+
 def read(path: str, mode: int, most: int) -> bytes | None:
     """A file's content or a link's target. None if it is neither, is too long, or cannot be read."""
     with suppress(OSError):
         if stat.S_ISLNK(mode):
             return os.fsencode(Path(path).readlink())
         if stat.S_ISREG(mode):
-            with os.fdopen(os.open(path, _NO_FOLLOW), "rb") as file:
+            with open_file(path) as file:
                 return file.read() if os.fstat(file.fileno()).st_size <= most else None
-    return None
-
-
-def read_inside(folder: Path, name: str, most: int) -> str | None:
-    """A text file, marked if it is cut short. A link counts only if it stays in the folder."""
-    with suppress(OSError, RuntimeError, ValueError):
-        if (path := (folder / name).resolve()).is_relative_to(folder) and path.is_file():
-            with path.open("rb") as file:
-                data = file.read(most) + b"\n[... cut: the file goes on]" * len(file.read(1))
-            return None if b"\0" in data else data.decode("utf-8-sig", "replace")
     return None
 
 
@@ -126,14 +128,21 @@ def write(path: Path, mode: int, data: bytes) -> None:
         path.unlink(missing_ok=True)
         path.symlink_to(os.fsdecode(data))
     else:
-        handle, draft = tempfile.mkstemp(dir=path.parent, prefix=".", suffix=".part")
-        try:
-            with os.fdopen(handle, "wb") as file:
-                file.write(data)
-                os.fchmod(handle, stat.S_IMODE(mode))
-            Path(draft).replace(path)
-        finally:
-            Path(draft).unlink(missing_ok=True)
+        write_file(path, mode, io.BytesIO(data))
+
+
+def write_file(path: Path, mode: int, source: BinaryIO, durable: bool = False) -> None:
+    handle, draft = tempfile.mkstemp(dir=path.parent, prefix=".", suffix=".part")
+    try:
+        with os.fdopen(handle, "wb") as file:
+            shutil.copyfileobj(source, file)
+            file.flush()
+            os.fchmod(handle, stat.S_IMODE(mode))
+            if durable:
+                os.fsync(handle)
+        Path(draft).replace(path)
+    finally:
+        Path(draft).unlink(missing_ok=True)
 
 
 def parents(name: str) -> Iterator[str]:

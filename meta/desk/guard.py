@@ -59,7 +59,7 @@ def guarded_paths(snapshots: Snapshots, git: GitFolders) -> list[str]:
     folder = snapshots.folder
     above = [parent for parent in folder.parents if os.path.lexists(parent / ".git")]
     tops = [*above, *((folder / name).parent for name in git.named)]
-    homes = {home for top in tops for home in _homes(top / ".git")} | {folder / name for name in git.all}
+    homes = {home for top in tops for home in git_homes(top / ".git")} | {folder / name for name in git.all}
     configs = [home / name for home in homes for name in ("config", "config.worktree")]
     configs += [Path("/", Path(os.path.expandvars(name)).expanduser()) for name in _USER_CONFIGS.split()]
     named = {home / "hooks" for home in homes} | {*configs, Path(sys.prefix)}
@@ -82,16 +82,21 @@ def guarded_paths(snapshots: Snapshots, git: GitFolders) -> list[str]:
     return sorted(name for name in inside if not git.split(name))
 
 
+def users_folders(sealed: bool) -> tuple[str, ...]:
+    """Where a change cannot be the turn's."""
+    return (".git/",) if sealed else ()
+
+
 def enforce(snapshots: Snapshots, step: int, guarded: list[str], sealed: bool) -> list[str]:
     """Take back what a step did to anything guarded, and return the names. Its box must have stopped.
 
     `sealed` means that the box could not write in the `.git` at the top, so changes there are the user's.
     """
-    users = (".git/",) if sealed else ()
+    users = users_folders(sealed)
     snapshots.look(step, users)
     if not (changes := snapshots.changes(step)):
         return []
-    was, git = GitFolders(earlier := snapshots.before(step)), GitFolders(snapshots.files)
+    was, git = GitFolders(snapshots.before(step)), GitFolders(snapshots.files)
     git.all |= was.all
     above = {parent for name in guarded for parent in disk.parents(name)}
 
@@ -115,7 +120,7 @@ def enforce(snapshots: Snapshots, step: int, guarded: list[str], sealed: bool) -
         return not change.after and (moved_away or (bool(data["history"]) and not repacked))
 
     wanted: Wanted = {name: change.before for name, change in changes.items() if is_guarded(name, change)}
-    wanted |= {name: changes[name].before for name in privacy.blanked(snapshots, changes, earlier)}
+    wanted |= {name: changes[name].before for name in privacy.overwritten_secrets(snapshots, changes)}
     if not wanted:
         return []
     now = move_back(snapshots, wanted, changes)
@@ -136,7 +141,7 @@ def enforce(snapshots: Snapshots, step: int, guarded: list[str], sealed: bool) -
     return [name for name in dict.fromkeys(shown) if "__pycache__" not in name]  # our own imports write those
 
 
-def _homes(dot_git: Path) -> Iterator[Path]:
+def git_homes(dot_git: Path) -> Iterator[Path]:
     """A worktree's or a submodule's `.git` is a file that names a folder, which can name another."""
     yield (home := dot_git.parent / (_text(dot_git).removeprefix("gitdir:").strip() or dot_git.name))
     yield home / _text(home / "commondir").strip()

@@ -1,103 +1,110 @@
-"""Keeping the project's secrets from the agent, the model's provider, saved conversations and saved tasks."""
+"""Masking secrets in all that goes to the model's provider, or into a saved conversation or task."""
 
 import os
 import re
-from pathlib import Path
+import secrets
+from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
-from .snapshots import Changes, Files, Snapshots
+from ...credentials import find_keys, is_key_file, secret_values
+from .snapshots import Changes, Snapshots, Version
 
-HIDDEN = "[hidden]"
-SHORTEST = 12  # a shorter value, such as `postgres`, may well be an ordinary word in the code
 Shape = TypeVar("Shape")
-_ENV_FILE = re.compile(r"(^|/)(\.env(\.[\w.-]+)?|\.envrc|[\w-]+\.env|\.npmrc|\.pypirc)$")
-_EXAMPLE = re.compile(r"example|sample|template|\.dist$")
-_KEY_FILE = re.compile(r"(^|/)(id_(rsa|dsa|ecdsa|ed25519)|\.netrc|\.git-credentials)$|\.(p12|pfx|key)$")
-_NAME = (
-    r"[\w.:/-]{0,80}(?:(?:KEY|TOKEN|PASS|PWD|CREDENTIAL|AUTH|DSN)S?(?:_ID|_?\d+)?|(?:SECRET|PASSW)\w{0,40})"
-)
-_VALUE = r""""((?:\\"|[^"])+)"|'([^']+)'|(\S+(?:[ \t]+[^\s#]\S*)*)"""
-_SETTING = re.compile(rf"(?im)^[ \t]*(?:#+[ \t]*(?=.*=))?(?:export +)?({_NAME}[ \t]*[=:][ \t]*)(?:{_VALUE})")
-_URL_PASSWORD = re.compile(r"(://[^\s/:@]*:|://(?=[^\s/:@]{20,}@))([^\s/@]+)@")  # or a token as the user
-_GIT_CONFIG = re.compile(r"(^|/)\.git/(modules/.*/)?config$")
-_KEY = re.compile(
-    rb"-----BEGIN [A-Z ]*PRIVATE KEY-----\s+\w|\b(sk-[\w-]{32}|gh[pos]_\w{30}|AKIA[A-Z0-9]{16})"
-)
+MAX_SETTINGS_BYTES, MAX_SETTINGS_FILES = 2**16, 500
+_MASK = re.compile(r"\[hidden(:[0-9a-f]{6})?\]")
+_SECRET_VARIABLE = re.compile("KEY|TOKEN|SECRET|PASSW")
 
 
 class Secrets:
-    def __init__(self, snapshots: Snapshots, files: Files | None = None) -> None:
-        """`files` is an earlier state of the folder."""
-        folder, files = snapshots.folder, snapshots.files if files is None else files
-        names = [name for name in files if "env" in name[-24:] or name.endswith(("rc", "config"))]
-        targets = (os.path.relpath(os.path.realpath(folder / n), folder) for n in names if _is_env_file(n))
+    """Gives each secret a mask of its own, such as `[hidden:3fa9c1]`, for the length of a session."""
 
-        def read(name: str) -> str:
-            return snapshots.content(files[name]).decode("utf-8-sig", "replace")
+    def __init__(self) -> None:
+        self._masks: dict[str, str] = {}
+        self._shared: set[str] = set()
+        self._held_by_agent: dict[str, str] = {}  # by mask
+        self._scanned: set[int | str] = set()  # hashes of texts, and digests of files
+        variables = (f"{name}={value}" for name, value in os.environ.items() if _SECRET_VARIABLE.search(name))
+        self._add(secret_values("\n".join(variables)))
 
-        self.files = {name: read(name) for name in targets if name in files and files[name].is_file}
-        values = [
-            value
-            for name, value in os.environ.items()
-            if re.search("(KEY|TOKEN|SECRET|PASSWORD)$", name) and not value.startswith("/")
-        ]
-        instead: dict[str, str] = {}
-        for text in [*self.files.values(), *map(read, filter(_GIT_CONFIG.search, names))]:
-            for match in _URL_PASSWORD.finditer(text):
-                instead[match[0]] = f"{match[1]}{HIDDEN}@"
-                values.append(match[2])
-        for match in _SETTING.finditer("\n".join(self.files.values())):
-            instead[match.string[match.start(1) : match.end()]] = match[1] + HIDDEN
-            values += [match[4], match[4].split()[0]] if match[4] else [match[2] or match[3]]
-        instead |= {value: HIDDEN for value in values if len(value) >= SHORTEST}
-        instead |= {secret.replace("\r\n", "\n"): shown for secret, shown in instead.items()}  # as tools read
-        # Longest first, since one secret may begin with another.
-        self._instead = dict(sorted(instead.items(), key=lambda item: -len(item[0])))
+    def learn(self, snapshots: Snapshots, private: Iterable[str]) -> None:
+        """Take in the values that private files hold, which may have no shape that a pattern could know."""
+        likeliest_first = sorted(private, key=lambda name: (not is_key_file(name), name.count("/"), name))
+        for name in likeliest_first[:MAX_SETTINGS_FILES]:
+            version = snapshots.files[name]
+            if version.digest not in self._scanned:
+                self._scanned.add(version.digest)
+                self._add(_values_in(snapshots, version))
 
-    def hide(self, value: Shape) -> Shape:
-        """A copy of some text, or of lists and dictionaries of it."""
-        hidden: Any = value
-        if isinstance(value, str):
-            for secret, instead in self._instead.items():
-                hidden = hidden.replace(secret, instead)
-        elif isinstance(value, list):
-            hidden = [self.hide(item) for item in value]
-        elif isinstance(value, dict):
-            hidden = {key: self.hide(item) for key, item in value.items()}
-        result: Shape = hidden
-        return result
+    def share(self, snapshots: Snapshots, name: str) -> None:
+        """Stop masking what is in a file that the user has shared."""
+        if name in snapshots.files:
+            self._shared |= _values_in(snapshots, snapshots.files[name])
+            self._masks = {secret: mask for secret, mask in self._masks.items() if secret not in self._shared}
 
-    def covers(self, folder: Path, scratch: Path) -> dict[str, str]:
-        """Copies without the secrets, for a box to see in place of the files that hold them."""
-        covers = {}
-        for number, (name, text) in enumerate(self.files.items()):
-            if (hidden := self.hide(text)) != text:
-                (scratch / str(number)).write_text(hidden, "utf-8")
-                covers[str(folder / name)] = str(scratch / str(number))
-        return covers
+    def hide(self, value: Shape, from_agent: bool = False) -> Shape:
+        """Return a masked copy of a text, or of lists and dictionaries of text."""
+        _map_text(value, self._scan)
+        longest_first = sorted(self._masks.items(), key=lambda item: -len(item[0]))
+
+        def mask_text(text: str) -> str:
+            for secret, mask in longest_first:
+                if secret in text:
+                    text = text.replace(secret, mask)
+                    if from_agent:
+                        self._held_by_agent[mask] = secret
+            return text
+
+        return _map_text(value, mask_text)
+
+    def unhide(self, value: Shape) -> Shape:
+        """Put the secrets back in a model's reply, so that code which it copies stays right.
+
+        This covers only those that the agent has had already. It must not learn any other by naming its mask.
+        """
+        held = self._held_by_agent
+        return _map_text(value, lambda text: _MASK.sub(lambda mask: held.get(mask[0], mask[0]), text))
 
     def are_in(self, name: str, data: bytes) -> bool:
         text = data.decode(errors="replace")
-        return bool(
-            _is_env_file(name) or _KEY_FILE.search(name) or _KEY.search(data) or self.hide(text) != text
-        )
+        return is_key_file(name) or self.hide(text) != text
 
-    def are_lost(self, old: bytes, new: bytes) -> bool:
-        before, after = old.decode(errors="replace"), new.decode(errors="replace")
-        return any(before.count(secret) > after.count(secret) for secret in self._instead)
+    def _scan(self, text: str) -> str:
+        if hash(text) not in self._scanned:  # each request repeats the whole conversation
+            self._scanned.add(hash(text))
+            self._add(find_keys(text))
+        return text
+
+    def _add(self, found: set[str]) -> None:
+        found |= {secret.replace("\r\n", "\n") for secret in found}  # as tools read it
+        for secret in found - self._shared - self._masks.keys():
+            if not _MASK.search(secret):
+                self._masks[secret] = f"[hidden:{secrets.token_hex(3)}]"
 
 
-def blanked(snapshots: Snapshots, changes: Changes, earlier: Files) -> list[str]:
-    """The files in which the model has written what it was shown over the secret itself."""
-    found, secrets = [], None
-    for name, change in changes.items():
-        if all(change):
-            old, new = map(snapshots.content, change)
-            if new.count(HIDDEN.encode()) > old.count(HIDDEN.encode()):
-                secrets = secrets or Secrets(snapshots, earlier)
-                found += [name] * secrets.are_lost(old, new)
+def overwritten_secrets(snapshots: Snapshots, changes: Changes) -> list[str]:
+    """The files in which a mask has been written over a secret, as by copying from an earlier session."""
+    found = []
+    for name, (before, after) in changes.items():
+        if before and after:
+            old, new = (snapshots.content(version).decode(errors="replace") for version in (before, after))
+            has_new_masks = len(_MASK.findall(new)) > len(_MASK.findall(old))
+            if has_new_masks and any(old.count(value) > new.count(value) for value in secret_values(old)):
+                found.append(name)
     return found
 
 
-def _is_env_file(name: str) -> bool:
-    return bool(_ENV_FILE.search(name)) and not _EXAMPLE.search(name.rpartition("/")[2])
+def _values_in(snapshots: Snapshots, version: Version) -> set[str]:
+    data = snapshots.content(version)
+    return secret_values(data.decode("utf-8-sig", "replace")) if len(data) <= MAX_SETTINGS_BYTES else set()
+
+
+def _map_text(value: Shape, change: Callable[[str], str]) -> Shape:
+    changed: Any = value
+    if isinstance(value, str):
+        changed = change(value)
+    elif isinstance(value, list):
+        changed = [_map_text(item, change) for item in value]
+    elif isinstance(value, dict):
+        changed = {key: _map_text(item, change) for key, item in value.items()}
+    result: Shape = changed
+    return result

@@ -34,36 +34,44 @@ def leaving(snapshots: Snapshots, wanted: Wanted, now: Files) -> Files:
         for name, version in wanted.items()
         if (old := snapshots.files.get(name))
         and old.is_file
-        and (old.copied or (now.get(name) == old and (not version or version.copied)))
+        and (old.copied or (now.get(name) == old and (not version or snapshots.can_restore(version))))
     }
 
 
-def restore(snapshots: Snapshots, wanted: Wanted, now: Files) -> list[str]:
-    """Returns the names that could not be put back."""
-    failed = []
+def restore(snapshots: Snapshots, wanted: Wanted, now: Files) -> dict[str, OSError]:
+    """Put the files back, and return the error for each that could not be."""
+    failed: dict[str, OSError] = {}
     for name, version in sorted(wanted.items(), reverse=True):  # contents before their folder
         if (old := now.get(name)) and (
-            not version or (version.is_folder != old.is_folder and version.copied)
+            not version or (version.is_folder != old.is_folder and snapshots.can_restore(version))
         ):
             try:
                 with suppress(FileNotFoundError), disk.reach(snapshots.folder, name) as path:
                     disk.remove(path)
-            except OSError:
-                failed += [] if old.is_folder else [name]  # what keeps a folder is reported, or is the user's
+            except OSError as error:
+                if not old.is_folder:  # what keeps a folder is reported, or is the user's
+                    failed[name] = error
     for name, version in sorted(wanted.items()):
         try:
             if version:
                 _put(snapshots, name, version, now.get(name))
-        except OSError:
-            failed.append(name)
+        except OSError as error:
+            failed[name] = error
     return failed
 
 
 def _put(snapshots: Snapshots, name: str, version: Version, old: Version | None) -> None:
-    with disk.reach(snapshots.folder, name, make=version.copied) as path:
+    with disk.reach(snapshots.folder, name, make=snapshots.can_restore(version)) as path:
         if version.copied:
             disk.write(path, version.mode, snapshots.content(version))
         elif old and old.digest == version.digest and not path.is_symlink():
             path.chmod(stat.S_IMODE(version.mode))
+        elif copy := snapshots.large_files.find(version.digest):
+            with copy.open("rb") as source:
+                disk.write_file(path, version.mode, source)
+            status = path.lstat()
+            snapshots.relabel(
+                version.digest, disk.identity(status.st_ino, status.st_size, status.st_mtime_ns)
+            )
         else:
             raise FileNotFoundError(name)

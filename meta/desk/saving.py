@@ -5,7 +5,6 @@ import json
 import os
 import re
 import shlex
-import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -20,8 +19,8 @@ from ...eval.task import CLUTTER, OWN_PARTS, read_task
 from ...eval.validation import Invalid, validate
 from . import disk, place, toolchain
 from .desk import Desk
+from .gitignore import IgnoreRules
 from .guard import GitFolders
-from .privacy import Secrets
 from .snapshots import Files, Snapshots
 
 TIMEOUT, TEST_TIMEOUT = 120, 30
@@ -49,11 +48,12 @@ def save_task(desk: Desk, turns: int = 1, check: str = "", passed: str = "") -> 
         )
     job = desk.chat.turns[-turns:]
     check = check or desk.check or job[-1].check or "pytest"
-    with desk.snapshots() as snapshots, desk.sandbox.folder() as scratch:
+    with desk.folder.snapshots() as snapshots, desk.sandbox.folder() as scratch:
         if not snapshots.has(job[0].step):
             raise UserError("The files from before that turn are no longer kept. Try the job again.")
-        secrets, before = Secrets(snapshots), snapshots.before(job[0].step)
-        wanted = _project_names(snapshots, {**before, **snapshots.files}, scratch)
+        desk.folder.find_secrets(snapshots)
+        secrets, before = desk.folder.secrets, snapshots.before(job[0].step)
+        wanted = _project_names(snapshots, {**before, **snapshots.files})
         start = {name: v for name, v in before.items() if name in wanted and not v.is_folder}
         now = {name: v for name, v in snapshots.files.items() if name in wanted and not v.is_folder}
         left_out = {
@@ -61,13 +61,14 @@ def save_task(desk: Desk, turns: int = 1, check: str = "", passed: str = "") -> 
             for name, version in {*start.items(), *now.items()}
             if not (version.is_file and version.copied)
             or name.partition("/")[0].lower() in OWN_PARTS
+            or name in desk.folder.private.names
             or secrets.are_in(name, snapshots.content(version))
         }
         start = {name: version for name, version in start.items() if not is_test(name)}
         start |= {name: version for name, version in now.items() if is_test(name)}
         project = {name: version for name, version in start.items() if name not in left_out}
         fix = {f"solution/{n}": v for n, v in now.items() if n not in left_out and start.get(n) != v}
-        options = _options(desk.folder, project, secrets.hide(check), passed)
+        options = _options(desk.folder.path, project, secrets.hide(check), passed)
         own = {
             "issue.md": "\n\n".join(past.text for past in job).encode(errors="replace") + b"\n",
             "task.toml": "".join(
@@ -124,9 +125,9 @@ def _pytest_options(given: str, project: Files) -> dict[str, list[str]]:
     return {"tests": tests, "pytest_args": arguments}
 
 
-def _project_names(snapshots: Snapshots, files: Files, scratch: Path) -> set[str]:
-    """All but environments, caches and what git ignores. Git sees only copies of the ignore files."""
-    folder, git = snapshots.folder, GitFolders(files)
+def _project_names(snapshots: Snapshots, files: Files) -> set[str]:
+    """All but environments, caches and what git ignores."""
+    git = GitFolders(files)
     names = {
         name
         for name in files
@@ -134,27 +135,7 @@ def _project_names(snapshots: Snapshots, files: Files, scratch: Path) -> set[str
         and not git.split(name)
         and not any(f"{parent}/pyvenv.cfg" in files for parent in disk.parents(name))
     }
-    top = next((path for path in [folder, *folder.parents] if (path / ".git").exists()), folder)
-    prefix = "".join(f"{part}/" for part in folder.relative_to(top).parts)
-    lists = [f"{parent}/.gitignore".lstrip("/") for parent in disk.parents(prefix)]
-    rules = {
-        name: (disk.read_inside(top, name, 2**20) or "").encode() for name in [*lists, ".git/info/exclude"]
-    }
-    rules |= {prefix + n: snapshots.content(files[n]) for n in names if n.rpartition("/")[2] == ".gitignore"}
-    env = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
-    subprocess.run(["git", "init", "-q", "--template=", "rules"], cwd=scratch, env=env, check=True)
-    workspace.lay_out(scratch / "rules", rules)
-    ignored = subprocess.run(
-        ["git", "check-ignore", "--no-index", "--stdin", "-z"],
-        input=b"".join(os.fsencode(f"./{prefix}{name}\0") for name in names if not files[name].is_folder),
-        cwd=scratch / "rules",
-        env=env,
-        capture_output=True,
-        check=False,
-    )
-    if ignored.returncode > 1:
-        raise UserError(f"Git could not tell which files are ignored: {os.fsdecode(ignored.stderr).strip()}")
-    return names - {os.fsdecode(name).removeprefix(f"./{prefix}") for name in ignored.stdout.split(b"\0")}
+    return names - IgnoreRules(snapshots).ignored(name for name in names if not files[name].is_folder)
 
 
 def _write(folder: Path, snapshots: Snapshots, files: Files, own: dict[str, bytes]) -> None:

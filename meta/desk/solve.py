@@ -5,13 +5,9 @@ from typing import Any
 
 from ...config import load_settings
 from ...errors import UserError
+from .completion import is_solved
 from .desk import Desk
 from .turn import Attendant, Turn
-
-
-class _Consenting(Attendant):
-    def allows(self, command: str) -> bool:
-        return True
 
 
 def solve(
@@ -30,8 +26,7 @@ def solve(
     agent may always run it, and `solved` is true only if it passes afterwards. `settings` are those of the
     config file, such as `model` and `max_cost`. Bad input raises `UserError`.
     """
-    attendant = _Consenting() if yes else Attendant()
-    with Desk(Path(folder), load_settings(**settings), attendant, agent, check, network) as desk:
+    with Desk(Path(folder), load_settings(**settings), Attendant(yes), agent, check, network) as desk:
         turn = attempt(desk, text)
     if turn.ending == "interrupted":
         raise KeyboardInterrupt
@@ -51,7 +46,5 @@ def as_data(desk: Desk, turn: Turn) -> dict[str, Any]:
         "code": turn.check.code,
         "output": turn.check.output,
     }
-    # With no check, there is only the agent's word, which counts for little if it was kept from its work.
-    unhindered = turn.ending == "finished" and bool(turn.changed or not (turn.refused or turn.restored))
-    solved = turn.check.passed if turn.check else unhindered and not desk.check
+    solved = is_solved(turn)
     return {"solved": solved, "agent": desk.agent.name, "model": desk.model, **vars(turn), "check": check}

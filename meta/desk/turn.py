@@ -1,64 +1,49 @@
-"""What a turn came to, and what the user hears of it as it happens."""
+"""The user's side of a turn, and what a turn came to."""
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 from ...agent.gateway import Watcher
 from ...agent.job import Report
-from ...agent.messages import Message, ToolCall
+
+Question = Literal["command", "private file", "irreversible change"]
+Consent = Literal["yes", "always", "no"]
 
 
 class Attendant(Watcher):
-    """The user's side of a turn. Unless `allows` is overridden, every command is refused."""
+    """Hears a turn and answers its questions. This one has no user to ask."""
+
+    def __init__(self, yes: bool = False) -> None:
+        self.yes = yes
 
     def progress(self, label: str, done: int, total: int) -> None:
-        """The model is being fetched or loaded. This comes from another thread."""
+        """Hear that the model is being fetched or loaded. This comes from another thread."""
+
+    def notice(self, text: str) -> None:
+        """Hear something that the user should know at once."""
+
+    def standing_answer(self, question: Question, subject: str) -> Consent | None:
+        """Return the answer, if it needs no asking. `--yes` shares no private file."""
+        return "yes" if self.yes and question != "private file" else "no"
+
+    def ask(self, question: Question, subject: str) -> Consent:
+        """Put the question to the user."""
+        return "no"
 
 
 @dataclass
 class Turn:
-    # `finished`, `interrupted`, `out of money`, `failed`, or another of the agent's own endings
+    # `finished`, `interrupted`, `out of money`, `failed`, an incomplete one, or an episode's ending
     ending: str = "finished"
     detail: str = ""
     reply: str = ""
     changed: dict[str, str] = field(default_factory=dict)  # by path: new, changed or deleted
     diff: str = ""
     check: Report | None = None  # as the host saw it, afterwards
-    refused: list[str] = field(default_factory=list)  # commands
+    refused: list[str] = field(default_factory=list)  # commands, and changes to files
+    withheld: list[str] = field(default_factory=list)  # private files that the agent tried to read
     restored: list[str] = field(default_factory=list)  # guarded files that were put back
+    changed_by_others: list[str] = field(default_factory=list)  # while the turn ran
     steps: int = 0
     tokens: int = 0
-    dollars: float = 0
-
-
-class Relay(Watcher):
-    """Stands between a box and the attendant, and keeps what an interrupt would otherwise lose."""
-
-    def __init__(self, attendant: Attendant, turn: Turn, check: str) -> None:
-        self.messages: list[Message] = []
-        self._attendant, self._turn, self._check = attendant, turn, check
-
-    def status(self, doing: str) -> None:
-        self._attendant.status(doing)
-
-    def waiting(self, reason: str, seconds: float) -> None:
-        self._attendant.waiting(reason, seconds)
-
-    def text(self, piece: str) -> None:
-        self._attendant.text(piece)
-
-    def acting(self, call: ToolCall) -> None:
-        self._attendant.acting(call)
-
-    def acted(self, call: ToolCall, result: str) -> None:
-        self._attendant.acted(call, result)
-
-    def heard(self, message: Message) -> None:
-        self.messages.append(message)
-
-    def allows(self, command: str) -> bool:
-        if self._check and command == self._check:
-            self._attendant.status("running the check")
-            return True
-        if not (allowed := self._attendant.allows(command)):
-            self._turn.refused.append(command)
-        return allowed
+    dollars: float | None = 0  # None if the model's price is unknown

@@ -1,16 +1,19 @@
 """Showing a turn's changes, and taking them back without losing what the user has done since."""
 
+import errno
 import subprocess
 import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ...errors import UserError
 from ...eval import diffs, workspace
 from ...eval.task import CLUTTER
 from . import disk
 from .guard import GitFolders
 from .restore import Wanted, leaving, move_back, restore
 from .snapshots import Change, Changes, Snapshots, Version, is_bulk
+from .turn_log import LoggedTurn, TurnLog
 
 _UNSEEN = CLUTTER - {".hg"}  # no guard covers Mercurial, so the user must see what is done to it
 _CACHES = _UNSEEN - {".git"} | {".coverage", ".hypothesis"}
@@ -18,10 +21,52 @@ _CACHES = _UNSEEN - {".git"} | {".coverage", ".hypothesis"}
 
 @dataclass
 class Undone:
+    turn: LoggedTurn
+    later_turns: int  # that were passed over, since they changed nothing
     restored: list[str] = field(default_factory=list)
     merged: list[str] = field(default_factory=list)  # the user's later edits in them are kept
     kept: dict[str, str] = field(default_factory=dict)  # left as they are, and why
     aside: Path | None = None  # holds the versions that were taken away
+
+
+def undo_last(snapshots: Snapshots) -> Undone:
+    """Take back the last turn that changed the folder."""
+    log, passed_over = TurnLog(snapshots), 0
+    for turn in log.latest_first():
+        if turn.undone:
+            continue
+        changes, entangled = own_changes(snapshots, turn.step)
+        if matters(changes):
+            undone = Undone(turn, passed_over)
+            _take_back(snapshots, changes, undone)
+            for name, version in entangled.items():
+                why = "you edited the turn's lines while it waited"
+                undone.kept[name] = why + _earlier(snapshots, turn.step, name, version)
+            log.mark_undone(turn.step)
+            return undone
+        passed_over += 1
+    raise UserError("There is nothing to undo: no turn in this folder has changes left.")
+
+
+def own_changes(snapshots: Snapshots, step: int) -> tuple[Changes, Wanted]:
+    """A turn's changes, without the edits that the user made to the same files while it waited.
+
+    The second result has the files in which the two overlap, each as it was before the turn. For those, only
+    what the turn did after the user's edit is among the changes.
+    """
+    changes: Changes = {}
+    entangled: Wanted = {}
+    for name, runs in sorted(snapshots.runs(step).items() if snapshots.has(step) else ()):
+        before, after = runs[-1]
+        for earlier in reversed(runs[:-1] if _UNSEEN.isdisjoint(name.split("/")) else []):
+            merged = _merge(snapshots, earlier, before)
+            if not merged:
+                entangled[name] = runs[0].before
+                break
+            before = merged
+        if before != after:
+            changes[name] = Change(before, after)
+    return changes, entangled
 
 
 def visible(changes: Changes) -> Changes:
@@ -60,44 +105,56 @@ def matters(changes: Changes) -> bool:
     return any(_CACHES.isdisjoint(name.split("/")) for name in changes.keys() - {".git/index"})
 
 
-def take_back(snapshots: Snapshots, step: int, changes: Changes) -> Undone:
-    now, undone, git = snapshots.files, Undone(), GitFolders({*snapshots.files, *changes})
+def _take_back(snapshots: Snapshots, changes: Changes, undone: Undone) -> None:
+    wanted, merged = _plan(snapshots, changes, undone)
+    moved = move_back(snapshots, wanted, changes)
+    taken = leaving(snapshots, wanted, moved)
+    if taken:
+        undone.aside = snapshots.set_aside(undone.turn.step, "after", taken)
+    for name, error in restore(snapshots, wanted, moved).items():
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise UserError("The disk is full, so not all was put back. Free some space, and undo again.")
+        version = wanted[name]
+        has_no_copy = version and not snapshots.can_restore(version)
+        why = "it was too large to copy" if has_no_copy else "something is in its way"
+        undone.kept[name] = why + _earlier(snapshots, undone.turn.step, name, version)
+    done = [name for name in visible(changes) if name in wanted and name not in undone.kept]
+    undone.restored = [name for name in done if name not in merged]
+    undone.merged = [name for name in done if name in merged]
+
+
+def _plan(snapshots: Snapshots, changes: Changes, undone: Undone) -> tuple[Wanted, set[str]]:
+    """Choose the version that each file goes back to, and say which of them are merges."""
+    now, git = snapshots.files, GitFolders({*snapshots.files, *changes})
     in_git = {name for name in changes if git.split(name)}
-    # Half of a commit is worse than all of it or none. Git rewrites its index just by looking.
+    # Restore .git entirely or not at all. Git rewrites its index just by looking, so that does not count.
     if any(now.get(name) not in changes[name] for name in in_git if not name.endswith("/index")):
         undone.kept["git's history"] = "it has moved on since"
         changes = {name: change for name, change in changes.items() if name not in in_git}
-    uncopied = [
-        {v.digest for v in side if v and not v.copied} for side in zip(*changes.values(), strict=True)
-    ]
-    maybe_the_only_copy = uncopied[1] - uncopied[0] if uncopied and uncopied[0] - uncopied[1] else set()
+    lost = {before.digest for before, _ in changes.values() if before and not snapshots.can_restore(before)}
+    lost -= {after.digest for _, after in changes.values() if after}  # those were only moved
     wanted: Wanted = {}
-    merges: dict[str, tuple[int, bytes]] = {}
-    for name, (before, after) in changes.items():
-        if (current := now.get(name)) == before or (name in in_git and _may_be_in_use(name, git, changes)):
+    merged = set()
+    for name, change in changes.items():
+        before, after = change
+        current = now.get(name)
+        if current == before or (name in in_git and _may_be_in_use(name, git, changes)):
             continue
-        if after and not before and after.digest in maybe_the_only_copy:
+        if lost and after and not before and not after.copied and not _was_moved(after, changes):
             undone.kept[name] = "it may have been made from a file that cannot be put back"
         elif current == after:
             wanted[name] = before
-        elif name not in in_git and (merge := _merge(snapshots, changes[name], current)):
-            merges[name] = merge
-        elif visible({name: changes[name]}):
-            undone.kept[name] = "you have changed it since" + _earlier(snapshots, step, name, before)
-    moved = move_back(snapshots, wanted, changes)
-    if taken := leaving(snapshots, wanted, moved) | {name: now[name] for name in merges}:
-        undone.aside = snapshots.set_aside(step, "after", taken)  # the user may have typed meanwhile
-    for name, merge in merges.items():
-        with disk.reach(snapshots.folder, name) as path:
-            disk.write(path, *merge)
-    for name in restore(snapshots, wanted, moved):
-        why = (
-            "it was too large to copy" if (v := wanted[name]) and not v.copied else "something is in its way"
-        )
-        undone.kept[name] = why + _earlier(snapshots, step, name, v)
-    undone.restored = [name for name in visible(changes) if name in wanted and name not in undone.kept]
-    undone.merged = [*merges]
-    return undone
+        elif name not in in_git and (merge := _merge(snapshots, change, current)):
+            wanted[name] = merge
+            merged.add(name)
+        elif visible({name: change}):
+            earlier = _earlier(snapshots, undone.turn.step, name, before)
+            undone.kept[name] = f"you have changed it since{earlier}"
+    return wanted, merged
+
+
+def _was_moved(version: Version, changes: Changes) -> bool:
+    return any(before and before.digest == version.digest for before, _ in changes.values())
 
 
 def _may_be_in_use(name: str, git: GitFolders, changes: Changes) -> bool:
@@ -106,8 +163,8 @@ def _may_be_in_use(name: str, git: GitFolders, changes: Changes) -> bool:
     return stays and "/objects/" in name and not changes[name].before
 
 
-def _merge(snapshots: Snapshots, change: Change, current: Version | None) -> tuple[int, bytes] | None:
-    """The mode and content of a file that the user has edited elsewhere, without the turn's edits."""
+def _merge(snapshots: Snapshots, change: Change, current: Version | None) -> Version | None:
+    """Take a change out of a file that the user has edited elsewhere. None if the two overlap."""
     before, after = change
     if not (before and after and current and all(v.is_file and v.copied for v in (before, after, current))):
         return None
@@ -118,10 +175,13 @@ def _merge(snapshots: Snapshots, change: Change, current: Version | None) -> tup
             ["git", "merge-file", "-p", *sides], cwd=folder, capture_output=True, check=False
         )
     mode = before.mode if current.mode == after.mode else current.mode
-    return None if merged.returncode else (mode, merged.stdout)
+    return None if merged.returncode else Version(mode, snapshots.store_content(merged.stdout))
 
 
 def _earlier(snapshots: Snapshots, step: int, name: str, version: Version | None) -> str:
-    if not (version and version.is_file and version.copied):
+    if not (version and version.is_file):
         return ""
+    if not version.copied:
+        copy = snapshots.large_files.find(version.digest)
+        return f"; the earlier version is in {copy}" if copy else ""
     return f"; the earlier version is in {snapshots.set_aside(step, 'before', {name: version}) / name}"

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ...agent.sandbox.host import PACKAGE
-from . import guard
+from .recording import settle
 from .snapshots import Snapshots
 
 WAIT_SECONDS = 30
@@ -34,15 +34,6 @@ def watching(snapshots: Snapshots, sign_of_life: Path) -> Iterator[None]:
             yield
         finally:
             watchdog.communicate(b"\n")
-
-
-def settle(snapshots: Snapshots) -> list[str]:
-    """End the pending turn, if there is one. Returns the guarded files that were put back."""
-    if not (pending := snapshots.pending()):
-        return []
-    restored = guard.enforce(snapshots, pending[0], **pending[1])
-    snapshots.finish(pending[0])
-    return restored
 
 
 def main(folder: str, store: str, sign_of_life: str) -> None:

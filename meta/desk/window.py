@@ -40,12 +40,12 @@ class FittedConversation(Conversation):
         system = self.secrets.hide(
             f"{system}\n\nThe project's AGENTS.md says:\n{self.notes}" if self.notes else system
         )
-        whole = mend(self.secrets.hide(list(messages)))
+        whole = mend(self.secrets.hide(list(messages), from_agent=True))
         for _ in range(MAX_SHRINKS):
             room = int(self.window * BYTES_PER_TOKEN * self._share) - size([system, tools])
             fitted = fit(whole, room, self._request)
             try:
-                return super().ask(system, fitted, tools, temperature)
+                return self.secrets.unhide(super().ask(system, fitted, tools, temperature))
             except Overflow:
                 self._share = SHRINK * size([system, tools, fitted]) / (self.window * BYTES_PER_TOKEN)
         raise Overflow

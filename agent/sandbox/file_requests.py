@@ -1,0 +1,63 @@
+"""The host's side of `file_monitor`: what it is to watch, and answering its requests."""
+
+import select
+import socket
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from ..pipe import Pipe
+
+
+class FileRequest(NamedTuple):
+    """A call that waits for the host's answer.
+
+    `read` and `overwrite` concern a private file. `moved` says that the one at `source` gets another name.
+    `copy` comes before a change to a file that undo has no copy of.
+    """
+
+    op: Literal["read", "overwrite", "moved", "copy"]
+    path: str
+    source: str = ""
+
+
+@dataclass(frozen=True)
+class FileRules:
+    journal: Path
+    private: list[str]  # real paths
+    uncopied: list[str]
+    decide: Callable[[FileRequest], bool]
+
+
+class MonitoredPipe(Pipe):
+    """A guest's pipe that answers file requests while it waits. That time counts against no deadline."""
+
+    def __init__(
+        self, connection: socket.socket, keeper: Pipe, decide: Callable[[FileRequest], bool]
+    ) -> None:
+        super().__init__(connection)
+        self.keeper_pid = 0
+        self.keeper_said: dict[str, Any] = {}  # its latest message
+        self._keeper, self._decide = keeper, decide
+        self._deciding_seconds = 0.0
+
+    def clock(self) -> float:
+        return time.monotonic() - self._deciding_seconds
+
+    def _read(self, deadline: float | None) -> bytes:
+        self.keeper_pid = self.keeper_pid or self._keeper.receive()["pid"]
+        poller = select.poll()
+        for connection in (self.connection, self._keeper.connection):
+            poller.register(connection, select.POLLIN)
+        while "broken" not in self.keeper_said:
+            wait = None if deadline is None else max(0, deadline - self.clock()) * 1000
+            if self._keeper.connection.fileno() not in dict(poller.poll(wait)):
+                break
+            self.keeper_said = self._keeper.receive()
+            if "op" in self.keeper_said:
+                started = time.monotonic()
+                self._keeper.send({"allowed": self._decide(FileRequest(**self.keeper_said))})
+                self._deciding_seconds += time.monotonic() - started
+        return super()._read(deadline)

@@ -1,0 +1,27 @@
+from contextlib import closing
+from pathlib import Path
+
+import click
+
+from .. import options
+
+
+@click.command()
+@options.as_json
+def undo(as_json: bool) -> None:
+    """Take back the last turn that changed this folder.
+
+    The turn may be from any conversation or `solve`. Repeat the command to go further back.
+    """
+    from ...meta.desk.place import distrusting
+    from ...meta.desk.user_folder import UserFolder
+    from ..output import print_json, say
+    from ..repl.screen import show_undone
+
+    folder = UserFolder(Path.cwd(), notice=lambda text: say(text, "yellow", stderr=True))
+    with distrusting(folder.path), closing(folder):
+        undone = folder.undo()
+    if as_json:
+        print_json({**vars(undone), "turn": undone.turn.text})
+    else:
+        show_undone(undone)

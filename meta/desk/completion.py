@@ -1,0 +1,57 @@
+"""Whether a turn that the agent calls finished has done its job."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+
+from ...agent.session import Action
+from ...agent.splice import proposes_code
+from .turn import Turn
+
+INCOMPLETE = ("cut off", "not applied", "empty reply")
+_CHANGES_FILES = re.compile("edit|write|patch|replace|apply|create|insert|splice")
+
+
+def shortfall(
+    turn: Turn,
+    stops: Sequence[str],
+    actions: Sequence[Action],
+    native_tools: bool,
+    sources: Callable[[], Mapping[str, str]],
+) -> tuple[str, str] | None:
+    """Return an ending from `INCOMPLETE` and its explanation, or None if nothing is amiss.
+
+    `stops` says why each of the model's replies ended. `sources` reads the project's Python files.
+    """
+    check_passed = bool(turn.check and turn.check.passed)
+    vouched_for = check_passed or bool(turn.changed)
+    for stop in stops[-1:] if vouched_for else stops:
+        if stop == "length":
+            return "cut off", "the model's reply was cut off at its length limit. Ask for less at a time"
+        if stop != "done":
+            return "cut off", "the model refused to answer"
+    attempts = [action for action in actions if _changes_files(action)]
+    for action in attempts:
+        is_latest = action.step == (turn.steps if check_passed else attempts[-1].step)
+        if is_latest and action.result.startswith("Error"):
+            return "not applied", f"its last change failed. {action.result.splitlines()[0][:300]}"
+    # An agent's own code may drop a code block without a word.
+    may_be_dropped = not turn.changed or not (native_tools or check_passed)
+    if may_be_dropped and proposes_code(turn.reply, {}) and proposes_code(turn.reply, sources()):
+        return "not applied", "the code in the reply is not in any file"
+    if not vouched_for and not turn.reply.strip() and not actions:
+        return "empty reply", "the model said nothing and did nothing"
+    return None
+
+
+def is_solved(turn: Turn) -> bool:
+    """With no check there is only the agent's word, which counts for little if it was kept from its work."""
+    if turn.ending in INCOMPLETE:
+        return False
+    if turn.check:
+        return turn.check.passed
+    return turn.ending == "finished" and bool(turn.changed or not (turn.refused or turn.restored))
+
+
+def _changes_files(action: Action) -> bool:
+    is_from_code_block = not action.call["id"]
+    return is_from_code_block or bool(_CHANGES_FILES.search(action.call["name"]))

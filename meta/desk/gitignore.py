@@ -1,0 +1,105 @@
+"""Which of a folder's files git ignores.
+
+The sandbox can write to the project's `.git`, so git runs in a scratch repository, on copies of the ignore
+files and of the index.
+"""
+
+import os
+import re
+import subprocess
+import tempfile
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from ...errors import UserError
+from ...eval import workspace
+from . import disk
+from .guard import git_homes
+from .snapshots import Snapshots
+
+_DEPENDENCY_FOLDERS = (
+    r"node_modules|bower_components|\.yarn|\.pnpm-store|\.?venv|site-packages|__pypackages__|\.eggs|\.tox|\.nox"
+    r"|vendor|third_party|deps|Pods"
+)
+_BUILD_FOLDERS = (
+    r"_?build|dist|target|out|bin|obj|generated|CMakeFiles|cmake-build-[\w-]+|[^/]+\.egg-info|htmlcov|coverage"
+    r"|__pycache__|\.(next|nuxt|svelte-kit|turbo|gradle|build|hypothesis)|\.\w+[-_]cache"
+)
+_BUILD_FILES = (
+    r"\.(o|a|d|so|dylib|dll|exe|wasm|class|jar|pyc|whl|map|tsbuildinfo|lock|min\.js|d\.ts|pb\.go)"
+    r"|_pb2(_grpc)?\.pyi?|(^|/)(_version\.py|package-lock\.json|\.coverage|\.python-version|\.gitignore)"
+)
+_DEPENDENCY = re.compile(rf"(^|/)({_DEPENDENCY_FOLDERS})/")
+_BUILD_OUTPUT = re.compile(rf"(^|/)({_BUILD_FOLDERS})/|({_BUILD_FILES})$")
+
+
+def is_dependency(name: str) -> bool:
+    return bool(_DEPENDENCY.search(name))
+
+
+def is_build_output(name: str) -> bool:
+    return bool(_BUILD_OUTPUT.search(name))
+
+
+class IgnoreRules:
+    """The rules in force now. Two are equal if they ignore the same files."""
+
+    def __init__(self, snapshots: Snapshots) -> None:
+        folder = snapshots.folder
+        top = next((path for path in [folder, *folder.parents] if (path / ".git").exists()), folder)
+        self._prefix = "".join(f"{part}/" for part in folder.relative_to(top).parts)
+        self._is_repository = (top / ".git").exists()
+        own_home, common_home = git_homes(top / ".git")
+        self._files = {".git/info/exclude": _read(common_home / "info/exclude")}
+        for parent in disk.parents(self._prefix):
+            self._files[f"{parent}/.gitignore".lstrip("/")] = _read(top / parent / ".gitignore")
+        for name, version in snapshots.files.items():
+            if name.endswith(".gitignore") and name.rpartition("/")[2] == ".gitignore" and version.is_file:
+                self._files[self._prefix + name] = snapshots.content(version)
+        self._index = _read(own_home / "index")
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, IgnoreRules) and vars(self) == vars(other)
+
+    def ignored(self, names: Iterable[str]) -> set[str]:
+        """Return those of the names that a rule matches and that git does not track."""
+        listing = b"".join(os.fsencode(f"./{self._prefix}{name}\0") for name in names)
+        if not listing or not (self._is_repository or any(self._files.values())):
+            return set()
+        with tempfile.TemporaryDirectory() as temporary:
+            scratch = Path(temporary)
+            _git(scratch, "init", "-q", "--template=")
+            workspace.lay_out(scratch, self._files)
+            if self._prefix:
+                self._drop_rules_that_ignore_the_folder(scratch)
+            matched = _git(scratch, "check-ignore", "--no-index", "--stdin", "-z", feed=listing)
+            found = {name.removeprefix("./") for name in matched}
+            if found and self._index:
+                (scratch / ".git/index").write_bytes(self._index)
+                with suppress(UserError):  # with an index that cannot be read, more files are private
+                    found -= _git(scratch, "-c", "core.fsmonitor=", "ls-files", "-z")
+        return {name.removeprefix(self._prefix) for name in found}
+
+    def _drop_rules_that_ignore_the_folder(self, scratch: Path) -> None:
+        """A project in an ignored folder, as under a repository of dot-files, has only its own rules."""
+        folder = os.fsencode(f"./{self._prefix[:-1]}\0")
+        (scratch / self._prefix).mkdir(parents=True, exist_ok=True)
+        if _git(scratch, "check-ignore", "--no-index", "--stdin", "-z", feed=folder):
+            for name in self._files:
+                if not name.startswith(self._prefix):
+                    (scratch / name).unlink()
+
+
+def _git(repository: Path, *arguments: str, feed: bytes = b"") -> set[str]:
+    """Run git with the user's own settings, which can name more ignore rules. Return the names it prints."""
+    kept = ("GIT_CONFIG_GLOBAL", "GIT_CONFIG_NOSYSTEM")
+    env = {name: value for name, value in os.environ.items() if name in kept or not name.startswith("GIT_")}
+    done = subprocess.run(["git", *arguments], input=feed, cwd=repository, env=env, capture_output=True)
+    if done.returncode > 1:
+        raise UserError(f"Git could not tell which files are ignored: {os.fsdecode(done.stderr).strip()}")
+    return {os.fsdecode(name) for name in done.stdout.split(b"\0") if name}
+
+
+def _read(path: Path) -> bytes:
+    return path.read_bytes() if path.is_file() else b""

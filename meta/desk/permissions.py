@@ -1,0 +1,129 @@
+"""What a turn's sandboxes may do only with the user's consent, and asking for it."""
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+from ...agent.messages import ToolCall
+from ...agent.sandbox.file_requests import FileRequest, FileRules
+from ...agent.sandbox.host import Box
+from ...agent.session import Interaction
+from .privacy import Secrets
+from .private_files import PrivateFiles, source_of
+from .recording import Recording
+from .snapshots import Snapshots
+from .turn import Attendant, Consent, Question, Turn
+
+
+class Permissions:
+    """Decides for one turn, and notes each refusal in its result."""
+
+    def __init__(
+        self,
+        snapshots: Snapshots,
+        private: PrivateFiles,
+        secrets: Secrets,
+        attendant: Attendant,
+        turn: Turn,
+    ) -> None:
+        self._snapshots, self._private, self._secrets = snapshots, private, secrets
+        self._attendant, self._turn = attendant, turn
+        self._prefix = f"{snapshots.folder}/"
+        self._original_names: dict[str, str] = {}  # of private files that the turn has moved
+        self.recording: Recording | None = None
+        self.boxes: list[Box] = []  # the open ones, to pause at a question
+        self.interaction: Interaction | None = None
+        self._refused_call: ToolCall | None = None
+
+    def file_rules(self, for_check: bool = False) -> FileRules:
+        """Return what a sandbox must ask about. The user's own check reads private files freely."""
+        assert self.recording
+        uncopied = [name for name, version in self._snapshots.files.items() if not version.copied]
+        return FileRules(
+            journal=self.recording.journal,
+            private=[] if for_check else [self._prefix + name for name in self._private.names],
+            uncopied=[self._prefix + name for name in uncopied if self._snapshots.files[name].is_file],
+            decide=self._decide,
+        )
+
+    def may_run(self, command: str) -> bool:
+        allowed = self._ask("command", command) != "no"
+        if not allowed:
+            self._turn.refused.append(command)
+        return allowed
+
+    def may_read(self, name: str, ask: bool = True) -> bool:
+        """Return whether the model may see a file. A private one takes the user's consent."""
+        private = self._private
+        if name not in private.names:
+            return True
+        if ask and name not in private.declined:
+            answer = self._ask("private file", name)
+            if answer != "no":
+                self.share(name, always=answer == "always")
+                return True
+            private.declined.add(name)
+        if name not in self._turn.withheld:
+            self._turn.withheld.append(name)
+        return False
+
+    def share(self, name: str, always: bool = False) -> None:
+        """Let the model see a file, if it is private, with its values unmasked."""
+        if name in self._private.names:
+            self._private.share(name, always)
+            self._secrets.share(self._snapshots, name)
+
+    def _decide(self, request: FileRequest) -> bool:
+        name = self._name(request.path)
+        match request.op:
+            case "read":
+                return self._tool_may_read(source_of(name))
+            case "overwrite":  # the new content would have been made from the placeholder
+                is_blocked = name in self._turn.withheld
+                if is_blocked:
+                    self._turn.refused.append(f"change {name}")
+                return not is_blocked
+            case "moved":
+                self._original_names[request.path] = self._name(request.source)
+                self._private.pin([request.path.removeprefix(self._prefix)])
+                return True
+            case "copy":
+                self._attendant.status(f"copying {name}, so that it can be undone")
+                return self._snapshots.large_files.copy(request.path) or self._may_destroy(name)
+
+    def _tool_may_read(self, name: str) -> bool:
+        call = self.interaction.current_call if self.interaction else None
+        if call is None:  # a hook may read every source file, and the model has asked for none of them
+            return False
+        # One refusal answers for the whole call, which may be a search through every file.
+        allowed = self.may_read(name, ask=call is not self._refused_call)
+        if not allowed:
+            self._refused_call = call
+        return allowed
+
+    def _may_destroy(self, name: str) -> bool:
+        allowed = self._ask("irreversible change", name) != "no"
+        if allowed:
+            self._attendant.notice(f"There is no room for a copy of {name}, so this change cannot be undone.")
+        else:
+            self._turn.refused.append(f"change {name}")
+        return allowed
+
+    def _name(self, path: str) -> str:
+        return self._original_names.get(path) or os.path.relpath(path, self._prefix)
+
+    def _ask(self, question: Question, subject: str) -> Consent:
+        standing = self._attendant.standing_answer(question, subject)
+        if standing:
+            return standing
+        with self._users_time():
+            return self._attendant.ask(question, subject)
+
+    @contextmanager
+    def _users_time(self) -> Iterator[None]:
+        with ExitStack() as stack:
+            for box in self.boxes:
+                stack.enter_context(box.paused())
+            if self.recording:
+                stack.enter_context(self.recording.users_time())
+            yield

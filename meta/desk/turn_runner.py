@@ -1,0 +1,194 @@
+"""Running one turn: the agent in its sandbox, then the user's check, with every change recorded for undo."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+from ...agent.gateway import Gateway, Outage
+from ...agent.job import Check, Report
+from ...agent.purse import OutOfMoney
+from ...agent.sandbox.host import Access, Box, Sandbox
+from ...agent.session import Brief, GenomeFiles, Interaction, run_agent
+from ...config import Limits
+from ...errors import UserError
+from ...eval.grading import check_in
+from . import attachments, chats, completion, guard, undo, watchdog, window
+from .permissions import Permissions
+from .recording import Recording, settle
+from .signals import interruptible_once
+from .snapshots import Snapshots, is_bulk
+from .turn import Attendant, Turn
+from .user_folder import UserFolder
+
+CHECK_SECONDS = 900
+MAX_HISTORY = 2**21  # bytes
+MAX_READ_ONLY = 200  # nested repositories that are mounted read-only; the guard covers all
+
+
+class TurnRunner:
+    """Runs a single turn. The caller holds the folder's snapshots throughout."""
+
+    def __init__(
+        self,
+        folder: UserFolder,
+        snapshots: Snapshots,
+        sandbox: Sandbox,
+        access: Access,
+        limits: Limits,
+        attendant: Attendant,
+        check: str,
+    ) -> None:
+        self._folder, self._snapshots, self._secrets = folder, snapshots, folder.secrets
+        self._sandbox, self._access = sandbox, access
+        self._limits, self._attendant = limits, attendant
+        self._check = Check(check, timeout=CHECK_SECONDS) if check else None
+        self.turn = Turn()
+        self._permissions = Permissions(snapshots, folder.private, folder.secrets, attendant, self.turn)
+        self._interaction = Interaction(self._permissions.may_run, self._run_check)
+        self._permissions.interaction = self._interaction
+
+    def run(self, gateway: Gateway, genome: GenomeFiles, chat: chats.Chat, text: str) -> Turn:
+        """Answer the user's text, and add the exchange to the chat."""
+        self._folder.find_secrets(self._snapshots)
+        conversation, brief = self._prepare(gateway, genome, chat, text)
+        with self._guarded(chat, text, brief) as (step, put_back_guarded):
+            self._run_agent(conversation, brief)
+            if self._check:  # it runs the agent's code, so it is part of the turn
+                put_back_guarded()
+                self._attendant.status("running the check")
+                self.turn.check = self._run_check()
+        self._summarise(step, conversation)
+        return self.turn
+
+    def _prepare(
+        self, gateway: Gateway, genome: GenomeFiles, chat: chats.Chat, text: str
+    ) -> tuple[window.FittedConversation, Brief]:
+        conversation = window.FittedConversation(gateway, self._limits, self._attendant, self._secrets, text)
+        folder, room = self._folder.path, conversation.window
+        parts = [chat.news + text]
+        for mention, name in attachments.mentioned(folder, text, self._attendant.notice).items():
+            content = attachments.read_start(folder / name, room)
+            self._permissions.share(name)
+            parts.append(f"{mention}:\n```\n{content.rstrip()}\n```")
+        notes = attachments.project_notes(folder, self._attendant.notice)
+        if notes and self._permissions.may_read(notes):
+            conversation.notes = attachments.read_start(folder / notes, room * 3 // 4)
+        if chat.messages:
+            chat.messages = window.fit(chat.messages, min(MAX_HISTORY, 4 * room * window.BYTES_PER_TOKEN))
+        request, history = self._secrets.hide("\n\n".join(parts)), list(chat.messages)
+        return conversation, Brief(
+            genome, request, self._check, history=history, interaction=self._interaction
+        )
+
+    @contextmanager
+    def _guarded(self, chat: chats.Chat, text: str, brief: Brief) -> Iterator[tuple[int, Callable[[], None]]]:
+        """Record the block as a turn, and put back what it did to guarded files, however it ends.
+
+        Yields the turn's step, and a function that puts those files back sooner. Ctrl-C ends only the block.
+        """
+        snapshots, turn, hide = self._snapshots, self.turn, self._secrets.hide
+        terms = self._protect_git()
+
+        def put_back_guarded() -> None:
+            with interruptible_once() as hold:
+                hold()
+                turn.restored += guard.enforce(snapshots, recording.step, **terms)
+
+        with (
+            self._sandbox.folder() as sign_of_life,
+            watchdog.watching(snapshots, sign_of_life),
+            interruptible_once() as hold_signals,
+        ):
+            recording = Recording(snapshots, hide(text), terms, self._sandbox.monitors_files)
+            self._permissions.recording = recording
+            check = self._check.command if self._check else ""
+            try:
+                chat.turns.append(chats.Past(step=recording.step, text=hide(text), check=hide(check)))
+                chat.save(self._folder.store)
+                yield recording.step, put_back_guarded
+                hold_signals()
+            except KeyboardInterrupt:
+                turn.ending = "interrupted"
+            finally:
+                hold_signals()
+                said = self._interaction.messages or [{"role": "user", "content": brief.text}]
+                chat.add(hide(said), turn.ending)
+                restored, turn.changed_by_others = settle(snapshots)
+                turn.restored = list(dict.fromkeys(self._folder.recovered + turn.restored + restored))
+                self._folder.recovered.clear()
+                self._folder.private.keep_after_turn(snapshots, snapshots.changes(recording.step))
+                self._save(chat)
+
+    def _save(self, chat: chats.Chat) -> None:
+        try:
+            chat.save(self._folder.store)
+        except OSError as error:  # the turn's result still has to be shown
+            self._attendant.notice(f"The conversation was not saved: {error.strerror}. Free some disk space.")
+
+    def _protect_git(self) -> dict[str, Any]:
+        """Ask for git's files to be mounted read-only, and return the terms for `guard.enforce`."""
+        files = self._snapshots.files
+        git = guard.GitFolders(files)
+        guarded = guard.guarded_paths(self._snapshots, git)
+        names = [*sorted(git.named, key=len)[:MAX_READ_ONLY], *guarded]
+        names = [name for name in names if name in files and (files[name].is_file or files[name].is_folder)]
+        self._access = replace(self._access, read_only=tuple(str(self._folder.path / name) for name in names))
+        return {"guarded": guarded, "sealed": self._sandbox.backend == "bubblewrap" and ".git" in names}
+
+    def _run_agent(self, conversation: window.FittedConversation, brief: Brief) -> None:
+        turn = self.turn
+        try:
+            with self._box(self._access, for_check=False) as box:
+                episode = run_agent(box, conversation, brief)
+        except OutOfMoney:
+            turn.ending = "out of money"
+            cap = conversation.gateway.purse.cap
+            turn.detail = f"the next call could pass the cap of ${cap:g}. Raise --max-cost"
+        except (Outage, UserError) as error:
+            turn.ending, turn.detail = "failed", str(error)
+        else:
+            turn.ending, turn.detail = episode.ending, self._secrets.hide(episode.detail)
+            if episode.history:
+                self._interaction.messages = list(episode.history[len(brief.history or ()) :])
+
+    def _run_check(self) -> Report:
+        assert self._check
+        # The agent may have moved a deeper path, or put a link in its way.
+        top_level = [
+            path for path in self._access.read_only if path.rpartition("/")[0] == str(self._folder.path)
+        ]
+        with self._box(replace(self._access, read_only=tuple(top_level)), for_check=True) as box:
+            report = check_in(box, self._check)
+        return replace(report, output=self._secrets.hide(report.output))
+
+    @contextmanager
+    def _box(self, access: Access, for_check: bool) -> Iterator[Box]:
+        rules = self._permissions.file_rules(for_check)
+        with self._sandbox.box(self._folder.path, self._limits, access, rules) as box:
+            self._permissions.boxes.append(box)
+            try:
+                yield box
+            finally:
+                self._permissions.boxes.remove(box)
+
+    def _summarise(self, step: int, conversation: window.FittedConversation) -> None:
+        turn, hide = self.turn, self._secrets.hide
+        changes = undo.visible(undo.own_changes(self._snapshots, step)[0])
+        turn.changed = {name: undo.kind(change) for name, change in changes.items()}
+        turn.diff = hide(undo.diff(self._snapshots, changes))
+        turn.steps, turn.tokens = conversation.record.steps, conversation.record.tokens
+        replies = [message for message in self._interaction.messages if message["role"] == "assistant"]
+        turn.reply = replies[-1]["content"] if replies else ""
+        if turn.ending == "finished":
+            actions, native = self._interaction.actions, conversation.gateway.model.native_tools
+            shortfall = completion.shortfall(turn, conversation.stops, actions, native, self._python_sources)
+            turn.ending, turn.detail = shortfall or ("finished", "")
+        turn.reply, turn.detail = hide(turn.reply), hide(turn.detail)
+
+    def _python_sources(self) -> dict[str, str]:
+        return {
+            name: self._snapshots.content(version).decode("utf-8-sig", "replace")
+            for name, version in self._snapshots.files.items()
+            if name.endswith(".py") and not is_bulk(name)
+        }

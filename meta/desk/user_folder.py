@@ -1,0 +1,85 @@
+"""The user's folder and what a session knows about it: snapshots, private files and secrets."""
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from pathlib import Path
+
+from ...errors import UserError
+from . import place, undo
+from .background import Errand
+from .privacy import Secrets
+from .private_files import PrivateFiles
+from .recording import settle
+from .signals import interruptible_once
+from .snapshots import Snapshots
+from .turn_log import TurnLog
+
+UNDO_PATIENCE_SECONDS = 5
+
+
+class FolderBusy(UserError):
+    pass
+
+
+class UserFolder:
+    def __init__(self, path: Path, notice: Callable[[str], object]) -> None:
+        self.path = place.checked(path)
+        self.store = place.store_for(self.path)
+        self.private = PrivateFiles(self.store)
+        self.recovered: list[str] = []  # guarded files that were put back for a turn that had died
+        self.first_scan = Errand(self._open)
+        self._notice = notice
+
+    @cached_property
+    def secrets(self) -> Secrets:
+        return Secrets()
+
+    def close(self) -> None:
+        self.first_scan.finally_(Snapshots.close)
+
+    @contextmanager
+    def snapshots(self, patience_seconds: float = math.inf) -> Iterator[Snapshots]:
+        """Lock the folder against other sessions, and bring its snapshots up to date."""
+        announced = False
+
+        def while_busy(seconds: float) -> None:
+            nonlocal announced
+            if seconds > patience_seconds:
+                raise FolderBusy("Another session is in a turn in this folder. End that turn, and try again.")
+            if seconds > 0.5 and not announced:
+                announced = True
+                self._notice("Waiting for another session to finish its turn in this folder.")
+
+        snapshots = self.first_scan.result()
+        with snapshots.locked(while_busy):
+            self._catch_up(snapshots)
+            yield snapshots
+
+    def find_secrets(self, snapshots: Snapshots) -> None:
+        """Work out which files are private now, and learn the values in them."""
+        self.private.scan(snapshots)
+        self.secrets.learn(snapshots, self.private.names)
+
+    def undo(self) -> undo.Undone:
+        """Take back the last turn that changed the folder."""
+        with self.snapshots(UNDO_PATIENCE_SECONDS) as snapshots, interruptible_once() as hold_signals:
+            hold_signals()
+            return undo.undo_last(snapshots)
+
+    def _catch_up(self, snapshots: Snapshots) -> None:
+        self.recovered += settle(snapshots, late=True).restored
+        snapshots.look()
+
+    def _open(self) -> Snapshots:
+        """Make the first copies now, unless another session is at work. It has then made them."""
+
+        def give_up(seconds: float) -> None:
+            raise FolderBusy
+
+        snapshots = Snapshots(self.path, self.store)
+        with suppress(FolderBusy), snapshots.locked(give_up):
+            self._catch_up(snapshots)
+            TurnLog(snapshots).prune()
+        return snapshots
