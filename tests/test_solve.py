@@ -236,14 +236,7 @@ def test_code_that_an_agent_drops_is_no_success(tmp_path):
 
 
 def test_an_unknown_price_is_never_zero_and_never_voids_a_cap(tmp_path, server):
-    flags = [
-        "--model",
-        "compat/unheard-of",
-        "--window",
-        8192,
-        "--base-url",
-        f"http://127.0.0.1:{server.port}/v1",
-    ]
+    flags = server.flags("compat")
     make_project(tmp_path)
     assert "--price" in refusal("solve", "hello", *flags, "--max-cost", "0.01", cwd=tmp_path)
     assert not server.seen
