@@ -45,6 +45,7 @@ class Job:
     native_tools: bool
     rounds: int  # how many more times the agent may be sent back
     start: int = 0  # where this job's messages begin, in a conversation that has had earlier ones
+    restart: int = 0  # the genome's own note of the message at which the model started afresh
 
 
 def is_test(path: str | PurePath) -> bool:

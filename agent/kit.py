@@ -1,10 +1,15 @@
 """All that a genome may import from Cladewright. Stored agents depend on it, so it only ever grows."""
 
 from . import checks, link
+from .code_edits import code_edits
+from .file_names import named_files
 from .job import Job, Report, is_test
+from .matching import forgive_whitespace, nearest_text
 from .messages import Message, ToolCall
 from .shell import Ran, run
 from .splice import function_names, splice
+from .textfiles import is_python, read_text, replace_text, show_file, source_files, write_text
+from .toolbox import REJECTION
 
 __all__ = [
     "Job",
@@ -14,11 +19,22 @@ __all__ = [
     "ToolCall",
     "action",
     "ask",
+    "code_edits",
+    "forgive_whitespace",
     "function_names",
+    "is_python",
     "is_test",
+    "named_files",
+    "nearest_text",
+    "read_text",
+    "rejection",
+    "replace_text",
     "run",
     "run_tests",
+    "show_file",
+    "source_files",
     "splice",
+    "write_text",
 ]
 
 
@@ -36,3 +52,8 @@ def run_tests() -> Report:
 def action(tool: str, /, **arguments: object) -> ToolCall:
     """A tool call for `read_actions` to return."""
     return {"id": "", "name": tool, "arguments": arguments}
+
+
+def rejection(reason: str) -> ToolCall:
+    """An action for `read_actions` to return, which tells the model why its code was not applied."""
+    return action(REJECTION, reason=reason)

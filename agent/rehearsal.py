@@ -55,17 +55,21 @@ def rehearse(genome: Genome, job: Job) -> None:
     actions = genome.read_actions(with_code, job)
     _require(_all_have(actions, "id", "name", "arguments"), "read_actions", "a list of action(...) values")
     for call in actions:
-        if not _fits_a_tool(genome, call):
+        if call["name"] != toolbox.REJECTION and not _fits_a_tool(genome, call):
             raise BrokenContract(f"read_actions calls `{call['name']}`, but no such tool takes its arguments")
+    _check_shaping(genome, [opening], job)
+    _check_shaping(genome, with_tools, job)
     note = genome.review(with_code, job)
     _require(isinstance(note, str | None), "review", "a string or None")
-    sent_back: list[Message] = [*with_code, {"role": "user", "content": note or "Try again."}]
-    for messages in ([opening], with_tools, sent_back):
-        shaped = genome.shape_history(copy.deepcopy(messages), job)
-        _require(_are_messages(shaped), "shape_history", "a list of user, assistant and tool messages")
+    _check_shaping(genome, [*with_code, {"role": "user", "content": note or "Try again."}], job)
     for call in _CALLS:  # a tool that still takes the seed's arguments must not raise on an easy call
         if _fits_a_tool(genome, call):
             toolbox.call(genome.tools, genome.schemas, call, catch=BrokenContract)
+
+
+def _check_shaping(genome: Genome, messages: list[Message], job: Job) -> None:
+    shaped = genome.shape_history(copy.deepcopy(messages), job)
+    _require(_are_messages(shaped), "shape_history", "a list of user, assistant and tool messages")
 
 
 def _fits_a_tool(genome: Genome, call: ToolCall) -> bool:

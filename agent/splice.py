@@ -45,8 +45,8 @@ def splice(reply: str, sources: Mapping[str, str]) -> dict[str, str]:
             isinstance(new.node, Function) and not is_stub(new.node) and not _is_quotation(new, sources)
         )
         if is_change and (places := list(_namesakes(new, texts))):
-            path, old = max(places, key=lambda place: _likeness(place[1], new))
-            texts[path] = _replace(old, new, offered)
+            path, old = max(places, key=lambda place: likeness(place[1], new))
+            texts[path] = replace_function(old, new, offered)
     return {path: text for path, text in texts.items() if text != sources[path]}
 
 
@@ -99,22 +99,23 @@ def _is_quotation(new: Statement, sources: Mapping[str, str]) -> bool:
     return any(ast.dump(old.node) == ast.dump(new.node) for _, old in _namesakes(new, sources))
 
 
-def _likeness(old: Statement, new: Statement) -> tuple[bool, float]:
-    """The parameters come first, since they tell a getter from its setter and a method from a function."""
+def likeness(old: Statement, new: Statement) -> tuple[bool, float]:
+    """Return how alike two statements are. The same parameters count for more than the same words."""
     before, after = (re.findall(r"\w+", "\n".join(statement.text(""))) for statement in (old, new))
     return parameters(old.node) == parameters(new.node), SequenceMatcher(None, before, after).ratio()
 
 
-def _replace(old: Statement, new: Statement, offered: list[Statement]) -> str:
+def replace_function(old: Statement, new: Statement, offered: list[Statement]) -> str:
+    """Return the source of `old` with `new` in its place, and with what `new` needs from `offered`."""
     assert isinstance(old.node, Function) and isinstance(new.node, Function)
     code = _with_docstring(old, new)
     start = span(old.node).start if new.node.decorator_list else old.node.lineno - 1
     present = statements("\n".join(old.lines))
     imports, before = [], []
-    for needed in _needs(new, offered, present, old.owner):
+    for needed in needs(new, offered, present, old.owner):
         if isinstance(needed.node, Import):
             imports += needed.text("")
-        elif old.owner and (needed.owner or parameters(needed.node)[:1] == ["self"]):
+        elif old.owner and (needed.owner or needed.takes_self):
             code += ["", *needed.text(old.indent)]
         else:
             before += [*needed.text(""), "", ""]
@@ -127,7 +128,7 @@ def _replace(old: Statement, new: Statement, offered: list[Statement]) -> str:
 
 
 def _with_docstring(old: Statement, new: Statement) -> list[str]:
-    """The new function in the old one's place. Models often leave the docstring out, and it is kept."""
+    """Return the lines of the new function, with the old one's docstring if the model left it out."""
     assert isinstance(new.node, Function)
     code, doc, first = new.text(old.indent), docstring(old.node), new.node.body[0]
     if doc and not docstring(new.node) and _has_own_line(doc, old.lines) and _has_own_line(first, new.lines):
@@ -140,8 +141,8 @@ def _with_docstring(old: Statement, new: Statement) -> list[str]:
     return code
 
 
-def _needs(new: Statement, offered: list[Statement], present: list[Statement], owner: str) -> list[Statement]:
-    """What it uses, directly or not, that only the reply defines. They keep the reply's order."""
+def needs(new: Statement, offered: list[Statement], present: list[Statement], owner: str) -> list[Statement]:
+    """Return what `new` uses, directly or not, that only the reply defines, in the reply's order."""
     known = {name for s in present if s.owner in ("", owner) for name in binds(s.node)}
     wanted = [new]
     for statement in wanted:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 Definition = Function | ast.ClassDef
 Import = ast.Import | ast.ImportFrom
+MAIN_GUARD = "__main__"  # the name given to `if __name__ == "__main__":`
 _UNPARSABLE = (SyntaxError, ValueError, RecursionError, MemoryError)
 
 
@@ -34,7 +35,19 @@ class Statement:
                 return name
             case ast.Assign():
                 return ", ".join(sorted(binds(ast.Tuple(self.node.targets))))
+            case ast.If(test=ast.Compare(left=ast.Name(id="__name__"))):
+                return MAIN_GUARD
         return ""
+
+    @property
+    def takes_self(self) -> bool:
+        return parameters(self.node)[:1] in (["self"], ["cls"])
+
+    @property
+    def is_loose(self) -> bool:
+        """Whether it is run for its effect, like a call or a loop, and defines nothing."""
+        is_inert = isinstance(self.node, Import | ast.Pass) or is_literal(self.node)
+        return self.name in ("", MAIN_GUARD) and not self.owner and not is_inert
 
     @property
     def indent(self) -> str:
@@ -153,4 +166,4 @@ def is_test_name(name: str) -> bool:
 
 def is_example_name(name: str) -> bool:
     """Whether this is what models call the code that shows off or tests their answer."""
-    return is_test_name(name) or bool(re.match(r"(?i)main$|(run_)?(example|demo|usage)(s?$|_|\d)", name))
+    return is_test_name(name) or bool(re.match(r"(?i)_*main_*$|(run_)?(example|demo|usage)(s?$|_|\d)", name))

@@ -12,6 +12,7 @@ from .messages import ToolCall, ToolSchema
 
 Tool = Callable[..., object]
 MAX_RESULT = 100_000
+REJECTION = "code block"  # in place of a tool's name, in the action that reports an unusable block
 _JSON_TYPES = {str: "string", int: "integer", float: "number", bool: "boolean", list: "array", dict: "object"}
 
 
@@ -40,6 +41,8 @@ def call(
 ) -> str:
     """Whatever goes wrong goes back to the model as text, so that it can try again."""
     name, arguments = wanted["name"], wanted["arguments"]
+    if name == REJECTION and isinstance(arguments, dict):
+        return f"Error: a code block was not applied. {arguments.get('reason')}"
     if name not in tools:
         return f"Error: there is no tool {name!r}. The tools are: {', '.join(tools)}."
     if isinstance(arguments, str):

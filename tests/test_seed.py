@@ -1,11 +1,16 @@
 """The seed agent's tools and hooks, as a model meets them."""
 
+import codecs
 import itertools
 import json
 
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 from scripted import Fault, Say, Scripted
-from support import cli_json, make_genome, make_task, turn, write_files
+from support import ROOT, cli_json, make_genome, make_task, turn, write_files
+
+from cladewright import tools
 
 FIXED = "```python\ndef add(a, b):\n    return a + b\n```"
 
@@ -181,3 +186,53 @@ def test_requests_extend_each_other_until_the_window_needs_trimming(tmp_path):
     assert all(extends[:5])
     assert 0 < extends.count(False) <= len(extends) / 4
     assert all("gives wrong sums" in request.text for request in seen)
+
+
+LINES = st.lists(st.sampled_from([b"a", b" ", b"\n", b"\r\n", b"\r", b"\xe9", "ü".encode()])).map(b"".join)
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], deadline=None, database=None)
+@given(st.sampled_from([b"", codecs.BOM_UTF8]), LINES, LINES, LINES, st.text("ab \n"), st.booleans())
+def test_edit_changes_no_byte_outside_its_span(tmp_path, bom, before, inside, after, new, at_line_end):
+    span = b"<" + inside + (b">\r\n" if at_line_end else b">")
+    (path := tmp_path / "file").write_bytes(bom + before + span + after)
+    old = span.decode(errors="surrogateescape")
+    assert tools.edit(str(path), old, new) == f"Edited {path}."
+    data = path.read_bytes()
+    assert data.startswith(bom + before)
+    assert data.endswith(after)
+    assert data[len(bom + before) : len(data) - len(after)].replace(b"\r\n", b"\n") == new.encode()
+
+
+def test_the_seed_is_short():
+    assert sum(len((ROOT / name).read_text().splitlines()) for name in ("context.py", "tools.py")) <= 200
+
+
+def solve(folder, text, *replies, code=0):
+    with Scripted(lambda seen: Say(replies[min(turn(seen), len(replies) - 1)]), native_tools=False) as server:
+        return cli_json("solve", text, *server.flags("ollama"), cwd=folder, code=code), server.seen
+
+
+def test_a_rejected_block_is_sent_back_and_the_next_is_applied(tmp_path):
+    files = {"calc.py": b"\xef\xbb\xbfX = 1\r\n", "keys.py": "# [private: not shared]\n"}
+    folder = write_files(tmp_path / "project", files)
+    good = "```python\ndef mul(a, b):\n    return a * b\n```\nnotes.md:\n```\nHi\n```"
+    result, seen = solve(folder, "Add mul(a, b)", "```python\ndef mul(a, b)\n```", good)
+    assert (result["solved"], result["changed"]) == (True, {"calc.py": "changed", "notes.md": "new"})
+    assert (folder / "calc.py").read_bytes() == files[
+        "calc.py"
+    ] + b"\r\n\r\ndef mul(a, b):\r\n    return a * b\r\n"
+    assert "keys.py" not in seen[0].text
+    assert "Error: a code block was not applied. It is not valid Python" in seen[1].text
+
+
+@pytest.mark.parametrize("native_tools", [True, False])
+def test_the_released_seed_still_works(tmp_path, native_tools):
+    stored = {
+        name: (ROOT / f"tests/stored/seed/{name}.txt").read_text() for name in ("context.py", "tools.py")
+    }
+    agent = write_files(tmp_path / "agent", stored)
+    trial, _ = attempt(
+        make_task(tmp_path / "task"), lambda seen: Say(FIXED), "--agent", agent, native_tools=native_tools
+    )
+    assert trial["outcome"] == "pass"

@@ -1,0 +1,279 @@
+"""Turning the code blocks of a reply into changes to the project's files.
+
+Each block is applied whole, ignored as a quotation or an example, or rejected with a reason for the model.
+"""
+
+import ast
+import re
+from difflib import SequenceMatcher
+from itertools import takewhile
+from pathlib import Path
+
+from . import intent, merge
+from .code_blocks import Block, code_blocks
+from .job import Job, is_test
+from .messages import Message
+from .placement import NAME_THE_FILE, FileEdit, Project, Unusable, namesakes, statements_of, unbound
+from .splice import likeness
+from .statements import (
+    MAIN_GUARD,
+    Definition,
+    Function,
+    Import,
+    Statement,
+    binds,
+    is_example_name,
+    is_stub,
+    is_test_name,
+    span,
+    statements,
+    syntax_error,
+    uses,
+)
+
+_DEFINITION = re.compile(r"(?m)^[ \t]*(?:(?:async )?def \w+\(|class \w+.*:)|^[A-Z][A-Z_\d]+ =")
+_OMISSION = re.compile(
+    r"(?im)^\s*(?:\.\.\.\s*(?:#.*)?$|#\W*(?:\.\.\.|existing code|same as before"
+    r"|(?:the )?rest of (?:the |your )?(?:code|function|method|implementation)))"
+)
+
+
+def code_edits(messages: list[Message], job: Job) -> tuple[list[FileEdit], list[str]]:
+    """Return the edits that the last message's code blocks ask for, and why any block was rejected."""
+    reply = messages[-1]["content"]
+    blocks = code_blocks(reply) or ([Block(reply)] if _DEFINITION.search(reply) and statements(reply) else [])
+    if not blocks or (intent.is_question(intent.own_words(job.text)) and not job.check):
+        return [], []
+    project = Project(messages[job.start :], job, blocks)
+    problems = []
+    for block in blocks:
+        kept = dict(project.after)
+        try:
+            _apply(project, block)
+        except (Unusable, OSError) as reason:
+            project.after = kept
+            problems.append(str(reason))
+    _remove_as_asked(project)
+    used_tools = any(message.get("calls") for message in messages[job.start :])
+    if not (problems or used_tools) and (shortfall := _shortfall(project)):
+        return [], [shortfall]
+    return project.edits(), problems
+
+
+def _shortfall(project: Project) -> str:
+    """Return why the reply as a whole plainly does not do the job, or nothing."""
+    wanted = intent.names_to_add(project.request)
+    if wanted and not any(intent.mentions(text, wanted[0]) for text in project.after.values()):
+        return f"The job asks for a function called `{wanted[0]}`."
+    if not project.edits() and not project.job.check and intent.asks_for_change(project.request):
+        return (
+            "It changes nothing: commands and examples are not run. Send new or changed functions, classes, "
+            f"constants or imports, or a whole file. {NAME_THE_FILE}"
+        )
+    return ""
+
+
+def _apply(project: Project, block: Block) -> None:
+    if block.language in ("diff", "patch"):
+        raise Unusable("A diff cannot be applied. Send the whole function in a python block.")
+    path = project.file_of(block)
+    may_change_tests = project.adds_tests or (path in project.named and not project.is_repair)
+    if is_test(path) and not may_change_tests:
+        return
+    if path and not project.open(path).strip():
+        _create(project, block, path)
+    elif path and not path.endswith(".py"):
+        if block.code.strip() not in project.after[path] and intent.asks_for_change(project.request):
+            raise Unusable(f"{path} exists and is not Python, so only the `edit` tool can change it.")
+    elif block.may_be_python and (statements_of(block) or _DEFINITION.search(block.code)):
+        _apply_python(project, block, path)
+    for edit in project.edits():
+        if edit.path.endswith(".py") and (error := syntax_error(edit.new)):
+            raise Unusable(f"{edit.path} would not be valid Python: {error}")
+
+
+def _remove_as_asked(project: Project) -> None:
+    """Remove each definition that the job says to remove or rename, once nothing has or uses it."""
+    for name in intent.names_to_remove(project.request):
+        places = [
+            (path, s) for path, text in project.after.items() for s in statements(text) if s.name == name
+        ]
+        if len(places) == 1 and project.offered and not any(new.name == name for new in project.offered):
+            path, old = places[0]
+            after = {**project.after, path: merge.remove(old)}
+            is_used = any(re.search(rf"\b{name}\b", text) for text in after.values())
+            if not is_used and not syntax_error(after[path]):
+                project.after = after
+
+
+def _create(project: Project, block: Block, path: str) -> None:
+    if not block.closed:
+        raise Unusable("It has no closing fence, so it may be cut off.")
+    project.after[path] = block.code
+
+
+def _apply_python(project: Project, block: Block, path: str) -> None:
+    found = statements_of(block)
+    if not found:
+        raise Unusable(f"It is not valid Python: {syntax_error(block.code)}")
+    if not block.closed and not found[-1].is_loose:
+        raise Unusable("It has no closing fence, so it may be cut off.")
+    rewritten = _rewritten_file(project, block, path)
+    if rewritten and syntax_error(project.after[rewritten]):
+        project.after[rewritten] = block.code
+        return
+    unchanged = dict(project.after)
+    for new in found:
+        if new.name and not _is_sample_data(new, found, project.request):
+            _merge_definition(project, new, found, path)
+    is_only_change = project.after == unchanged
+    for new in found:
+        if isinstance(new.node, Import) and not new.owner:
+            _merge_import(project, new, found, path, is_only_change)
+    # Beside a real change, different steps are more likely the model's own example.
+    if rewritten and (not project.edits() or intent.mentions_steps(project.request)):
+        project.after[rewritten] = block.code
+
+
+def _rewritten_file(project: Project, block: Block, path: str) -> str:
+    """Return the file that a block gives in full, if it is one whose statements cannot be merged."""
+    homes = {
+        name for new in statements_of(block) for name, _ in namesakes(new, project.after) if not new.is_loose
+    }
+    for name in [path] if path else project.after:
+        is_meant = name in homes or name in project.named or len(project.after) == 1
+        source = project.after[name]
+        if block.closed and _is_new_version(block.code, source) and (is_meant or syntax_error(source)):
+            return name
+    return ""
+
+
+def _merge_definition(project: Project, new: Statement, block: list[Statement], path: str) -> None:
+    originals = _versions(project, new, path, project.before)
+    if any(ast.dump(old.node) == ast.dump(new.node) for _, old in originals):
+        return  # a quotation
+    if places := _versions(project, new, path, project.after):
+        path, old = max(places, key=lambda place: likeness(place[1], new))
+        if _may_replace(project, old, new):
+            project.after[path] = merge.replace(old, new, project.offered)
+    elif _is_wanted(project, new):
+        path, owner = project.class_for(new, path) if new.owner or new.takes_self else (path, "")
+        _add(project, new, path or project.file_for(new, block), owner)
+
+
+def _add(project: Project, new: Statement, path: str, owner: str = "") -> None:
+    if syntax_error(project.open(path)):
+        raise Unusable(f"{path} is not valid Python, so send all of it. {NAME_THE_FILE}")
+    project.after[path] = merge.add(project.open(path), new, owner, project.offered)
+
+
+def _versions(
+    project: Project, new: Statement, path: str, texts: dict[str, str]
+) -> list[tuple[str, Statement]]:
+    """Return the statements that `new` could be a new version of."""
+    places = namesakes(new, texts)
+    homes = [path] if path else [name for name in project.named if name in texts and not project.is_repair]
+    at_home = [place for place in places if place[0] in homes]
+    if homes and project.adds_code and intent.mentions(project.request, new.owner or new.name):
+        return at_home
+    return at_home or places
+
+
+def _may_replace(project: Project, old: Statement, new: Statement) -> bool:
+    if is_stub(new.node) or ast.dump(old.node) == ast.dump(new.node):
+        return False
+    if not isinstance(new.node, Function):
+        # A model that started afresh has not seen the classes and constants, and makes them up.
+        is_same_kind = isinstance(old.node, Definition) == isinstance(new.node, Definition)
+        is_demo = new.name == MAIN_GUARD and not intent.mentions(project.request, "main")
+        return is_same_kind and not is_demo and not project.job.restart
+    if _omits_code(new) and not _omits_code(old):
+        raise Unusable(f"Part of `{new.name}` is left out. Send all of it.")
+    is_demo = is_example_name(new.name) and not intent.mentions(project.request, new.name)
+    return not (is_demo and likeness(old, new)[1] < 0.5)
+
+
+def _is_wanted(project: Project, new: Statement) -> bool:
+    """Whether a definition that the project lacks is part of the job."""
+    if new.owner:
+        has_class = bool(namesakes(Statement(new.top, new.top, new.lines), project.after))
+        return has_class and not is_stub(new.node) and not (project.job.restart and not new.takes_self)
+    if is_test_name(new.name):
+        return project.adds_tests
+    if is_example_name(new.name) or is_stub(new.node):
+        return not project.is_repair and intent.mentions(project.request, new.name)
+    if any(new.name in unbound(text) for text in project.after.values() if new.name in text):
+        return True
+    if not isinstance(new.node, Definition) and not new.name.isupper():
+        defined = {other.name for other in project.offered if isinstance(other.node, Definition)}
+        is_asked_for = re.search(rf"\b{new.name}\b", project.request) and not project.is_repair
+        return bool(is_asked_for) and len(new.name) > 1 and not uses(new.node) & defined
+    if any(re.search(rf"(?m)^\s+def {new.name}\((?!self|cls)", text) for text in project.before.values()):
+        if not project.adds_code:
+            raise Unusable(f"`{new.name}` is inside other code. Send all of the code around it.")
+    elif project.is_repair and not re.search(rf"\b{new.name}\b", project.told):
+        if isinstance(new.node, Function) and not any(namesakes(s, project.before) for s in project.offered):
+            raise Unusable(f"The project has no `{new.name}`. Keep the name of the function that you fix.")
+        return False
+    return True
+
+
+def _merge_import(
+    project: Project, new: Statement, block: list[Statement], path: str, is_only_change: bool
+) -> None:
+    """Add or change an import that the job asks for, the file lacks, or the block is about."""
+    assert isinstance(new.node, Import)
+    module = getattr(new.node, "module", None) or new.node.names[0].name
+    is_asked_for = "import" in project.request.lower() and intent.mentions(project.request, module)
+    is_alone = all(isinstance(other.node, Import) for other in project.offered)
+    homes = [name for other in block for name, _ in namesakes(other, project.after) if not other.is_loose]
+    if re.match(r"(your|my)_", module) or not (is_asked_for or is_alone or homes):
+        return
+    path = path or (homes[0] if homes else project.file_for(new, block))
+    source = project.open(path)
+    present = [old for old in statements(source) if isinstance(old.node, Import)]
+    if module.rpartition(".")[2] == Path(path).stem or _imported([new]) <= _imported(present):
+        return
+    rebinds = any(binds(new.node) & binds(old.node) for old in present)
+    is_point = is_asked_for or is_alone or (rebinds and is_only_change and not project.job.restart)
+    if is_point or binds(new.node) & unbound(source):
+        for alias in new.node.names:
+            project.after[path] = merge.without_import(project.open(path), alias.asname or alias.name)
+        _add(project, new, path)
+
+
+def _imported(imports: list[Statement]) -> set[tuple[str | None, str]]:
+    nodes = (s.node for s in imports if isinstance(s.node, Import))
+    return {(getattr(node, "module", None), ast.unparse(alias)) for node in nodes for alias in node.names}
+
+
+def _omits_code(statement: Statement) -> bool:
+    """Whether a function has `...` or a comment in place of some of its body."""
+    rows, inner = span(statement.node), (statement.indent + " ", statement.indent + "\t")
+    comments = takewhile(lambda line: line.startswith(inner) or not line, statement.lines[rows.stop :])
+    return bool(_OMISSION.search("\n".join([*statement.text(""), *comments])))
+
+
+def _is_sample_data(new: Statement, block: list[Statement], request: str) -> bool:
+    """Whether this is an assignment that belongs to a usage example, or whose value is left out."""
+    if not isinstance(new.node, ast.Assign | ast.AnnAssign):
+        return False
+    if new.node.value and re.search(r"(^|[\[{]|, )\.\.\.([\]},]|$)", ast.unparse(new.node.value)):
+        return True
+    later = [other for other in block if other.node.lineno > new.node.lineno]
+    precedes_code = any(isinstance(s.node, Definition) and not is_example_name(s.name) for s in later)
+    is_asked_for = new.name.isupper() and intent.mentions(request, new.name)
+    return not (new.owner or precedes_code or is_asked_for) and any(other.is_loose for other in later)
+
+
+def _is_new_version(code: str, source: str) -> bool:
+    """Whether code is a new version of all of a script whose steps change, or of a file that is broken."""
+    names = [set(re.findall(r"(?m)^\s*(?:async )?(?:def|class) (\w+)", text)) for text in (source, code)]
+    if not names[0] <= names[1] or len(code) * 2 < len(source) or _OMISSION.search(code):
+        return False
+    old, new = ([ast.unparse(s.node) for s in statements(text) if s.is_loose] for text in (source, code))
+    if (not old or not new or old == new) and not syntax_error(source):
+        return False
+    pairs = [(source, code), ("\n".join(old), "\n".join(new))] if old else [(source, code)]
+    words = ([re.findall(r"\w+|\S", text) for text in pair] for pair in pairs)
+    return all(SequenceMatcher(None, *pair, autojunk=False).ratio() > 0.6 for pair in words)

@@ -1,0 +1,140 @@
+"""Adding, replacing and removing one statement in a Python source, leaving the other lines as they are."""
+
+import ast
+import copy
+import re
+from itertools import takewhile
+
+from .splice import needs, replace_function
+from .statements import (
+    MAIN_GUARD,
+    Definition,
+    Function,
+    Import,
+    Statement,
+    binds,
+    is_preamble,
+    span,
+    statements,
+    uses,
+)
+
+
+def add(source: str, new: Statement, owner: str, offered: list[Statement]) -> str:
+    """Add `new` to the class `owner` or the top level, with what it needs from `offered`."""
+    return _insert(_add_needs(source, new, owner, offered), new, owner)
+
+
+def replace(old: Statement, new: Statement, offered: list[Statement]) -> str:
+    """Return the source of `old` with `new` in its place. Of a class, only the header is replaced."""
+    if isinstance(old.node, Function) and isinstance(new.node, Function):
+        return replace_function(old, new, offered)
+    if isinstance(old.node, ast.ClassDef) and isinstance(new.node, ast.ClassDef) and not old.owner:
+        source = _replace_header(old.lines, old.node, new.node)
+    else:
+        source = _replace_lines(old, new.text(old.indent))
+    return _add_needs(source, new, old.owner, [other for other in offered if not other.owner])
+
+
+def remove(old: Statement) -> str:
+    """Return the source of `old` without it, and without the blank lines that set it apart."""
+    rows = span(old.node)
+    before, after = "\n".join(old.lines[: rows.start]), "\n".join(old.lines[rows.stop :])
+    if not after.strip():
+        return before.rstrip("\n") + "\n"
+    return "\n".join([*old.lines[: rows.start], after.lstrip("\n")])
+
+
+def without_import(source: str, name: str) -> str:
+    """Return the source without its top-level import of that name."""
+    for old in statements(source):
+        if isinstance(old.node, Import) and name in (alias.asname or alias.name for alias in old.node.names):
+            rest = copy.copy(old.node)
+            rest.names = [alias for alias in rest.names if name != (alias.asname or alias.name)]
+            return _replace_lines(old, [old.indent + ast.unparse(rest)] if rest.names else [])
+    return source
+
+
+def _add_needs(source: str, new: Statement, owner: str, offered: list[Statement]) -> str:
+    for needed in needs(new, offered, statements(source), owner):
+        is_member = needed.owner or needed.takes_self
+        if needed.name != new.name or not needed.name:
+            source = _insert(source, needed, owner if is_member else "")
+    return source
+
+
+def _replace_header(lines: list[str], old: ast.ClassDef, new: ast.ClassDef) -> str:
+    """Replace a class's bases and decorators. Models often leave them out, and then they are kept."""
+    fields = ("bases", "keywords", "decorator_list")
+    before, after = copy.copy(old), copy.copy(old)
+    before.body = after.body = [ast.Pass()]
+    for field in fields:
+        setattr(after, field, getattr(new, field) or getattr(old, field))
+    if ast.dump(before) == ast.dump(after):
+        return "\n".join(lines)
+    header = ast.unparse(after).split("\n")[:-1]
+    body_start = _above_comments(lines, span(old.body[0]).start)
+    return "\n".join([*lines[: span(old).start], *header, *lines[body_start:]])
+
+
+def _replace_lines(old: Statement, code: list[str]) -> str:
+    """Put the code in place of a statement, and keep the comment or statement that follows on its line."""
+    rows = span(old.node)
+    rest = old.lines[rows[-1]].encode(errors="surrogateescape")[old.node.end_col_offset :]
+    if code and "#" not in code[-1]:
+        code[-1] += rest.decode(errors="surrogateescape")
+    return "\n".join([*old.lines[: rows.start], *code, *old.lines[rows.stop :]])
+
+
+def _insert(source: str, new: Statement, owner: str) -> str:
+    siblings = [old for old in statements(source) if old.owner == owner]
+    lines = source.rstrip("\n").split("\n") if source.strip() else []
+    code = new.text(siblings[0].indent if owner else "")
+    index, row = _position(siblings, new), len(lines)
+    if index:
+        row = span(siblings[index - 1].node).stop
+        code = _gap(siblings[index - 1].node, new.node, owner) + code
+    elif siblings:
+        row = span(siblings[0].node).start
+        if isinstance(siblings[0].node, Definition):
+            row = _above_comments(lines, row)
+    if index < len(siblings):
+        blank = len(list(takewhile(lambda line: not line.strip(), lines[row:])))
+        code += _gap(new.node, siblings[index].node, owner)[blank:]
+    return "\n".join([*lines[:row], *code, *lines[row:], ""])
+
+
+def _position(body: list[Statement], new: Statement) -> int:
+    """Return where a statement goes: in the usual place for its kind, and after all that it depends on."""
+    if isinstance(new.node, Import):
+        follows = (
+            is_preamble(s.node) or (isinstance(s.node, Import) and not is_preamble(new.node)) for s in body
+        )
+        return [*follows, False].index(False)
+    if new.name == MAIN_GUARD:
+        return len(body)
+    is_variable = not isinstance(new.node, Definition)
+    precedes = (
+        old.is_loose
+        or (is_variable and isinstance(old.node, Definition))
+        or (new.name in uses(old.node) and not isinstance(old.node, Function))
+        for old in body
+    )
+    # A function's body looks names up only when it is called.
+    is_lazy = isinstance(new.node, Function) and not new.node.decorator_list and not new.node.args.defaults
+    used = set() if is_lazy else uses(new.node)
+    after_needs = [i + 1 for i, old in enumerate(body) if binds(old.node) & used and old.name != MAIN_GUARD]
+    return max([[*precedes, True].index(True), *after_needs])
+
+
+def _above_comments(lines: list[str], row: int) -> int:
+    """Return the row where the comments just above a row start, apart from a shebang or an encoding."""
+    while row and re.match(r"\s*#(?!!|.*coding[:=])", lines[row - 1]):
+        row -= 1
+    return row
+
+
+def _gap(first: ast.stmt, second: ast.stmt, owner: str) -> list[str]:
+    if isinstance(first, Definition) or isinstance(second, Definition):
+        return [""] if owner else ["", ""]
+    return [""] if isinstance(first, Import) != isinstance(second, Import) or is_preamble(first) else []

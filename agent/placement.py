@@ -1,0 +1,181 @@
+"""Deciding which file and class the code in a reply belongs to."""
+
+import ast
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from . import intent
+from .code_blocks import Block
+from .file_names import FileNames, fits
+from .job import Job, is_test
+from .messages import Message
+from .statements import (
+    Definition,
+    Function,
+    Statement,
+    binds,
+    is_example_name,
+    is_test_name,
+    snippet_statements,
+    statements,
+    uses,
+)
+from .textfiles import is_private, read_text, source_files
+
+FIRST_FILE = "main.py"  # where code goes in a project that has none
+NAME_THE_FILE = "Put the file's name on the line above the block."
+
+
+class FileEdit(NamedTuple):
+    path: str
+    old: str  # the whole text, which is empty for a new file
+    new: str
+
+
+class Unusable(Exception):
+    """A block is meant as a change, and cannot be applied."""
+
+
+class Project:
+    """The project's files before and after the blocks that have been applied so far."""
+
+    def __init__(self, messages: list[Message], job: Job, blocks: list[Block]) -> None:
+        self.job, self.request = job, intent.own_words(job.text)
+        told = (message["content"] for message in messages if message["role"] != "assistant")
+        self.told = "\n".join(text for text in told if not text.startswith("Error"))
+        self.adds_code = intent.asks_for_new_code(self.request)
+        self.adds_tests = intent.asks_for_tests(self.request)
+        # In a repair, new code that the job does not name and the fix does not use is part of an example.
+        self.is_repair = bool(job.check) and not self.adds_code
+        self.names = FileNames()
+        self.named = self.names.in_text(self.request)
+        self.before = {str(path): read_text(path) for path in source_files() if path.suffix == ".py"}
+        self.after = dict(self.before)
+        self.offered = [new for block in blocks for new in statements_of(block)]
+
+    def edits(self) -> list[FileEdit]:
+        edits = (FileEdit(path, self.before.get(path, ""), text) for path, text in self.after.items())
+        return [edit for edit in edits if edit.new != edit.old or edit.path not in self.before]
+
+    def file_of(self, block: Block) -> str:
+        """Return the file that the reply or the job gives a block, if either does."""
+        definitions = [new for new in statements_of(block) if isinstance(new.node, Definition)]
+        is_fix = any(namesakes(new, self.before) for new in definitions if not is_example_name(new.name))
+        path = self.names.of_block(block)
+        if path and (path in self.named or path in self.after or Path(path).exists()):
+            return "" if _refers_to(block, path) else path
+        if path:
+            # Models make up names, such as solution.py for a fix and example.py for its demonstration.
+            is_usage = any(_refers_to(block, known) for known in self.after) and not definitions
+            is_unasked = self.is_repair and not intent.mentions(self.told, Path(path).stem)
+            if not (is_fix or is_usage or is_unasked or (is_example_name(Path(path).stem) and self.after)):
+                return path
+        missing = [name for name in self.named if name not in self.after and not Path(name).exists()]
+        fitting = [name for name in missing if fits(block, name) and not _refers_to(block, name)]
+        if len(fitting) == 1 and not self.is_repair and (self.adds_code or not is_fix):
+            return fitting[0]
+        is_python = bool(definitions) or (bool(block.language) and block.may_be_python)
+        if is_python and not self.after and self.adds_code and not source_files():
+            unused = (name for name in self.names.paths if name.endswith(".py") and not is_test(name))
+            return next((name for name in unused if not is_private(name)), FIRST_FILE)
+        return ""
+
+    def file_for(self, new: Statement, block: list[Statement]) -> str:
+        """Return the file for a statement that is new to the project, in a block that names no file."""
+        if is_test_name(new.name):
+            paths = [path for path in self.names.paths if is_test(path) and path.endswith(".py")]
+        else:
+            named = (path for path in self.named if path.endswith(".py") and not is_test(path))
+            paths = [*self.after, *(path for path in named if path not in self.after and Path(path).exists())]
+        clues = [
+            [path for path in paths if path in self.named],
+            [path for other in block for path, _ in namesakes(other, self.after) if path in paths],
+            [path for path in paths if new.name in unbound(self.after.get(path, ""))],
+            [path for path in paths if Path(path).name not in ("__init__.py", "setup.py", "conftest.py")],
+            [path for path in paths if intent.mentions(self.request, Path(path).stem)],
+            [
+                path
+                for path in paths
+                if uses(new.node) & {s.name for s in statements(self.after.get(path, ""))}
+            ],
+            paths,
+        ]
+        for found in clues:
+            if len(set(found)) == 1:
+                return found[0]
+        known = f" The files are: {', '.join(paths[:20])}." if paths else ""
+        raise Unusable(
+            f"It is not clear which file `{new.name or 'import'}` belongs in. {NAME_THE_FILE}{known}"
+        )
+
+    def class_for(self, new: Statement, path: str) -> tuple[str, str]:
+        """Return the file and the name of the class that a new member belongs to."""
+        classes = [
+            (name, old.name)
+            for name, text in self.after.items()
+            for old in statements(text)
+            if isinstance(old.node, ast.ClassDef) and not old.owner and new.owner in ("", old.name)
+        ]
+        in_file = [place for place in classes if place[0] in ([path] if path else self.named)]
+        mentioned = [place for place in in_file or classes if intent.mentions(self.request, place[1])]
+        for places in (mentioned, in_file, classes):
+            if len(places) == 1:
+                return places[0]
+        raise Unusable(
+            f"It is not clear which class has `{new.name}`. Send it inside its class. {NAME_THE_FILE}"
+        )
+
+    def open(self, path: str) -> str:
+        """Return a file's text with the changes so far, and make it one of the files that may change."""
+        if not Path(path).resolve().is_relative_to(Path.cwd()):
+            raise Unusable(f"{path} is outside the project.")
+        if Path(path).is_dir():
+            raise Unusable(f"{path} is a folder.")
+        if is_private(path):
+            raise Unusable(f"{path} is private, so it cannot be changed.")
+        if path not in self.after and Path(path).is_file():
+            self.before[path] = self.after[path] = read_text(path)
+        return self.after.get(path, "")
+
+
+def statements_of(block: Block) -> list[Statement]:
+    return snippet_statements(block.code) if block.may_be_python else []
+
+
+def namesakes(new: Statement, texts: dict[str, str]) -> list[tuple[str, Statement]]:
+    """Return the statements with the same name and role. A method may come without its class."""
+
+    def matches(old: Statement) -> bool:
+        is_bare_method = not new.owner and isinstance(new.node, Function) and new.takes_self == old.takes_self
+        is_in_place = old.owner == new.owner or is_bare_method
+        return old.name == new.name and is_in_place and _accessor(old) == _accessor(new)
+
+    word = new.name.partition(",")[0]
+    return [
+        (path, s)
+        for path, text in texts.items()
+        if word and word in text
+        for s in statements(text)
+        if matches(s)
+    ]
+
+
+def _accessor(statement: Statement) -> list[str]:
+    """Return the decorators that tell a property's setter and deleter from its getter."""
+    decorators = map(ast.unparse, getattr(statement.node, "decorator_list", []))
+    return [name for name in decorators if name.endswith((".setter", ".deleter"))]
+
+
+def unbound(source: str) -> set[str]:
+    """Return the names that a module uses and does not define, built-ins among them."""
+    top = [s.node for s in statements(source) if not s.owner]
+    return {name for node in top for name in uses(node)} - {name for node in top for name in binds(node)}
+
+
+def _refers_to(block: Block, path: str) -> bool:
+    """Whether a block runs or imports a file, and so is not that file's content."""
+    imports = rf"(?m)^(?:>>> )?(?:from|import) (?:\S+\.)?{re.escape(Path(path).stem)}\b"
+    runs = rf"(?m)^(?!#|//)(?:\$ |\S+ )*\S*{re.escape(Path(path).name)}"
+    is_shell = block.language in ("", "bash", "sh", "shell", "console") and not statements_of(block)
+    return bool(re.search(runs if is_shell else imports, block.code))

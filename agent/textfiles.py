@@ -1,0 +1,109 @@
+"""Listing a project's files, and reading and writing them without harm to their encoding or line endings."""
+
+import codecs
+import io
+import os
+import re
+from collections import defaultdict, deque
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+from .job import is_test
+from .statements import syntax_error
+
+LANGUAGES = {
+    ".py": "python",
+    ".js": "js",
+    ".ts": "ts",
+    ".go": "go",
+    ".rs": "rust",
+    ".java": "java",
+    ".c": "c",
+}
+MAX_SOURCES = 1000
+_SKIPPED_FOLDERS = ("venv", "node_modules", "target")
+_PRIVATE = b"# [private"  # how the placeholder starts that the sandbox shows in place of a private file
+
+
+def project_files() -> Iterator[Path]:
+    """Yield the paths in the project, apart from those in hidden folders and dependencies."""
+    for folder, folders, names in os.walk("."):
+        folders[:] = sorted(name for name in folders if name[0] != "." and name not in _SKIPPED_FOLDERS)
+        yield from (Path(folder, name) for name in sorted(names))
+
+
+def source_files() -> list[Path]:
+    """Return the project's source files, without tests, empty files and private ones."""
+    paths = (path for path in project_files() if path.suffix in LANGUAGES and not is_test(path))
+    readable = (path for path in paths if path.is_file() and os.access(path, os.R_OK))
+    return list(
+        islice((path for path in readable if path.stat().st_size and not is_private(path)), MAX_SOURCES)
+    )
+
+
+def is_private(path: str | Path) -> bool:
+    """Whether the sandbox shows a placeholder in place of this file."""
+    if not Path(path).is_file():
+        return False
+    with Path(path).open("rb") as file:
+        return file.read(len(_PRIVATE)) == _PRIVATE
+
+
+def is_python(path: str | Path) -> bool:
+    """Whether this is a file of valid Python."""
+    return Path(path).suffix == ".py" and Path(path).is_file() and not syntax_error(read_text(path))
+
+
+def show_file(path: str | Path) -> str:
+    """Return a file's name, and its text in a code block."""
+    return f"{path}:\n```{LANGUAGES.get(Path(path).suffix, '')}\n{read_text(path).strip()}\n```"
+
+
+def read_text(path: str | Path, errors: str = "surrogateescape") -> str:
+    """Return a file's text with no BOM and no CRLF. Bytes that are not UTF-8 can be written back."""
+    return Path(path).read_bytes().decode("utf-8-sig", errors).replace("\r\n", "\n")
+
+
+def write_text(path: str | Path, text: str) -> None:
+    """Create a file, or replace its text and keep its BOM and line endings."""
+    if Path(path).is_file():
+        replace_text(path, read_text(path), text)
+    else:
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
+        Path(path).write_bytes(text.encode("utf-8", "surrogateescape"))
+
+
+def replace_text(path: str | Path, old: str, new: str) -> None:
+    """Replace the first `old` in a file's text, as `read_text` gives it, and change no other byte."""
+    if is_private(path):
+        raise PermissionError(f"{path} is private, so it cannot be changed")
+    data = Path(path).read_bytes()
+    raw = data.decode("utf-8-sig", "surrogateescape")
+    start = raw.replace("\r\n", "\n").index(old)
+    start, end = _raw_index(raw, start), _raw_index(raw, start + len(old))
+    if "\r\n" in raw:
+        commonest = "\r\n" if raw.count("\r\n") * 2 > raw.count("\n") else "\n"
+        new = _keep_line_endings(raw[start:end], new, commonest)
+    encoding = "utf-8-sig" if data.startswith(codecs.BOM_UTF8) else "utf-8"
+    Path(path).write_bytes((raw[:start] + new + raw[end:]).encode(encoding, "surrogateescape"))
+
+
+def _raw_index(raw: str, index: int) -> int:
+    """Turn an index that counts each CRLF as one character into an index of `raw`."""
+    for ending in re.finditer("\r\n", raw):
+        if ending.start() >= index:
+            break
+        index += 1
+    return index
+
+
+def _keep_line_endings(before: str, after: str, commonest: str) -> str:
+    """Give each line that stays its own ending, and each new line the commonest."""
+    originals: dict[str, deque[str]] = defaultdict(deque)
+    for line in io.StringIO(before):
+        originals[line.replace("\r\n", "\n")].append(line)
+    lines = io.StringIO(after.replace("\r\n", "\n"))
+    return "".join(
+        originals[line].popleft() if originals[line] else line.replace("\n", commonest) for line in lines
+    )
