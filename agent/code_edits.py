@@ -274,6 +274,9 @@ def _is_new_version(code: str, source: str) -> bool:
     old, new = ([ast.unparse(s.node) for s in statements(text) if s.is_loose] for text in (source, code))
     if (not old or not new or old == new) and not syntax_error(source):
         return False
-    pairs = [(source, code), ("\n".join(old), "\n".join(new))] if old else [(source, code)]
-    words = ([re.findall(r"\w+|\S", text) for text in pair] for pair in pairs)
-    return all(SequenceMatcher(None, *pair, autojunk=False).ratio() > 0.6 for pair in words)
+    return _is_similar(source, code) and (not old or _is_similar("\n".join(old), "\n".join(new)))
+
+
+def _is_similar(first: str, second: str) -> bool:
+    before, after = (re.findall(r"\w+|\S", text) for text in (first, second))
+    return SequenceMatcher(None, before, after, autojunk=False).ratio() > 0.6
