@@ -12,7 +12,7 @@ from rich.text import Text
 from ..meta.observer import Observer, Snapshot
 from . import tree
 from .output import console, duration, money, printable
-from .results import plan_text
+from .results import BOUND_LEGEND, plan_text
 
 if TYPE_CHECKING:
     from ..meta.plan import Plan
@@ -78,15 +78,16 @@ def _view(snapshot: Snapshot, width: int, height: int) -> RenderableType:
         snapshot.total,
         f"{snapshot.done}/{snapshot.total}  {_figures(snapshot)}",
     )
-    room = max(4, height - 10)
+    legend = Text(BOUND_LEGEND, "dim", no_wrap=True, overflow="ellipsis")
+    room = max(4, height - 11)
     if width < SIDE_BY_SIDE_WIDTH:
         workers = min(len(snapshot.activity), max(2, room // 3))
-        return Group(Text(), top, _agents(snapshot, room - workers), _workers(snapshot, workers))
+        return Group(Text(), top, _agents(snapshot, room - workers), legend, _workers(snapshot, workers))
     columns = Table.grid(padding=(0, 4), expand=True)
     columns.add_column()
     columns.add_column(ratio=1)
     columns.add_row(_agents(snapshot, room), _workers(snapshot, room))
-    return Group(Text(), top, columns)
+    return Group(Text(), top, columns, legend)
 
 
 def _figures(snapshot: Snapshot) -> str:

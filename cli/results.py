@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from ..meta.plan import Plan
 
 LARGE_GAIN = 0.15
+BOUND_LEGEND = "Bound: the one-sided 95% lower bound on the holdout score."
 STYLES = {"improved": "bold green", "worse": "bold red"}
 
 
@@ -61,7 +62,8 @@ def print_tree(run: dict[str, Any]) -> None:
         cells = [f"{name:<{width}}", *(f"{c:>7}" for c in counts), *(f"{s:>5}" for s in shares)]
         mark = "*" if agent["id"] == run["selected"] else " "
         lines.append(f"{mark} {'  '.join(cells)}  {change[:57] + '...' if len(change) > 60 else change}")
-    say("\n".join(lines) + "\n")
+    say("\n".join(lines))
+    say(f"  {BOUND_LEGEND}\n", "dim")
 
 
 def print_verdict(run: dict[str, Any]) -> None:

@@ -135,7 +135,7 @@ function chooseAgent(id) {
   const tally = ([total, trials]) => (trials ? `${Number(total.toFixed(1))}/${trials}` : "–");
   const figures = [
     ["Score", score === null ? "–" : percent(score)],
-    ["Lower bound", score === null || agent.bound === null ? "–" : percent(agent.bound)],
+    ["95% lower bound", score === null || agent.bound === null ? "–" : percent(agent.bound)],
     ["Holdout", tally(agent.holdout)],
     ["Train", tally(agent.train)],
   ].map(([name, value]) => html("div", {}, html("dt", {}, name), html("dd", {}, value)));

@@ -39,7 +39,7 @@ function drawProgress(box) {
         svg(
           "title",
           {},
-          `Agent ${row.leader} took the lead at ${spendLabel(spend(row))}, with a bound of ${percent(row.bound)}`,
+          `Agent ${row.leader} took the lead at ${spendLabel(spend(row))}, with a 95% lower bound of ${percent(row.bound)}`,
         ),
       ),
     );
@@ -49,7 +49,7 @@ function drawProgress(box) {
     box,
     svg(
       "svg",
-      { width, height: CHART.height, role: "img", "aria-label": `The lower bound ends with ${ending}` },
+      { width, height: CHART.height, role: "img", "aria-label": `The 95% lower bound ends with ${ending}` },
       levels.map((share) => [
         rule("axis", share),
         label(percent(share), CHART.left - 8, y(share) + 4, "end"),
@@ -71,7 +71,7 @@ function drawProgress(box) {
     html(
       "p",
       { class: "legend" },
-      html("span", {}, html("i", { class: "stroke" }), `lower bound, ending with ${ending}`),
+      html("span", {}, html("i", { class: "stroke" }), `one-sided 95% lower bound, ending with ${ending}`),
       seedScore !== null &&
         html("span", {}, html("i", { class: "stroke seed" }), `the seed's score: ${percent(seedScore)}`),
     ),
