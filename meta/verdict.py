@@ -72,15 +72,23 @@ def not_shown(winner: int, explanation: str) -> dict[str, Any]:
 
 
 def promote(run: Run, model: str, verdict: dict[str, Any]) -> str:
-    """Make the winner the model's current agent if it has earned that. Returns what happened, in words."""
+    """Make an `improved` winner the model's current agent. Returns what happened, in words."""
     winner, best = agent_of(run, verdict["winner"]), current_best(model)
     if verdict["winner"] == 0 or run.ledger.facts().get("racing"):
         return ""
-    if not _has_earned_it(verdict):
-        if best and best.name == winner.name:  # an earlier verdict, cut short, had let it in
+    promoted = f"{winner.name} is now the current agent for {model}."
+    if verdict["result"] != "improved":
+        outcome = f"The current agent for {model} is unchanged."
+        # An earlier verdict, cut short, may have let it in. If the user chose it, it stays.
+        if best and best.name == winner.name and run.ledger.facts().get("promotion") == promoted:
             save_choices(model, choices(model)[:-1])
-            return f"{winner.name} is no longer the current agent for {model}."
-        return f"The current agent for {model} is unchanged."
+            outcome = f"{winner.name} is no longer the current agent for {model}."
+        if verdict["result"] == "not shown":
+            outcome += (
+                f" To try the winner anyway, give `--agent {winner.name}`, or make it the current agent:\n"
+                f"  cladewright use {winner.name}"
+            )
+        return outcome
     if best and best.genome != agent_of(run, 0).genome and not best.name.startswith(f"{run.id}:"):
         return (
             f"This run did not start from the current agent, {best.name}, so that one stays. To choose:\n"
@@ -88,14 +96,7 @@ def promote(run: Run, model: str, verdict: dict[str, Any]) -> str:
             f"  cladewright use {winner.name} --model {model}"
         )
     make_current(model, winner)
-    return f"{winner.name} is now the current agent for {model}."
-
-
-def _has_earned_it(verdict: dict[str, Any]) -> bool:
-    if verdict["result"] != "not shown":
-        return bool(verdict["result"] == "improved")
-    # A saving or a speed-up that is not shown is no reason to accept fewer passes.
-    return bool(verdict.get("complete") and min(verdict["difference"], verdict["passes"]["difference"]) >= 0)
+    return promoted
 
 
 def _opening(driver: Driver, winner: int) -> dict[str, int]:

@@ -2,6 +2,7 @@
 
 import random
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from scripted import Say, Scripted
@@ -40,7 +41,26 @@ def test_each_published_policy_drives_a_real_run(usual, policy):
     assert run["selected"] > 0 or policy == "hgm"  # its bound needs more trials than these to leave the seed
 
 
-def test_the_winner_becomes_the_current_agent_unless_the_run_began_elsewhere(usual):
+def test_a_winner_that_is_not_shown_to_be_better_is_only_usable_by_name(usual):
+    with Scripted(evolving()) as server:
+        done = cli(
+            "evolve", *server.flags("ollama"), *usual, "--policy", "hill", "--generations", 1, "--quick"
+        )
+    run = cli_json("show")
+    winner = f"{run['id']}:1"
+    assert (run["selected"], run["verdict"]["result"], run["verdict"]["difference"]) == (1, "not shown", 50)
+    assert cli_json("use", "--model", run["model"])["current"] == "seed"
+    for text in (done.stdout, Path(run["folder"], "report.html").read_text()):
+        assert f"cladewright use {winner}" in text and f"--agent {winner}" in text
+        assert "one-sided 95% lower bound" in text
+    cli("use", winner)
+    with Scripted(evolving()) as server:
+        cli("evolve", "--resume", *server.flags("ollama"))
+    assert cli_json("use", "--model", run["model"])["current"] == winner
+
+
+def test_the_winner_becomes_the_current_agent_unless_the_run_began_elsewhere(tmp_path):
+    usual = ["--tasks", make_suite(tmp_path, (2, 2, 8)), "--max-rounds", 0, "--workers", 2]
     with Scripted(evolving()) as server:
         flags = [*server.flags("ollama"), *usual, "--policy", "hill", "--generations", 1, "--quick"]
         first = cli_json("evolve", *flags)
