@@ -92,6 +92,10 @@ class _Relay(Observer):
         if self.listener:
             self.listener(text)
 
+    def warn(self, text: str) -> None:
+        self.note(text)
+        warnings.warn(text, stacklevel=2)
+
     def waiting(self, reason: str, seconds: float) -> None:
         self.note(f"Waiting {seconds:.0f} s to retry: {reason}")
 

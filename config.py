@@ -5,7 +5,7 @@ import os
 import re
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 import platformdirs
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
@@ -80,6 +80,10 @@ class Settings(Limits):
     def has_cost_cap(self) -> bool:
         """Whether the user set `max_cost`, as opposed to leaving the default."""
         return "max_cost" in self.model_fields_set
+
+    def adjusted(self, **values: Any) -> Self:
+        """Return a copy with these values, which do not count as set by the user."""
+        return self.model_construct(self.model_fields_set.copy(), **dict(self) | values)
 
 
 class _Variables(Settings, BaseSettings):

@@ -92,6 +92,8 @@ def _view(snapshot: Snapshot, width: int, height: int) -> RenderableType:
 
 def _figures(snapshot: Snapshot) -> str:
     left = f", about {duration(snapshot.seconds_left)} left" if snapshot.seconds_left else ""
+    if snapshot.dollars is None:
+        return f"cost unknown{left}"
     return f"{money(snapshot.dollars)} of {money(snapshot.max_cost)}{left}"
 
 

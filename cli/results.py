@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from . import tree
-from .output import duration, money, say
+from .output import cost, duration, money, say
 
 if TYPE_CHECKING:
     from ..meta.plan import Plan
@@ -15,7 +15,7 @@ STYLES = {"improved": "bold green", "worse": "bold red"}
 
 def plan_text(plan: "Plan") -> str:
     estimate, splits = plan.estimate, ("train", "holdout", "sealed")
-    cost = "an unknown cost" if estimate.dollars is None else f"about {money(estimate.dollars)}"
+    expected = "an unknown cost" if estimate.dollars is None else f"about {money(estimate.dollars)}"
     lines = {
         "Run": f"{plan.run} in {plan.folder}",
         "Model": plan.model + (f", edited by {plan.editor_model}" if plan.editor_model != plan.model else ""),
@@ -28,11 +28,13 @@ def plan_text(plan: "Plan") -> str:
         + (f", {plan.spent} of them spent" if plan.spent else ""),
         "Verdict": f"{plan.verdict_trials} more trials" + _power(plan),
         "Workers": f"{plan.workers}, " + ("UNCONFINED" if plan.sandbox == "none" else f"in {plan.sandbox}"),
-        "Estimate": f"{cost} and {duration(estimate.seconds)}, {estimate.basis}",
+        "Estimate": f"{expected} and {duration(estimate.seconds)}, {estimate.basis}",
         "Caps": f"{money(plan.max_cost)} and {plan.max_hours:g} h",
     }
     if (estimate.dollars or 0) > plan.max_cost or estimate.seconds > plan.max_hours * 3600:
         lines["Caps"] += ", which will probably end the search early"
+    if estimate.dollars is None:
+        lines["Caps"] += "; calls with no known price do not count towards the dollars"
     if plan.busy_workers < plan.workers:
         lines["Workers"] += (
             f"; clade builds on each gain, so about {plan.busy_workers} are busy unless time is short"
@@ -74,7 +76,7 @@ def print_verdict(run: dict[str, Any]) -> None:
         *caveats(run),
         f"Selected agent {run['selected']} of {len(run['agents'])}, after {len(run['trials'])} trials and "
         f"{len(run['edits'])} edits ({rejected} rejected): {run['tokens']:,} tokens, "
-        f"{money(run['dollars'])}, {duration(run['seconds'])}.",
+        f"{cost(run['dollars'])}, {duration(run['seconds'])}.",
         run["promotion"],
     ]
     say("\n".join(filter(None, lines)))

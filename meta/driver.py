@@ -17,6 +17,7 @@ from .history import Action, Edit, Standing, Trial
 from .ledger import ProgressRow, TrialRow
 from .observer import Observer, Snapshot
 from .policies.base import Policy
+from .pricing import unpriced_work
 from .state import State
 from .stored_bounds import outdated_rows
 
@@ -36,6 +37,7 @@ class Driver:
         self._outdated_rows = outdated_rows(state.ledger)
         self._standings: list[Standing] = []
         self._leader = 0
+        self._priced = not unpriced_work(state.ledger)
         crew.on_tick = self.refresh
 
     def search(self, may_give_up: bool) -> str:
@@ -79,7 +81,7 @@ class Driver:
             stage="verdict" if self.verdict_progress else "search",
             done=done,
             total=total,
-            dollars=self.caps.purse.spent,
+            dollars=self.caps.purse.spent if self._priced else None,
             max_cost=state.settings.max_cost,
             seconds_left=seconds and max(0, min(seconds, self.crew.deadline - time.monotonic())),
             parents=list(state.history.parents),

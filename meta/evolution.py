@@ -28,6 +28,7 @@ from .observer import Observer
 from .plan import make_plan
 from .policies import make_policy
 from .policies.base import Policy
+from .pricing import record_unpriced
 from .runs import Run
 from .sitting import Sitting, sit
 from .state import State
@@ -159,6 +160,7 @@ def make_driver(
     state: State, policy: Policy, sitting: Sitting, observer: Observer, editor: Agent | None
 ) -> Driver:
     bench, suite, crew = sitting
+    record_unpriced(state.ledger, bench)
     observer.planned(plan := make_plan(state, bench, crew.executor.size, suite.invalid))
     caps = Caps(state, crew, bench.worker.purse, plan.verdict_trials)
     return Driver(state, policy, crew, caps, Commissioner(state, bench, editor), observer)

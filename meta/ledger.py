@@ -140,6 +140,11 @@ class Ledger:
         sums = dict(self._rows("SELECT settled, total(dollars) FROM calls GROUP BY settled"))
         return sums.get(1, 0.0), sums.get(0, 0.0)
 
+    def uncharged_work(self) -> frozenset[str]:
+        """Return which of "trials" and "edits" have a row that used tokens and cost no dollars."""
+        query = "SELECT 1 FROM {} WHERE tokens > 0 AND dollars = 0 LIMIT 1"
+        return frozenset(table for table in ("trials", "edits") if self._rows(query.format(table)))
+
     def set(self, **facts: Any) -> None:
         with self._transaction():
             self._write_facts(facts)

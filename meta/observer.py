@@ -15,7 +15,7 @@ class Snapshot:
     stage: str
     done: int
     total: int
-    dollars: float
+    dollars: float | None  # None if a price is unknown
     max_cost: float
     seconds_left: float | None  # an estimate, once there is something to go on
     parents: Sequence[int | None]
@@ -33,6 +33,9 @@ class Observer:
     def planned(self, plan: "Plan") -> None: ...
 
     def note(self, text: str) -> None: ...
+
+    def warn(self, text: str) -> None:
+        self.note(text)
 
     def waiting(self, reason: str, seconds: float) -> None: ...
 

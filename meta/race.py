@@ -35,15 +35,16 @@ def race(
     for seed in range(settings.seed, settings.seed + seeds):
         runs = []
         for editor in editors:
-            terms = flags | shares | {"editor": editor, "seed": seed}
+            terms = flags | {"editor": editor, "seed": seed}
             evolution = opening.start(terms, folders, origin, None, observer)
+            evolution.settings = evolution.settings.adjusted(**shares)
             evolution.run.ledger.set(racing=True)  # so that no winner becomes the current agent
             evolution.carry_out()
             with Run.open(evolution.run.folder) as run:
                 runs.append(headline(run))
         gains = [run["verdict"].get("difference", 0.0) for run in runs]
         cut_short += sum(map(_was_cut_short, runs))
-        dollars = sum(run["dollars"] for run in runs)
+        dollars = _total_cost(runs)
         heats.append({"seed": seed, "runs": [run["id"] for run in runs], "gains": gains, "dollars": dollars})
     leads = {str(heat["seed"]): [(heat["gains"][1] - heat["gains"][0]) / 200] for heat in heats}
     interval = paired(leads, doubt=DOUBT)  # on a scale from -1 to 1, where two gains can be 200 points apart
@@ -53,10 +54,15 @@ def race(
         "result": interval.result,
         **{name: round(200 * getattr(interval, name), 3) for name in ("difference", "low", "high")},
         "gains": [fmean(heat["gains"][side] for heat in heats) for side in (0, 1)],
-        "dollars": sum(heat["dollars"] for heat in heats),
+        "dollars": _total_cost(heats),
         "heats": heats,
         "cut_short": cut_short,
     }
+
+
+def _total_cost(parts: list[dict[str, Any]]) -> float | None:
+    costs = [part["dollars"] for part in parts]
+    return None if None in costs else sum(costs)
 
 
 def _was_cut_short(run: dict[str, Any]) -> bool:

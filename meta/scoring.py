@@ -11,6 +11,7 @@ from ..agent.models import canonical
 from ..agent.purse import Purse
 from ..config import Settings
 from ..errors import UserError
+from ..eval.bench import Bench
 from ..eval.predictions import Predictions
 from ..eval.suite import load_tasks
 from ..eval.trial import Attempt, run_trial
@@ -34,7 +35,7 @@ def evaluate(
     agent, tasks, attempts, stopped = find_agent(name, model), load_tasks(folders), {}, ""
     sheet = Predictions(predictions, f"cladewright {agent.name} {model}", tasks) if predictions else None
     trial = partial(run_trial, with_patch=bool(sheet))
-    with sit(settings, tasks, [agent], observer, purse) as (_, suite, crew):
+    with sit(settings, tasks, [agent], observer, purse) as (bench, suite, crew):
         works = (Work(t.name, t.name, trial, (agent.genome, t, suite.keys[t.name])) for t in suite.tasks)
         observer.progress("Running trials", 0, len(suite.tasks))
         try:
@@ -54,7 +55,7 @@ def evaluate(
             "--max-cost was reached. Raise it to score every task." if crew.out_of_money else ""
         )
     skipped = Attempt("unscored", 0, "not run", stopped)
-    trials = [_trial(task.name, attempts.get(task.name, skipped)) for task in suite.tasks]
+    trials = [_trial(bench, task.name, attempts.get(task.name, skipped)) for task in suite.tasks]
     scores = [trial["score"] for trial in trials if trial["outcome"] != "unscored"]
     return {
         "agent": agent.name,
@@ -63,7 +64,7 @@ def evaluate(
         "scored": len(scores),
         "score": fmean(scores) if scores else None,
         "tokens": sum(trial["tokens"] for trial in trials),
-        "dollars": purse.spent,
+        "dollars": bench.known_cost(purse.spent),
         "stopped": stopped,
         "left_out": suite.invalid,
         "trials": trials,
@@ -82,7 +83,7 @@ def compare(
     model, purse = canonical(settings.model), Purse(settings.max_cost)
     first, second = (find_agent(name, model) for name in names)
     labels = ("A with retries" if equal_cost else "A", "B")
-    with sit(settings, load_tasks(folders), [first, second], observer, purse) as (_, suite, crew):
+    with sit(settings, load_tasks(folders), [first, second], observer, purse) as (bench, suite, crew):
         tasks = spread_over_families(suite.tasks, settings.seed)
         duel, pairs = (
             Duel(first.genome, second.genome, tasks, suite.keys, repeats, ("A", "B")),
@@ -107,12 +108,17 @@ def compare(
         "a": first.name,
         "b": second.name,
         "model": model,
-        "dollars": purse.spent,
+        "dollars": bench.known_cost(purse.spent),
         "left_out": suite.invalid,
     }
     return about | as_data(finding, settings.objective, labels) | {"complete": finding.pairs == pairs}
 
 
-def _trial(task: str, attempt: Attempt) -> dict[str, Any]:
+def _trial(bench: Bench, task: str, attempt: Attempt) -> dict[str, Any]:
     outcome = {name: value for name, value in vars(attempt).items() if name not in ("record", "patch")}
-    return {"task": task, **outcome, **vars(attempt.record)}
+    return {
+        "task": task,
+        **outcome,
+        **vars(attempt.record),
+        "dollars": bench.known_cost(attempt.record.dollars),
+    }

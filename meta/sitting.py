@@ -1,17 +1,15 @@
 """What every command that spends on trials sets up first: models, sandbox, checked tasks and workers."""
 
-import os
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
-from urllib.parse import urlsplit
 
 from ..agent.purse import Purse
 from ..config import Settings
 from ..errors import UserError
-from ..eval.bench import Bench, model_specs, open_bench
+from ..eval.bench import Bench, model_specs, open_bench, require_price
 from ..eval.task import Task
 from ..eval.validation import Suite, check_tasks, usable
 from .agents import Agent
@@ -72,15 +70,11 @@ def _task_folders(tasks: Sequence[Task]) -> set[Path]:
 
 
 def require_prices(bench: Bench, observer: Observer) -> None:
-    """A cap in dollars means nothing without a price. Only a server on this machine may go without one."""
-    gateways = zip(
-        model_specs(bench.settings), (bench.worker, bench.editor), ("--price", "--editor-price"), strict=True
-    )
-    for spec, gateway, flag in list(gateways)[: 1 if bench.editor is bench.worker else 2]:
-        if gateway.price is None:
-            problem = f"No price is known for {spec.name}, so --max-cost cannot count its calls."
-            remedy = f"Give {flag} IN,OUT in dollars per million tokens, or 0,0 if it is free."
-            address = spec.base_url or os.environ.get(f"{spec.name.partition('/')[0].upper()}_BASE_URL", "")
-            if urlsplit(address).hostname not in ("localhost", "127.0.0.1", "::1"):
-                raise UserError(f"{problem} {remedy}")
-            observer.note(f"{problem} {remedy}")
+    """Refuse, or warn of, each model whose price is unknown."""
+    worker, editor = model_specs(bench.settings)
+    models = [(worker, bench.worker.price, "--price")]
+    if editor != worker:
+        models.append((editor, bench.editor.price, "--editor-price"))
+    for spec, price, flag in models:
+        if warning := require_price(spec, price, flag, bench.settings.has_cost_cap):
+            observer.warn(warning)

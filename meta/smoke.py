@@ -85,5 +85,8 @@ def smoke(settings: Settings, observer: Observer) -> dict[str, Any]:
             state.archive.mark_best(state.agents[selected])
             # The child is tried on the sealed task even if the seed is kept, so that every stage runs.
             verdict = reach_verdict(driver, 1, scratch / "openings")
-            run.ledger.set(stage="finished", selected=selected, verdict=verdict, seconds=state.seconds)
-            return summarise(run) | {"dollars": sitting.bench.worker.purse.spent}
+            run.ledger.set(stage="finished", selected=selected, verdict=verdict)
+            summary = summarise(run)
+            if summary["dollars"] is not None:  # its calls were not written in the ledger
+                summary["dollars"] = sitting.bench.worker.purse.spent
+            return summary

@@ -5,7 +5,8 @@ from typing import Any
 
 from .diagnostic import diagnose
 from .history import EDIT_COST, History, Result
-from .ledger import TrialRow
+from .ledger import EditRow, ProgressRow, TrialRow
+from .pricing import unpriced_work
 from .runs import Run
 from .stored_bounds import read_bounds
 
@@ -31,7 +32,7 @@ def headline(run: Run) -> dict[str, Any]:
             name: value for name, value in facts["settings"].items() if not name.endswith("base_url")
         },
         "seconds": facts.get("seconds", 0),
-        "dollars": dollars,
+        "dollars": None if unpriced_work(run.ledger) else dollars,
         "unconfirmed_dollars": unconfirmed,
         "selected": run.selected,
         "verdict": (facts["stage"] != "search" and facts.get("verdict")) or pending,
@@ -53,6 +54,7 @@ def summarise(run: Run) -> dict[str, Any]:
         tallies[trial.agent][trial.split][0] += trial.score
         tallies[trial.agent][trial.split][1] += 1
     births = {edit.child: edit.id for edit in edits}
+    unpriced = unpriced_work(run.ledger)
     return head | {
         "spent": len(searched) + EDIT_COST * len(edits),
         "tokens": sum(trial.tokens for trial in trials) + sum(edit.tokens for edit in edits),
@@ -63,11 +65,17 @@ def summarise(run: Run) -> dict[str, Any]:
             | tallies[agent.id]
             for agent in agents
         ],
-        "edits": [edit._asdict() | {"restored": edit.restored.splitlines()} for edit in edits],
-        "trials": [trial._asdict() for trial in trials],
-        "progress": [row._asdict() for row in progress],
+        "edits": [
+            _row(edit, "edits" in unpriced) | {"restored": edit.restored.splitlines()} for edit in edits
+        ],
+        "trials": [_row(trial, "trials" in unpriced) for trial in trials],
+        "progress": [_row(row, bool(unpriced)) for row in progress],
         "diagnostic": _diagnostic(parents, searched),
     }
+
+
+def _row(row: TrialRow | EditRow | ProgressRow, unpriced: bool) -> dict[str, Any]:
+    return row._asdict() | {"dollars": None if unpriced else row.dollars}
 
 
 def _diagnostic(parents: list[int | None], trials: list[TrialRow]) -> dict[str, Any] | None:

@@ -40,6 +40,6 @@ def compare(
         return
     say(f"A is {result['a']} and B is {result['b']}, with {result['model']}.")
     say(f"Result: {result['summary']}", STYLES.get(result["result"], "bold"))
-    say(f"{result['explanation']} The comparison cost {money(result['dollars'])}.")
+    say(f"{result['explanation']} The comparison's cost was {money(result['dollars'])}.")
     if not result["complete"]:
         say("A cap cut it short. Raise --max-cost or --max-hours to use every task.")

@@ -95,6 +95,10 @@ def _model(settings: "Settings", display: "Display") -> str:
     gateway = open_gateways(settings, Purse(0), display.progress)[0]
     model, tools = gateway.model, "native tool calls" if gateway.model.native_tools else "tool calls as text"
     price = (
-        "free" if model.local else "price known" if gateway.price else "no known price (give --price IN,OUT)"
+        "free"
+        if model.local and not settings.price
+        else "price known"
+        if gateway.price
+        else "no known price (give --price IN,OUT)"
     )
     return f"{model.name}, a window of {model.window:,} tokens, {tools}, {price}"

@@ -29,7 +29,7 @@ def eval(
     from ...config import load_settings
     from ...meta.scoring import evaluate
     from ..live import Display
-    from ..output import money, print_json, say
+    from ..output import cost, print_json, say
 
     settings = load_settings(**flags)
     with Display() as display:
@@ -42,7 +42,7 @@ def eval(
         say("\n".join(rows))
         say(
             f"\n{result['agent']} passed {result['passed']} of {result['scored']} with {result['model']}: "
-            f"{result['tokens']:,} tokens, {money(result['dollars'])}.",
+            f"{result['tokens']:,} tokens, {cost(result['dollars'])}.",
             "bold",
         )
     if result["stopped"]:

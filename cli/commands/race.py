@@ -48,7 +48,7 @@ def race(
     say(f"Result: {result['result']}, {gap}", STYLES.get(result["result"], "bold"))
     say(
         f"On the sealed tasks, runs edited by {b} gained {result['gains'][1]:+.1f} points and runs edited by "
-        f"{a} {result['gains'][0]:+.1f}. The race cost {money(result['dollars'])}."
+        f"{a} {result['gains'][0]:+.1f}. The race's cost was {money(result['dollars'])}."
     )
     if result["cut_short"]:
         say(f"A cap cut {result['cut_short']} of the verdicts short, which blurs the result. Raise the caps.")

@@ -143,7 +143,7 @@ def _mine_with_model(shop: "Workshop", project: "Project", count: int) -> "Yield
         result = mine(shop, project, count, partial(write_report, bench, shop.notes))
     finally:
         bench.worker.stop.set()
-    result.notes.append(f"The model's reports cost {money(purse.spent)}.")
+    result.notes.append(f"The cost of the model's reports was {money(bench.known_cost(purse.spent))}.")
     return result
 
 
