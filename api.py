@@ -9,14 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from .cli.report.page import write_report
+from .cli.evolving import run_evolution
 from .config import load_settings
 from .errors import UserError
-from .meta import opening, scoring
+from .meta import scoring
 from .meta.desk.solve import solve as solve_at_desk
 from .meta.observer import Observer
-from .meta.runs import Run
-from .meta.summary import summarise
 
 Place = str | os.PathLike[str]
 Listener = Callable[[str], object]
@@ -28,6 +26,7 @@ def evolve(
     start_from: Place | None = None,
     run_dir: Place | None = None,
     resume: bool = False,
+    quick: bool = False,
     on_event: Listener | None = None,
     **settings: Any,
 ) -> dict[str, Any]:
@@ -40,15 +39,16 @@ def evolve(
     origin = None if start_from is None else str(start_from)
     folder = None if run_dir is None else _path(run_dir)
     with _user_errors():
-        begin = opening.resume if resume else opening.start
-        evolution = begin(settings, _folders(tasks), origin, folder, _Relay(on_event))
-        evolution.carry_out()
-    with Run.open(evolution.run.folder) as run:
-        try:
-            write_report(run)
-        except Exception as error:  # the run has succeeded, whatever becomes of its report
-            warnings.warn(f"The run is complete, but has no report. {error}", stacklevel=2)
-        return _as_json(summarise(run))
+        finished = run_evolution(
+            settings,
+            _folders(tasks),
+            _Relay(on_event),
+            origin=origin,
+            run_dir=folder,
+            resume=resume,
+            quick=quick,
+        )
+    return _as_json(finished.summary)
 
 
 def evaluate(

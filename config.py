@@ -61,7 +61,8 @@ class Settings(Limits):
     editor: str = "stable"  # or `self`, or an agent
     edit_mode: Annotated[Literal["auto", "agentic", "focused"], AnyCase] = "auto"
     budget: Count = 540  # search trials, with an edit counted as five
-    n_per_eval: Count = 5
+    generations: Annotated[int, Field(ge=1, le=10**5)] | None = None  # another way to set the budget
+    n_per_eval: Count = 5  # trials of each task in a generation
     verdict_repeats: Count | None = None  # chosen from the budget and the number of sealed tasks
     max_cost: Amount = 10
     max_hours: Amount = 10
@@ -110,6 +111,10 @@ def load_settings(**flags: Any) -> Settings:
     values: dict[str, Any] = {}
     for source, layer in layers.items():
         parse(Settings, layer, source)
+        if "budget" in layer and "generations" in layer:
+            raise UserError(f"`generations` and `budget` both set the budget (in {source}). Give only one.")
+        if "budget" in layer:
+            values.pop("generations", None)  # or a lower layer would win
         values |= layer
     settings = Settings(**values)
     if settings.sandbox == "none" and flags.get("sandbox") is None:

@@ -3,7 +3,7 @@
 import errno
 import shlex
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -19,6 +19,7 @@ from . import budget, splits
 from .agents import Agent
 from .archive import require_git
 from .caps import Caps
+from .clock import keep_time
 from .crew import OutOfTime
 from .driver import Driver
 from .editor.commission import Commissioner
@@ -54,11 +55,13 @@ class Evolution:
     tasks: Sequence[Task]
     observer: Observer = field(default_factory=Observer)
     changes: dict[str, Any] | None = None  # to the facts of a run that is being resumed
+    on_reopened: Callable[[Run], object] = lambda run: None  # called once those changes are written
 
     def carry_out(self) -> None:
         with self.run:
             try:
-                self._sit()
+                with keep_time(self.run.ledger):
+                    self._sit()
             except KeyboardInterrupt:
                 raise Interrupted(f"Stopped. Nothing that had finished is lost. {self._way_on()}") from None
             except (UserError, OSError, sqlite3.OperationalError) as error:
@@ -83,14 +86,11 @@ class Evolution:
             settings, self.tasks, agents + [editor] * bool(editor), self.observer, purse, used, hidden
         ) as sitting:
             settings = self._settle_terms(sitting, agents[0])
+            if self.changes is not None:
+                self.on_reopened(self.run)
             state = State(self.run, settings, self._own_tasks(sitting.suite), sitting.suite.keys)
             policy = make_policy(settings.policy, settings.seed, n_per_eval=settings.n_per_eval)
-            driver = make_driver(state, policy, sitting, self.observer, editor)
-            try:
-                self._conduct(driver)
-            finally:
-                with suppress(sqlite3.OperationalError):
-                    ledger.set(seconds=state.seconds)
+            self._conduct(make_driver(state, policy, sitting, self.observer, editor))
 
     def _conduct(self, driver: Driver) -> None:
         state, ledger = driver.state, self.run.ledger
@@ -120,11 +120,8 @@ class Evolution:
             split = splits.assign(suite.tasks, remember=True)
             rows = [TaskRow(task.name, task.family, split[task.family], task.digest) for task in suite.tasks]
             facts["left_out"] = suite.invalid
-        generations, searched = (
-            (ledger.facts() | facts).get("generations"),
-            sum(r.split != "sealed" for r in rows),
-        )
-        settings, source = budget.settle(self.settings, generations, searched, is_new)
+        searched = sum(row.split != "sealed" for row in rows)
+        settings, source = budget.settle(self.settings, searched, is_new)
         ledger.set(**facts | {"budget_source": source, "settings": settings.model_dump(mode="json")})
         if is_new:
             ledger.add(*rows, AgentRow.of(0, None, seed.genome))

@@ -7,9 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from ..config import LOCAL, Limits, Settings, load_settings
+from ..errors import UserError
 from ..eval.bench import model_specs
 from ..eval.suite import load_tasks
 from ..eval.task import Task
+from . import budget
 from .agents import find_agent
 from .evolution import Evolution, Refused
 from .observer import Observer
@@ -18,6 +20,7 @@ from .runs import Run, find_run
 # Results from before and after a change in any of these could not be compared.
 FIXED = ("window", "policy", "objective", "editor", "n_per_eval", "seed", *Limits.model_fields)
 CAPS = ("budget", "max_cost", "max_hours")
+STANDING = (*CAPS, "generations")
 
 
 def start(
@@ -26,15 +29,23 @@ def start(
     origin: str | None,
     run_dir: Path | None,
     observer: Observer,
-    generations: int | None = None,
 ) -> Evolution:
-    settings, tasks = load_settings(**flags), load_tasks(folders)
+    settings = load_settings(**flags)
+    _refuse_unused(flags, settings)
+    tasks = load_tasks(folders)
     facts = opening_facts(settings, origin or "best")
-    facts |= {
-        "folders": [str(folder.expanduser().resolve()) for folder in folders],
-        "generations": generations,
-    }
+    facts["folders"] = [str(folder.expanduser().resolve()) for folder in folders]
     return Evolution(Run.create(run_dir, facts), settings, tasks, observer)
+
+
+def _refuse_unused(flags: dict[str, Any], settings: Settings) -> None:
+    """Refuse an option that this run would ignore."""
+    budget.refuse_unused_repeats(flags, settings)
+    worker, editor = model_specs(settings)
+    if flags.get("editor_price") is not None and editor is worker:
+        raise UserError("--editor-price needs another model in --editor-model. For one model, give --price.")
+    if flags.get("base_url") is not None and worker.name.startswith("embedded/"):
+        raise UserError("--base-url does not apply to an embedded model. Name the server's model in --model.")
 
 
 def opening_facts(settings: Settings, origin: str) -> dict[str, Any]:
@@ -61,37 +72,40 @@ def resume(
     origin: str | None,
     run_dir: Path | None,
     observer: Observer,
-    generations: int | None = None,
 ) -> Evolution:
     with ExitStack() as until_accepted:
         run = until_accepted.enter_context(find_run(run_dir))
         run.lock()
         facts, given = run.ledger.facts(), {name: value for name, value in flags.items() if value is not None}
-        stored, here, standing = Settings(**facts["settings"]), load_settings(**flags), _standing_caps()
+        # Older runs kept `generations` beside their settings.
+        stored = Settings(**{"generations": facts.get("generations")} | facts["settings"])
+        here, standing = load_settings(**flags), _standing_caps()
         # A cap that has since been changed in a variable or in the config file counts as given.
         given |= {
             cap: value
             for cap, value in standing.items()
-            if value != facts.get("standing_caps", standing)[cap]
+            if value != facts.get("standing_caps", standing).get(cap)
         }
-        settings = stored.model_copy(update={name: getattr(here, name) for name in [*given, *LOCAL]})
+        replaced = {*given, *LOCAL, *(["generations"] if "budget" in given else [])}
+        values = dict(stored) | {name: getattr(here, name) for name in replaced}
+        settings = Settings.model_construct(here.model_fields_set & {*given}, **values)
         _check_terms(facts, stored, settings, origin)
         folders = [folder.expanduser().resolve() for folder in folders] or [*map(Path, facts["folders"])]
         tasks = _same_tasks(run, load_tasks(folders))
         changes: dict[str, Any] = {"folders": [*map(str, folders)], "standing_caps": standing}
-        if "budget" in given or generations:
-            changes["generations"] = generations
         raised = {cap for cap in CAPS if getattr(settings, cap) > getattr(stored, cap)}
-        raised |= {"budget"} if (generations or 0) > (facts["generations"] or 0) else set()
+        raised |= {"budget"} if (settings.generations or 0) > (stored.generations or 0) else set()
         cut_short = facts.get("verdict") and not facts["verdict"].get("complete", facts["selected"] == 0)
         if "budget" in raised or (facts["stage"] == "finished" and facts.get("ending") and not cut_short):
             changes["stage"] = "search"
+        elif cut_short and facts["stage"] == "finished":
+            changes["stage"] = "verdict"
         until_accepted.pop_all()
     return Evolution(run, settings, tasks, observer, changes)
 
 
-def _standing_caps() -> dict[str, float]:
-    return load_settings(sandbox="auto").model_dump(include={*CAPS})
+def _standing_caps() -> dict[str, Any]:
+    return load_settings(sandbox="auto").model_dump(include={*STANDING})
 
 
 def _check_terms(facts: dict[str, Any], stored: Settings, settings: Settings, origin: str | None) -> None:

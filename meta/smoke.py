@@ -8,6 +8,7 @@ from ..errors import UserError
 from ..eval.suite import load_tasks
 from ..eval.task import SPLITS
 from .archive import require_git
+from .clock import keep_time
 from .crew import OutOfTime
 from .evolution import make_driver
 from .history import EDIT_COST, Action, Edit, History, Standing, Trial
@@ -62,6 +63,7 @@ def smoke(settings: Settings, observer: Observer) -> dict[str, Any]:
         with (
             sitting.bench.sandbox.folder() as scratch,
             Run.create(scratch / "run", facts, listed=False) as run,
+            keep_time(run.ledger),
         ):
             rows = [
                 TaskRow(t.name, t.family, split, t.digest) for t, split in zip(tasks, SPLITS, strict=True)

@@ -1,6 +1,5 @@
 """A run in memory, kept in step with its ledger. Everything is written down before it is believed."""
 
-import time
 from collections.abc import Mapping, Sequence
 
 from ..config import Settings
@@ -27,7 +26,6 @@ class State:
         self.agents, self.edits, self.trials = run.ledger.agents(), run.ledger.edits(), run.ledger.trials()
         self.archive = Archive(run.folder / "archive")
         self.archive.catch_up(self.agents, self.edits)
-        self._began: float = time.monotonic() - run.ledger.facts().get("seconds", 0)
         self._position = {task.name: index for index, task in enumerate(self.open_tasks)}
         self._reference: Measure | None = None
         families = {
@@ -42,11 +40,6 @@ class State:
         )
         self.searched = [trial for trial in self.trials if _counts(trial)]
         self._tell_policy()
-
-    @property
-    def seconds(self) -> float:
-        """Time spent on this run, over all of its sittings."""
-        return time.monotonic() - self._began
 
     @property
     def reference_shortfall(self) -> int:

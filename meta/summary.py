@@ -35,7 +35,7 @@ def headline(run: Run) -> dict[str, Any]:
         "dollars": None if unpriced_work(run.ledger) else dollars,
         "unconfirmed_dollars": unconfirmed,
         "selected": run.selected,
-        "verdict": (facts["stage"] != "search" and facts.get("verdict")) or pending,
+        "verdict": (finished and facts.get("verdict")) or pending,
         "ending": facts.get("ending", "") if facts["stage"] != "search" else "",
         "promotion": facts.get("promotion", "") if finished else "",
         "left_out": facts.get("left_out", {}),

@@ -290,4 +290,4 @@ def test_a_report_that_cannot_be_written_does_not_lose_the_verdict(tmp_path):
         flags = [*server.flags("compat"), "--tasks", tasks, "--run-dir", run_dir]
         done = cli("evolve", *flags, "--budget", 2, "--json")
     assert json.loads(done.stdout)["verdict"]["result"] == "not shown"
-    assert "The run is complete, but has no report" in done.stderr
+    assert "The run has no report" in done.stderr

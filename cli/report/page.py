@@ -21,12 +21,13 @@ from .transcripts import bundles
 
 HERE = Path(__file__).parent
 SCRIPTS = ("elements", "run", "transcript", "lineage", "progress", "grid", "edits", "start")
+FILE_NAME = "report.html"
 SIGNATURE = b'<meta name="generator" content="Cladewright">'
 
 
 def write_report(run: Run, out: Path | None = None) -> Path:
     """By default into the run's folder. It replaces an earlier report, and no other file."""
-    path = out.expanduser().resolve() if out else run.folder / "report.html"
+    path = out.expanduser().resolve() if out else run.folder / FILE_NAME
     try:
         if path.exists() and not _is_replaceable(path):
             raise UserError(f"{path} exists and is not a report. Give --out the name of a new file.")
@@ -36,6 +37,12 @@ def write_report(run: Run, out: Path | None = None) -> Path:
             f"Cannot write {path}: {error.strerror}. Name another place with `cladewright report --out FILE`."
         ) from None
     return path
+
+
+def remove_report(run: Run) -> None:
+    """Delete the report in the run's folder, so that a failure to write a new one leaves no outdated one."""
+    if _is_replaceable(run.folder / FILE_NAME):
+        (run.folder / FILE_NAME).unlink()
 
 
 def _is_replaceable(path: Path) -> bool:

@@ -1,0 +1,56 @@
+"""Starting or resuming a run and reporting on it, for both the command and the API."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ..errors import UserError
+from ..meta import budget, opening
+from ..meta.observer import Observer
+from ..meta.runs import Run
+from ..meta.summary import summarise
+from .report.page import remove_report, write_report
+
+
+class Finished(NamedTuple):
+    summary: dict[str, Any]
+    report: Path | None  # None if it could not be written
+
+
+def run_evolution(
+    flags: dict[str, Any],
+    folders: Sequence[Path],
+    observer: Observer,
+    *,
+    origin: str | None,
+    run_dir: Path | None,
+    resume: bool,
+    quick: bool,
+) -> Finished:
+    """Carry out a run, and rewrite its report however it stops."""
+    if quick:
+        flags = budget.expand_quick(flags, resume)
+    begin = opening.resume if resume else opening.start
+    evolution = begin(flags, folders, origin, run_dir, observer)
+    folder = evolution.run.folder
+    # A kill leaves no time to write a report, so an earlier verdict is replaced at the start.
+    evolution.on_reopened = partial(_replace_report, observer=observer)
+    try:
+        evolution.carry_out()
+    except BaseException:
+        with suppress(UserError), Run.open(folder) as run:  # a run that never began has been removed
+            _replace_report(run, observer)
+        raise
+    with Run.open(folder) as run:
+        return Finished(summarise(run), _replace_report(run, observer))
+
+
+def _replace_report(run: Run, observer: Observer) -> Path | None:
+    try:
+        remove_report(run)
+        return write_report(run)
+    except Exception as error:  # the run's results stand, whatever becomes of its report
+        observer.warn(f"The run has no report. {error}")
+        return None
