@@ -1,5 +1,6 @@
 """Starting or resuming a run and reporting on it, for both the command and the API."""
 
+import sqlite3
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
@@ -7,7 +8,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..errors import UserError
-from ..meta import budget, opening
+from ..meta import budget, interrupts, opening
+from ..meta.evolution import Evolution
 from ..meta.observer import Observer
 from ..meta.runs import Run
 from ..meta.summary import summarise
@@ -29,22 +31,28 @@ def run_evolution(
     resume: bool,
     quick: bool,
 ) -> Finished:
-    """Carry out a run, and rewrite its report however it stops."""
+    """Start or resume a run, and carry it out."""
     if quick:
         flags = budget.expand_quick(flags, resume)
     begin = opening.resume if resume else opening.start
-    evolution = begin(flags, folders, origin, run_dir, observer)
-    folder = evolution.run.folder
+    return carry_out(begin(flags, folders, origin, run_dir, observer))
+
+
+@interrupts.unwinding_on_termination()
+def carry_out(evolution: Evolution) -> Finished:
+    """Carry out a run, and rewrite its report however it stops."""
+    replace_report = partial(_replace_report, observer=evolution.observer)
     # A kill leaves no time to write a report, so an earlier verdict is replaced at the start.
-    evolution.on_reopened = partial(_replace_report, observer=observer)
+    evolution.on_reopened = replace_report
     try:
         evolution.carry_out()
     except BaseException:
-        with suppress(UserError), Run.open(folder) as run:  # a run that never began has been removed
-            _replace_report(run, observer)
+        # A run that never began has been removed.
+        with suppress(UserError, sqlite3.Error), Run.open(evolution.run.folder) as run:
+            replace_report(run)
         raise
-    with Run.open(folder) as run:
-        return Finished(summarise(run), _replace_report(run, observer))
+    with Run.open(evolution.run.folder) as run:
+        return Finished(summarise(run), replace_report(run))
 
 
 def _replace_report(run: Run, observer: Observer) -> Path | None:

@@ -2,28 +2,27 @@
 
 from typing import Any
 
-from ..config import Settings
+from ..config import Settings, load_settings
 from ..errors import UserError
 from .history import EDIT_COST
-from .policies import budget_for, make_policy
+from .policies import REPEATING, budget_for, make_policy
 from .policies.generations import Generations
 
 QUICK_GENERATIONS = 5
-REPEATING_POLICIES = ("hill", "aide")  # the others have no use for `n_per_eval`
 
 
 def expand_quick(flags: dict[str, Any], resuming: bool) -> dict[str, Any]:
     """Turn --quick into settings: one trial of each task, for a few generations unless a budget is given."""
     if flags.get("n_per_eval") not in (None, 1, "1"):
         raise UserError("--quick means --n-per-eval 1. Give only one of them.")
-    if resuming or flags.get("budget") is not None or flags.get("generations") is not None:
+    if resuming or flags.get("budget") is not None or load_settings(**flags).generations:
         return flags | {"n_per_eval": 1}
     return flags | {"n_per_eval": 1, "generations": QUICK_GENERATIONS}
 
 
 def refuse_unused_repeats(flags: dict[str, Any], settings: Settings) -> None:
     """Refuse --n-per-eval where it would do nothing. In a config file it may be meant for other runs."""
-    if flags.get("n_per_eval") is None or settings.generations or settings.policy in REPEATING_POLICIES:
+    if flags.get("n_per_eval") is None or settings.generations or settings.policy in REPEATING:
         return
     raise UserError(
         f"--n-per-eval and --quick do not apply here, since {settings.policy} decides how often to try each "

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from ..agent.gateway import Watcher
 from ..agent.purse import Purse
@@ -55,13 +55,13 @@ class Evolution:
     tasks: Sequence[Task]
     observer: Observer = field(default_factory=Observer)
     changes: dict[str, Any] | None = None  # to the facts of a run that is being resumed
-    on_reopened: Callable[[Run], object] = lambda run: None  # called once those changes are written
+    on_reopened: Callable[[Run], object] = lambda run: None  # called once a finished run has lost its verdict
+    remembers: ClassVar[bool] = True  # whether checked tasks are recorded in the data folder
 
     def carry_out(self) -> None:
         with self.run:
             try:
-                with keep_time(self.run.ledger):
-                    self._sit()
+                self.work()
             except KeyboardInterrupt:
                 raise Interrupted(f"Stopped. Nothing that had finished is lost. {self._way_on()}") from None
             except (UserError, OSError, sqlite3.OperationalError) as error:
@@ -74,7 +74,8 @@ class Evolution:
                     f"{_explain(error)}\nThe run has stopped, and is intact. {self._way_on()}"
                 ) from error
 
-    def _sit(self) -> None:
+    def work(self) -> None:
+        """Set up, search and conclude, with errors left as they are."""
         require_git()
         ledger, settings = self.run.ledger, self.settings
         facts = ledger.facts()
@@ -82,17 +83,25 @@ class Evolution:
         agents = [Agent(facts["origin"], facts["seed"])]
         editor = facts["editor"] and Agent(**facts["editor"])
         used, hidden = facts.get("seconds", 0), [self.run.folder]
-        with sit(
-            settings, self.tasks, agents + [editor] * bool(editor), self.observer, purse, used, hidden
-        ) as sitting:
+        agents += [editor] if editor else []
+        with (
+            keep_time(ledger),
+            sit(settings, self.tasks, agents, self.observer, purse, used, hidden, self.remembers) as sitting,
+        ):
             settings = self._settle_terms(sitting, agents[0])
-            if self.changes is not None:
+            if "stage" in (self.changes or {}):
                 self.on_reopened(self.run)
             state = State(self.run, settings, self._own_tasks(sitting.suite), sitting.suite.keys)
-            policy = make_policy(settings.policy, settings.seed, n_per_eval=settings.n_per_eval)
-            self._conduct(make_driver(state, policy, sitting, self.observer, editor))
+            driver = _make_driver(state, self._policy(settings), sitting, self.observer, editor)
+            self._search(driver)
+            winner = ledger.facts()["selected"]
+            state.archive.mark_best(state.agents[winner])
+            self._conclude(driver, winner)
 
-    def _conduct(self, driver: Driver) -> None:
+    def _policy(self, settings: Settings) -> Policy:
+        return make_policy(settings.policy, settings.seed, n_per_eval=settings.n_per_eval)
+
+    def _search(self, driver: Driver) -> None:
         state, ledger = driver.state, self.run.ledger
         if ledger.facts()["stage"] == "search":
             ending = "The search ended early, to stay within --max-hours."
@@ -102,8 +111,9 @@ class Evolution:
             ledger.set(
                 stage="verdict", selected=driver.policy.select(state.history), ending=ending, verdict=None
             )
-        winner = ledger.facts()["selected"]
-        state.archive.mark_best(state.agents[winner])
+
+    def _conclude(self, driver: Driver, winner: int) -> None:
+        state, ledger = driver.state, self.run.ledger
         driver.caps.release()
         verdict = reach_verdict(driver, winner) if winner else not_shown(0, _why_the_seed(state))
         ledger.set(verdict=verdict)
@@ -153,7 +163,7 @@ class Refused(UserError):
     """Going on would mix results that cannot be compared."""
 
 
-def make_driver(
+def _make_driver(
     state: State, policy: Policy, sitting: Sitting, observer: Observer, editor: Agent | None
 ) -> Driver:
     bench, suite, crew = sitting

@@ -30,12 +30,17 @@ def start(
     run_dir: Path | None,
     observer: Observer,
 ) -> Evolution:
-    settings = load_settings(**flags)
-    _refuse_unused(flags, settings)
-    tasks = load_tasks(folders)
+    settings, tasks = settings_for(flags), load_tasks(folders)
     facts = opening_facts(settings, origin or "best")
     facts["folders"] = [str(folder.expanduser().resolve()) for folder in folders]
     return Evolution(Run.create(run_dir, facts), settings, tasks, observer)
+
+
+def settings_for(flags: dict[str, Any]) -> Settings:
+    """Return the settings of a new run."""
+    settings = load_settings(**flags)
+    _refuse_unused(flags, settings)
+    return settings
 
 
 def _refuse_unused(flags: dict[str, Any], settings: Settings) -> None:
@@ -90,6 +95,8 @@ def resume(
         values = dict(stored) | {name: getattr(here, name) for name in replaced}
         settings = Settings.model_construct(here.model_fields_set & {*given}, **values)
         _check_terms(facts, stored, settings, origin)
+        # A run that began with --quick may repeat it beside a new --budget.
+        _refuse_unused(flags, settings.adjusted(generations=settings.generations or stored.generations))
         folders = [folder.expanduser().resolve() for folder in folders] or [*map(Path, facts["folders"])]
         tasks = _same_tasks(run, load_tasks(folders))
         changes: dict[str, Any] = {"folders": [*map(str, folders)], "standing_caps": standing}

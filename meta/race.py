@@ -1,6 +1,6 @@
 """The ignition test: is one agent a better editor than another, from the same start?"""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -9,6 +9,7 @@ from ..agent.models import canonical
 from ..config import load_settings
 from . import opening
 from .agents import find_agent
+from .evolution import Evolution
 from .observer import Observer
 from .paired import paired
 from .runs import Run
@@ -24,6 +25,7 @@ def race(
     folders: Sequence[Path],
     origin: str,
     observer: Observer,
+    carry_out: Callable[[Evolution], object],
 ) -> dict[str, Any]:
     """A run's gain is its sealed difference, or 0 if it kept its seed. The runs share the caps equally."""
     settings = load_settings(**flags)
@@ -39,7 +41,7 @@ def race(
             evolution = opening.start(terms, folders, origin, None, observer)
             evolution.settings = evolution.settings.adjusted(**shares)
             evolution.run.ledger.set(racing=True)  # so that no winner becomes the current agent
-            evolution.carry_out()
+            carry_out(evolution)
             with Run.open(evolution.run.folder) as run:
                 runs.append(headline(run))
         gains = [run["verdict"].get("difference", 0.0) for run in runs]

@@ -5,6 +5,8 @@ from scripted import Fault, Scripted
 from support import cli_json, make_suite, refusal, write_files
 
 import cladewright
+from cladewright.cli.commands.evolve import evolve
+from cladewright.config import Settings
 from cladewright.meta.runs import find_run
 
 # With two tasks to search on, G generations at N per task need 2 * N * (G + 1) + 5 * G trials.
@@ -15,6 +17,7 @@ CASES = {
     "repeats alone leave the budget": ("", {"policy": "hill", "n_per_eval": 5}, 540),
     "stored repeats that do not apply": ("n_per_eval = 2", {}, 540),
     "stored generations": ("generations = 2", {}, 40),
+    "quick with stored generations": ("generations = 2", {"quick": True}, 16),
     "a budget over stored generations": ("generations = 2", {"budget": 7}, 7),
     "generations over a stored budget": ("budget = 7", {"generations": 2}, 40),
 }
@@ -54,6 +57,17 @@ def test_the_command_and_the_api_agree(terms):
     assert refusal("evolve", *as_flags(terms), "--n-per-eval", 5).strip() == str(refused.value)
     assert "is intact" in refusal("evolve", *as_flags(terms), "--quick")
     assert cli_json("show")["settings"]["budget"] == 37
+
+
+def test_every_option_with_a_value_is_a_setting_unless_it_names_a_place():
+    options = {option.name for option in evolve.params if not option.is_flag}
+    assert options - Settings.model_fields.keys() == {"folders", "origin", "run_dir"}
+
+
+def test_repeats_are_refused_wherever_they_do_not_apply(terms):
+    assert "is intact" in refusal("evolve", *as_flags(terms))
+    assert "do not apply" in refusal("evolve", "--resume", "--n-per-eval", 5)
+    assert "does not apply to clade" in refusal("simulate", "--world", "any.toml", "--n-per-eval", 5)
 
 
 def test_generations_are_kept_or_replaced_on_resuming(terms):

@@ -1,6 +1,8 @@
 """However a run stops, its report and its time are up to date."""
 
 import signal
+import subprocess
+import sys
 import threading
 
 import pytest
@@ -29,7 +31,7 @@ def seconds_of(run_dir):
         return run.ledger.facts().get("seconds", 0)
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
 def test_a_signal_leaves_no_earlier_verdict_and_loses_no_time(report, stop):
     asked = threading.Event()
 
@@ -47,7 +49,7 @@ def test_a_signal_leaves_no_earlier_verdict_and_loses_no_time(report, stop):
     assert cli_json("show")["seconds"] > waited
     assert "no verdict yet" in report.read_text()
     assert "Verdict: not shown" not in report.read_text()
-    assert (STOPPED in report.read_text()) == (stop == signal.SIGINT)
+    assert (STOPPED in report.read_text()) == (stop != signal.SIGKILL)
 
 
 def test_a_dead_key_rewrites_the_report(report):
@@ -72,3 +74,15 @@ def test_the_api_reports_a_stop_and_counts_the_time_spent_in_a_listener(tmp_path
             tasks, run_dir=run_dir, on_event=interrupt, model=spec.name, base_url=spec.base_url
         )
     assert STOPPED in (run_dir / "report.html").read_text()
+
+
+def test_a_program_that_is_terminated_in_the_api_leaves_a_report(report):
+    def terminate(seen):
+        program.terminate()
+        return Say("Done.", delay=60)
+
+    with Scripted(terminate) as server:
+        call = f"cladewright.evolve(resume=True, budget=9, base_url={server.url('ollama')!r})"
+        with subprocess.Popen([sys.executable, "-c", f"import cladewright; {call}"]) as program:
+            assert program.wait(60) == -signal.SIGTERM
+    assert STOPPED in report.read_text()

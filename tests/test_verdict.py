@@ -186,7 +186,7 @@ def test_a_race_measures_the_editors_and_changes_no_current_agent(tmp_path):
         assert cli_json("eval", *server.flags("ollama"), *flags[:2])["agent"] == "seed"
     assert (result["gains"], result["difference"], result["cut_short"]) == ([0, 50], 50, 0)
     assert result["result"] == "not shown"  # two seeds are too few
-    assert len(cli_json("runs")["runs"]) == 4
+    assert [Path(run["folder"], "report.html").exists() for run in cli_json("runs")["runs"]] == [True] * 4
 
 
 @pytest.mark.parametrize("seed", range(4))

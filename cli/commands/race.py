@@ -29,12 +29,13 @@ def race(
     An editor is `stable`, `self` or an AGENT. --budget is for each run, and the caps are for all together.
     """
     from ...meta import race as ignition
+    from ..evolving import carry_out
     from ..live import Display
     from ..output import money, print_json, say
     from ..results import STYLES
 
     with Display() as display:
-        result = ignition.race((a, b), seeds, flags, folders, origin or "best", display)
+        result = ignition.race((a, b), seeds, flags, folders, origin or "best", display, carry_out)
     if as_json:
         print_json(result)
         return

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import click
 
-from ...meta.policies import NAMES
+from ...errors import UserError
+from ...meta.policies import NAMES, REPEATING
 
 POSITIVE = click.IntRange(min=1)
 
@@ -43,6 +44,9 @@ def simulate(
     from ...meta.world import load_world
 
     make_policy(policy, seed)  # refuse an unknown name before any process starts
+    source = click.get_current_context().get_parameter_source("n_per_eval")
+    if source is click.core.ParameterSource.COMMANDLINE and policy not in REPEATING:
+        raise UserError(f"--n-per-eval does not apply to {policy}. Leave it out, or add --policy hill.")
     simulation = Simulation(load_world(path), policy, budget, workers, n_per_eval)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     summary = summarize(simulation.run_many(range(seed, seed + seeds), jobs or min(cores, 1 + seeds // 10)))

@@ -15,15 +15,13 @@ def smoke(as_json: bool, **flags: Any) -> None:
 
     It succeeds if every stage works, however the model does, and it leaves nothing behind.
     """
-    from ...config import load_settings
     from ...meta import smoke as pipeline
     from ..live import Display
     from ..output import print_json, say
     from ..results import print_tree, print_verdict
 
-    settings = load_settings(**flags)
     with Display(brief=True) as display:
-        summary = pipeline.smoke(settings, display)
+        summary = pipeline.smoke(flags, display)
     if as_json:
         print_json(summary)
     else:

@@ -7,6 +7,7 @@ from ..history import EDIT_COST
 from .base import Policy
 
 NAMES = ("clade", "hgm", "dgm", "sica", "hill", "aide")
+REPEATING = ("hill", "aide")  # the others have no use for `n_per_eval`
 
 
 def make_policy(name: str, seed: int, *, n_per_eval: int = 5) -> Policy:
