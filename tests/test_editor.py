@@ -1,5 +1,7 @@
 """Edits: what the editor sees, what it cannot change, the choice of a way to edit, and the screen."""
 
+import re
+
 import pytest
 from editing import evolve
 from scripted import Say
@@ -78,6 +80,13 @@ def test_the_editor_gets_failures_by_cause_passes_beside_them_and_earlier_edits(
     assert "Agent 1 on train-1: pass" in last
     assert "agent 1, better on 1 and worse on 0 of 2 shared tasks" in last
     assert '+SYSTEM_PROMPT = "Terse."' in last
+
+
+def test_parallel_calls_are_shown_in_order(tmp_path):
+    calls = [("bash", {"command": f"echo step-{number}"}) for number in (1, 2, 3)]
+    script = evolving(worker=lambda seen: Say("Done.") if turn(seen) else Say("step-0", calls))
+    _, requests = evolve(tmp_path, script)
+    assert re.findall(r"step-(\d)", requests[0].text)[:7] == list("0123123")
 
 
 def test_the_agentic_editor_is_shown_the_genome_and_a_failure_and_is_not_taken_at_its_word(tmp_path):

@@ -79,13 +79,12 @@ def render(entries: Sequence[dict[str, Any]], limit: int = MAX_ENTRY) -> str:
     """A transcript as plain text, with each entry cut to `limit` characters."""
     blocks = []
     for entry in entries:
-        calls = [clip(f"{c['name']}({json.dumps(c['arguments'])})", limit) for c in entry.get("calls", [])]
-        calls = [entry["calls"][0]["name"]] if entry["role"] == "action" else calls  # it repeats the reply
-        parts = [*calls, clip(entry["content"], limit)]
-        blocks.append(
-            f"[{entry['role']}]\n"
-            + "\n".join(filter(None, parts if entry["role"] == "action" else parts[::-1]))
-        )
+        content, calls = clip(entry["content"], limit), entry.get("calls", [])
+        if entry["role"] == "action":  # its arguments would repeat the reply
+            parts = [calls[0]["name"], content]
+        else:
+            parts = [content, *(clip(f"{c['name']}({json.dumps(c['arguments'])})", limit) for c in calls)]
+        blocks.append(f"[{entry['role']}]\n" + "\n".join(filter(None, parts)))
     return "\n\n".join(blocks)
 
 
