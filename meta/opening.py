@@ -13,6 +13,7 @@ from ..eval.suite import load_tasks
 from ..eval.task import Task
 from . import budget
 from .agents import find_agent
+from .editor.imports import import_problem, outside_the_kit
 from .evolution import Evolution, Refused
 from .observer import Observer
 from .runs import Run, find_run
@@ -56,6 +57,9 @@ def _refuse_unused(flags: dict[str, Any], settings: Settings) -> None:
 def opening_facts(settings: Settings, origin: str) -> dict[str, Any]:
     worker, editor_model = (spec.name for spec in model_specs(settings))
     seed = find_agent(origin, worker)
+    is_folder = Path(origin).expanduser().is_dir()  # any other agent has been through a screen
+    if is_folder and (problem := import_problem(outside_the_kit(seed.genome))):
+        raise UserError(f"A run cannot start from {seed.name}, since {problem}. Mend it first.")
     editor = None if settings.editor in ("stable", "self") else asdict(find_agent(settings.editor, worker))
     return {
         "stage": "search",

@@ -25,6 +25,7 @@ CASES = {
     "unknown agent": (["--from", "nobody"], "RUN:N"),
     "broken agent": (["--from", "broken"], "ZeroDivisionError"),
     "unfit agent": (["--from", "unfit"], "Every child"),
+    "agent that imports too much": (["--from", "prying"], "imports cladewright.agent.link"),
     "no room for a generation": (["--policy", "sica", "--budget", "6"], "needs a budget of 9"),
     "used folder": (["--run-dir", "few"], "has other files"),
     "nothing to resume": (["--resume"], "no runs yet"),
@@ -40,6 +41,7 @@ def test_evolve_refuses(tmp_path, home, monkeypatch, flags, remedy):
     make_task(tmp_path / "few/a")
     make_task(tmp_path / "few/b")
     make_genome(tmp_path / "broken", context="1 / 0")
+    make_genome(tmp_path / "prying", tools="from cladewright.agent import link")
     make_genome(tmp_path / "unfit", context="def first_message(job): return 'Hello.'")
     with Scripted(solver) as server:
         tasks = [] if "--tasks" in flags else ["--tasks", "good"]

@@ -127,6 +127,7 @@ REJECTIONS = {
     "sed -i 's/^def edit/def patch/' tools.py": "read_actions calls `edit`",
     "echo 'def edit(file: str, old: str, new: str): pass' >> tools.py": "no such tool takes its arguments",
     "echo 'shape_history = lambda m, j: m + m[: 1 // (TRY_AGAIN not in str(m))]' >> context.py": "by zero",
+    "echo 'import cladewright.agent.link' >> tools.py": "it imports cladewright.agent.link",
     "rm tools.py": "tools.py is missing",
     "ln -sf config.py context.py": "context.py is missing, is a link",
     "sed -i 's/^TEMPERATURE = .*/&  # a thought/; s/^MAX_REPEATS =/&   /' context.py": "same as agent 0",
@@ -151,6 +152,13 @@ def test_the_screen_rejects_each_kind_of_bad_child(tmp_path):
         assert reason in edit["rejection"]
     assert len(run["agents"]) == 1
     assert {trial["agent"] for trial in run["trials"]} == {0}
+
+
+def test_a_child_may_keep_the_imports_of_a_stored_agent(tmp_path):
+    older = make_genome(tmp_path / "older", tools="from cladewright.agent import link")
+    cli("use", older, "--model", "ollama/scripted")
+    run, _ = evolve(tmp_path, evolving())
+    assert run["edits"][0]["child"] == 1
 
 
 def test_a_rejected_draft_gets_one_repair(tmp_path):

@@ -12,6 +12,7 @@ from ...agent.session import Brief, GenomeFiles, run_agent
 from ...eval.bench import Bench
 from ...eval.syntax import parse
 from ...eval.task import Task
+from .imports import import_problem, outside_the_kit
 from .order import Order
 from .parts import UNPARSABLE
 
@@ -30,6 +31,9 @@ def screen(bench: Bench, order: Order, genome: GenomeFiles, record: Record) -> s
             _shape(text)
         except UNPARSABLE as error:
             return f"{name} is not valid Python: {error}"
+    # An older run's agent may have such imports, and its children are not to blame for those.
+    if problem := import_problem(outside_the_kit(genome) - outside_the_kit(order.parent)):
+        return problem
     if problem := duplicate_of(genome, order.fingerprints) or _copying(order.parent, genome, order.tasks):
         return problem
     return _breach(bench, genome, record)
