@@ -44,6 +44,10 @@ class Commands(click.Group):
         command: click.Command = getattr(import_module(f".commands.{cmd_name}", __package__), cmd_name)
         return command
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        _refuse_repeats(self, args)
+        return super().parse_args(ctx, args)
+
     def invoke(self, ctx: click.Context) -> object:
         try:
             return super().invoke(ctx)
@@ -75,6 +79,18 @@ def cladewright(ctx: click.Context, /, **flags: Any) -> None:
         raise UserError(
             f"Options before a command are the REPL's. Put them after `{ctx.invoked_subcommand}`."
         )
+
+
+def _refuse_repeats(command: click.Command, arguments: list[str]) -> None:
+    """Refuse an option that takes one value and is given twice. Click would keep the last in silence."""
+    ctx = click.Context(command, resilient_parsing=True)  # other mistakes are left to click
+    _, rest, given = command.make_parser(ctx).parse_args(list(arguments))
+    for option in given:
+        takes_one = isinstance(option, click.Option) and not (option.multiple or option.is_flag)
+        if takes_one and given.count(option) > 1:
+            raise UserError(f"{option.opts[0]} takes one value, and was given more than once. Keep one.")
+    if isinstance(command, click.Group) and rest and (inner := command.get_command(ctx, rest[0])):
+        _refuse_repeats(inner, rest[1:])
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -22,6 +22,7 @@ CASES = {
     "repeats under clade": (["--n-per-eval", "5"], "do not apply"),
     "repeats under sica": (["--policy", "sica", "--quick", "--budget", "50"], "do not apply"),
     "a price for no editor": (["--editor-price", "1,1"], "--editor-model"),
+    "two origins": (["--from", "seed", "--from", "best"], "--from takes one value"),
     "unknown agent": (["--from", "nobody"], "RUN:N"),
     "broken agent": (["--from", "broken"], "ZeroDivisionError"),
     "unfit agent": (["--from", "unfit"], "Every child"),
@@ -45,9 +46,24 @@ def test_evolve_refuses(tmp_path, home, monkeypatch, flags, remedy):
     make_genome(tmp_path / "unfit", context="def first_message(job): return 'Hello.'")
     with Scripted(solver) as server:
         tasks = [] if "--tasks" in flags else ["--tasks", "good"]
-        assert remedy in refusal("evolve", *server.flags("ollama"), *tasks, *flags, cwd=tmp_path)
+        model = ["--base-url", server.url("ollama")] if "--model" in flags else server.flags("ollama")
+        assert remedy in refusal("evolve", *model, *tasks, *flags, cwd=tmp_path)
     assert not server.seen
     assert not list(home.glob("runs/*"))
+
+
+@pytest.mark.parametrize(
+    ("command", "option"),
+    [
+        ("--model a --yes --model b", "--model"),
+        ("solve job --check=true --check false", "--check"),
+        ("tasks mutate --out a repo --out b", "--out"),
+        ("use --back --back 2", "--back"),
+        ("simulate --seed 1 --seed 1", "--seed"),
+    ],
+)
+def test_no_option_with_one_value_may_be_repeated(tmp_path, command, option):
+    assert refusal(*command.split(), cwd=tmp_path).startswith(f"{option} takes one value")
 
 
 def test_a_stopped_server_is_named(tmp_path):
