@@ -5,7 +5,9 @@ import select
 import signal
 import subprocess
 import sys
+from contextlib import closing
 
+import psutil
 import pytest
 
 from cladewright.agent.models import connect, embedded
@@ -16,7 +18,7 @@ TINY = "embedded/HuggingFaceTB/SmolLM2-135M-Instruct"
 
 @pytest.fixture(autouse=True)
 def one_thread(monkeypatch):
-    """The engine's threads spin while they wait for each other, which crawls on a busy machine."""
+    """Other tests may take the idle cores at any moment."""
     monkeypatch.setenv("CANDLE_NUM_THREADS", "1")
 
 
@@ -89,3 +91,22 @@ def test_a_model_that_cannot_load_is_fatal(name, files, complaint, tmp_path, mon
     with pytest.raises(Fatal, match=complaint):
         connect(ModelSpec("embedded/" + name.format(folder=tmp_path)))
     assert not list(tmp_path.glob("assets/**/Q4K-*"))
+
+
+@pytest.mark.parametrize(
+    ("load", "chosen", "threads"), [(3, None, None), (75, None, "2"), (100, None, "1"), (100, "3", "3")]
+)
+def test_the_engine_gets_only_idle_cores_unless_the_user_chooses(monkeypatch, load, chosen, threads):
+    monkeypatch.setattr(psutil, "cpu_count", lambda logical=True: 8 if logical else 4)
+    monkeypatch.setattr(psutil, "cpu_percent", lambda seconds: load)
+    monkeypatch.delenv("RAYON_NUM_THREADS", raising=False)
+    monkeypatch.delenv("CANDLE_NUM_THREADS")
+    if chosen:
+        monkeypatch.setenv("CANDLE_NUM_THREADS", chosen)
+    echo = "import os, sys, multiprocessing.connection as c\n"
+    echo += "c.Connection(int(sys.argv[3])).send([0, dict(os.environ)])"
+    monkeypatch.setattr(embedded, "_BOOTSTRAP", echo)
+    with closing(embedded._Worker("serve", "")) as worker:
+        variables = worker.receive()[1]
+    assert variables.get("CANDLE_NUM_THREADS") == threads
+    assert variables["CANDLE_BARRIER_POOL_SPIN_LIMIT"] == "0"

@@ -15,6 +15,8 @@ from multiprocessing import Pipe
 from pathlib import Path
 from typing import IO, Any
 
+import psutil
+
 from . import turns
 from .base import (
     LOCAL_STALL_SECONDS,
@@ -31,6 +33,7 @@ from .base import (
 
 _LARGEST_DEFAULT_WINDOW = 8192
 _CRASHES_BEFORE_GIVING_UP = 3
+_SAMPLE_SECONDS = 0.3  # for how long the machine's load is measured
 # On a CPU, mistralrs never evicts from its prompt cache. Doing without the cache means reading the whole
 # conversation again at every turn, so instead the worker is replaced once it may hold this many tokens.
 _MOST_CACHED_TOKENS = 14_336
@@ -136,6 +139,7 @@ class _Worker:
     """A child that prints nothing, is deaf to the terminal's Ctrl-C, and dies with this process."""
 
     def __init__(self, job: str, argument: str) -> None:
+        defaults = _thread_variables() if job == "serve" else {}
         self._channel, their_channel = Pipe()
         their_lifeline, lifeline = Pipe(duplex=False)
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 (closed by `close`)
@@ -148,7 +152,7 @@ class _Worker:
                 stderr=self._log,
                 pass_fds=inherited,
                 start_new_session=True,
-                env={**os.environ, "RUST_LOG": "error", "NO_COLOR": "1"},
+                env={**defaults, **os.environ, "RUST_LOG": "error", "NO_COLOR": "1"},
             )
         self.close = weakref.finalize(self, _end, self._process, self._log, self._channel, lifeline)
 
@@ -172,6 +176,17 @@ class _Worker:
             reason = _last_words(self._process, self._log)
         self.close()
         raise Transient(reason)
+
+
+def _thread_variables() -> dict[str, str]:
+    """Return the variables that keep the engine's threads from spinning for cores that are in use."""
+    variables = {"CANDLE_BARRIER_POOL_SPIN_LIMIT": "0"}  # a thread with no work sleeps
+    # The main thread always spins until the others are done, so each of them needs a core that is free.
+    idle = round(psutil.cpu_count() * (1 - psutil.cpu_percent(_SAMPLE_SECONDS) / 100))
+    usual = psutil.cpu_count(logical=False) or psutil.cpu_count()
+    if idle < usual and "RAYON_NUM_THREADS" not in os.environ:
+        variables["CANDLE_NUM_THREADS"] = str(max(1, idle))
+    return variables
 
 
 def _last_words(process: subprocess.Popen[bytes], log: IO[bytes]) -> str:
