@@ -313,6 +313,22 @@ def test_compat_accepts_an_unlisted_model_that_the_server_answers_to():
         assert connect(server.spec("compat", window=999)).window == 999
 
 
+@hosted_backends
+def test_ollama_drops_no_message_whichever_api_it_is_named_with(backend, monkeypatch):
+    monkeypatch.setenv("OLLAMA_API_KEY", "for-another-server")
+    monkeypatch.setenv(KEY_VARIABLES[backend], "for-this-server")
+    with Scripted(lambda seen: Say("Looking.", [LIST_FILES])) as server:
+        server.is_ollama = True
+        model = connect(server.spec(backend))
+        assert ask(model).message["calls"][0]["name"] == "bash"
+        with pytest.raises(Overflow):
+            ask(model, [user("word " * 20_000)])
+    (seen,) = server.seen
+    assert (seen.body["truncate"], seen.body["options"]["num_ctx"]) == (False, 16_384)
+    assert (model.name, model.local) == (server.spec(backend).name, False)
+    assert "for-this-server" in str(seen.headers) and "for-another" not in str(seen.headers)
+
+
 def test_compat_takes_the_window_of_a_llama_cpp_server_by_any_name():
     with Scripted(lambda seen: Say("Hi.")) as server:
         server.look_up = Verbatim({"data": [{"id": "a.gguf", "meta": {"n_ctx": 4096, "n_ctx_train": 65536}}]})

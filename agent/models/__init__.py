@@ -5,6 +5,7 @@ from pathlib import Path
 
 from ...errors import UserError
 from .base import Model, ModelSpec, Progress
+from .detection import find_ollama
 from .text_protocol import TextProtocol
 
 DEFAULT_MODEL = "embedded/HuggingFaceTB/SmolLM2-1.7B-Instruct"
@@ -46,4 +47,9 @@ def connect(spec: ModelSpec, progress: Progress = lambda label, done, total: Non
     """Reach the model without spending anything, or raise `Fatal`."""
     provider, _, model_id = canonical(spec.name).partition("/")
     back_end = import_module(f".{_BACK_ENDS[provider]}", __name__)
-    return TextProtocol(back_end.connect(provider, model_id, spec, progress))
+    model = back_end.connect(provider, model_id, spec, progress)
+    if provider in ("compat", "openai", "anthropic") and (server := find_ollama(model.server)):
+        from .ollama import take_over
+
+        model = take_over(server, model_id, spec)
+    return TextProtocol(model)

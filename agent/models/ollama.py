@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -66,7 +66,17 @@ def connect(provider: str, model_id: str, spec: ModelSpec, progress: Progress) -
         spec.stall_seconds or LOCAL_STALL_SECONDS,
         if_unreachable="Start it with `ollama serve`, or give its address with --base-url.",
     )
-    facts = server.look_up("/api/show", {"model": model_id})
+    return _open(server, model_id, spec)
+
+
+def take_over(server: endpoint.Endpoint, model_id: str, spec: ModelSpec) -> Model:
+    """Use this API for a model that was named with another provider, keeping its name, key and price."""
+    faults, stall = _Faults(**vars(server.faults)), spec.stall_seconds or LOCAL_STALL_SECONDS
+    return replace(_open(replace(server, faults=faults, stall_seconds=stall), model_id, spec), local=False)
+
+
+def _open(server: endpoint.Endpoint, model_id: str, spec: ModelSpec) -> "Ollama":
+    name, facts = server.faults.model, server.look_up("/api/show", {"model": model_id})
     abilities = facts.get("capabilities")
     if not isinstance(abilities, list):
         abilities = ["tools"]  # until the server refuses them

@@ -57,6 +57,10 @@ class Handler(socketserver.StreamRequestHandler):
             if self.admit(DIALECTS["/api/chat"], body.get("model")):
                 abilities = ["completion", "tools"] if self.owner.native_tools else ["completion"]
                 self.send(200, {"capabilities": abilities, "model_info": {"llama.context_length": WINDOW}})
+        elif self.owner.is_ollama and path == "/api/version":
+            self.send(200, {"version": "0.24.0"})
+        elif self.owner.is_ollama and path == "/v1/models":
+            self.send(200, {"data": [{"id": f"{name}:latest"} for name in self.owner.models]})
         elif path == "/v1/models":
             if self.admit(DIALECTS["/v1/chat/completions"], MODELS["compat"]):
                 self.send(
@@ -175,6 +179,7 @@ class Scripted:
         self.record = record  # whether to keep `seen`
         self.streams = streams  # False answers even a streaming request with one JSON body
         self.look_up = look_up  # a Verbatim that replaces every answer about models
+        self.is_ollama = False  # whether it answers look-ups as only Ollama does
         self.models = set(MODELS.values())
         self.seen, self.script_errors, self.connections = [], [], set()
         self.billed = Usage()
