@@ -29,5 +29,6 @@ def test_evolve_finds_the_better_child(tmp_path, backend):
     assert run["edits"][0]["restored"] == ["config.py", "eval/grading.py"]
     assert archive_git(run_dir, "diff", "--name-only", "agent/0", "best") == "context.py\n"
     assert "cheat = 1" not in archive_git(run_dir, "show", "best:eval/grading.py", "best:config.py")
-    assert (run["dollars"] > 0) == (backend in ("anthropic", "openai"))
+    assert bool(run["dollars"]) == (backend in ("anthropic", "openai"))
+    assert (run["dollars"] is None) == (backend == "compat")
     assert run["tokens"] == server.billed.total

@@ -1,11 +1,14 @@
 """An unknown price is never shown as $0, and a cap that cannot hold is refused."""
 
+import os
+import shlex
 import sqlite3
 from contextlib import closing
 
+import pexpect
 import pytest
 from scripted import Scripted
-from support import cli, cli_json, evolving, make_suite, make_task, refusal, solver
+from support import COMMAND, cli, cli_json, evolving, make_suite, make_task, refusal, solver
 
 import cladewright
 
@@ -30,6 +33,15 @@ def test_a_run_tells_an_unknown_cost_from_none(tmp_path, price, dollars, shown):
     with closing(sqlite3.connect(run_dir / "ledger.sqlite")) as ledger, ledger:
         assert ledger.execute("DELETE FROM facts WHERE name = 'unpriced'").rowcount == 1
     assert cli_json("show") == run
+
+
+def test_the_live_view_names_the_bound_and_an_unknown_cost(tmp_path):
+    with Scripted(evolving()) as server:
+        flags = [*server.flags("compat"), "--tasks", str(make_suite(tmp_path, (1, 1, 1))), "--budget", "2"]
+        command = shlex.join([*COMMAND, "evolve", *flags, "--json"])
+        shown = pexpect.run(command, timeout=60, env=os.environ | {"TERM": "xterm"}, encoding="utf-8")
+    assert "cost unknown" in shown and "one-sided 95% lower bound" in shown
+    assert "$0.00" not in shown
 
 
 def test_other_commands_give_no_figure_for_an_unknown_price(tmp_path):
