@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from ..meta.plan import Plan
 
 LARGE_GAIN = 0.15
-BOUND_LEGEND = "Bound: the one-sided 95% lower bound on the holdout score."
+BOUND_LEGEND = "Bound: the one-sided 95% lower bound on the true score."
 STYLES = {"improved": "bold green", "worse": "bold red"}
 
 

@@ -66,8 +66,9 @@ class Driver:
             self._standings, self._leader = self.policy.standings(history), self.policy.select(history)
             bound = self._standings[self._leader].bound
             state.ledger.add(ProgressRow(done, self.caps.purse.spent, self._leader, bound))
-        state.ledger.set(outdated_progress_rows=self._outdated_rows)
-        state.ledger.set(standings=self._standings, leader=self._leader)
+        state.ledger.set(
+            standings=self._standings, leader=self._leader, outdated_progress_rows=self._outdated_rows
+        )
         self.observer.refresh(self._snapshot(done))
         self._next_refresh = now + max(REFRESH_SECONDS, 50 * (time.monotonic() - now))
 
