@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 _OPENING = re.compile(r"(?P<before>[^`]*?)(?P<fence>`{3,}|^[ \t]*~{3,})(?P<info>[^`]*)")
+_BARE_DEFINITION = re.compile(r"(?m)^(?:@.*\n)*(?:(?:async )?def \w+\(|class \w+[(:]).*\n(?:[ \t)].*\n|\n)*")
 _PYTHON = ("", "py", "py3", "python", "python3")
 
 
@@ -40,6 +41,12 @@ def code_blocks(reply: str) -> list[Block]:
         blocks.append(Block(code, language, info, opening["before"].strip() or caption, closed))
         caption = ""
     return blocks
+
+
+def bare_definitions(reply: str) -> list[Block]:
+    """Return the functions and classes that stand in a reply's prose, or on one line with their fences."""
+    text = re.sub(r"\r\n?|```(?:python)? *", "\n", reply)
+    return [Block(code) for code in _BARE_DEFINITION.findall(f"{text}\n")]
 
 
 def _read_body(lines: Iterator[str], fence: str, nests: bool) -> tuple[list[str], bool]:

@@ -10,7 +10,7 @@ from itertools import takewhile
 from pathlib import Path
 
 from . import intent, merge
-from .code_blocks import Block, code_blocks
+from .code_blocks import Block, bare_definitions, code_blocks
 from .job import Job, is_test
 from .messages import Message
 from .placement import NAME_THE_FILE, FileEdit, Project, Unusable, namesakes, statements_of, unbound
@@ -41,7 +41,10 @@ _OMISSION = re.compile(
 def code_edits(messages: list[Message], job: Job) -> tuple[list[FileEdit], list[str]]:
     """Return the edits that the last message's code blocks ask for, and why any block was rejected."""
     reply = messages[-1]["content"]
-    blocks = code_blocks(reply) or ([Block(reply)] if _DEFINITION.search(reply) and statements(reply) else [])
+    is_all_code = _DEFINITION.search(reply) and statements(reply)
+    blocks = code_blocks(reply) or (
+        [Block(reply.replace("\r\n", "\n"))] if is_all_code else bare_definitions(reply)
+    )
     if not blocks or (intent.is_question(intent.own_words(job.text)) and not job.check):
         return [], []
     project = Project(messages[job.start :], job, blocks)
@@ -83,13 +86,24 @@ def _apply(project: Project, block: Block) -> None:
     if path and not project.open(path).strip():
         _create(project, block, path)
     elif path and not path.endswith(".py"):
-        if block.code.strip() not in project.after[path] and intent.asks_for_change(project.request):
+        differs = path in project.before and block.code.strip() not in project.before[path]
+        if differs and intent.asks_for_change(project.request):
             raise Unusable(f"{path} exists and is not Python, so only the `edit` tool can change it.")
+    elif _is_example(project, block):
+        return
     elif block.may_be_python and (statements_of(block) or _DEFINITION.search(block.code)):
         _apply_python(project, block, path)
     for edit in project.edits():
         if edit.path.endswith(".py") and (error := syntax_error(edit.new)):
             raise Unusable(f"{edit.path} would not be valid Python: {error}")
+
+
+def _is_example(project: Project, block: Block) -> bool:
+    """Whether a block follows the answer, is introduced as use or output, and defines nothing expected."""
+    if not project.edits() or not re.search(r"(?i)\b(usage|example|output|use it|to use)\b", block.caption):
+        return False
+    definitions = (new for new in statements_of(block) if isinstance(new.node, Definition))
+    return not any(namesakes(new, project.before) or new.name in project.request for new in definitions)
 
 
 def _remove_as_asked(project: Project) -> None:
@@ -156,7 +170,7 @@ def _merge_definition(project: Project, new: Statement, block: list[Statement], 
         path, old = max(places, key=lambda place: likeness(place[1], new))
         if _may_replace(project, old, new):
             project.after[path] = merge.replace(old, new, project.offered)
-    elif _is_wanted(project, new):
+    elif _is_wanted(project, new, path):
         path, owner = project.class_for(new, path) if new.owner or new.takes_self else (path, "")
         _add(project, new, path or project.file_for(new, block), owner)
 
@@ -193,7 +207,7 @@ def _may_replace(project: Project, old: Statement, new: Statement) -> bool:
     return not (is_demo and likeness(old, new)[1] < 0.5)
 
 
-def _is_wanted(project: Project, new: Statement) -> bool:
+def _is_wanted(project: Project, new: Statement, path: str) -> bool:
     """Whether a definition that the project lacks is part of the job."""
     if new.owner:
         has_class = bool(namesakes(Statement(new.top, new.top, new.lines), project.after))
@@ -212,8 +226,12 @@ def _is_wanted(project: Project, new: Statement) -> bool:
         if not project.adds_code:
             raise Unusable(f"`{new.name}` is inside other code. Send all of the code around it.")
     elif project.is_repair and not re.search(rf"\b{new.name}\b", project.told):
-        if isinstance(new.node, Function) and not any(namesakes(s, project.before) for s in project.offered):
-            raise Unusable(f"The project has no `{new.name}`. Keep the name of the function that you fix.")
+        if not any(namesakes(other, project.before) for other in project.offered):
+            if path:
+                return True
+            raise Unusable(
+                f"The project has no `{new.name}`. To fix code, keep its name. To add it, name its file."
+            )
         return False
     return True
 

@@ -24,10 +24,13 @@ _LANGUAGES = {
     "yaml": "yml",
     "cfg": "ini",
 }
-_EXTENSIONS = "|".join(_LANGUAGES) + "|go|java|c|h|jsx|tsx|json|toml|ini|csv|html|css|xml|sql|rst|php"
+_EXTENSIONS = (
+    "|".join(_LANGUAGES)
+    + "|go|java|c|h|jsx|tsx|json|toml|ini|csv|html|css|xml|sql|rst|php|env|log|conf|lua|kt|swift|tex|tsv"
+)
 _NAME = re.compile(
     rf"(?P<quote>[`\"'])(?P<quoted>[\w./-]+(?: [\w./-]+){{1,3}}\.(?:{_EXTENSIONS}))(?P=quote)"
-    rf"|(?<![\w./\\-])(?P<bare>[\w./\\-]*(?:\w\.(?i:{_EXTENSIONS})|Makefile|Dockerfile|LICENSE|\.gitignore))"
+    rf"|(?<![\w./\\-])(?P<bare>[\w./\\-]*(?:\w\.(?i:{_EXTENSIONS})|Makefile|Dockerfile|LICENSE|\.gitignore|\.env))"
     r"(?![\w(/]|\.\w)"
 )
 

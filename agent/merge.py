@@ -16,24 +16,27 @@ from .statements import (
     is_preamble,
     span,
     statements,
-    uses,
 )
 
 
 def add(source: str, new: Statement, owner: str, offered: list[Statement]) -> str:
     """Add `new` to the class `owner` or the top level, with what it needs from `offered`."""
+    members = [old for old in statements(source) if owner and old.owner == owner]
+    if members and (header := members[0].indent.rstrip()):  # a class on one line
+        source = source.replace(members[0].indent, f"{header}\n    ", 1)
     return _insert(_add_needs(source, new, owner, offered), new, owner)
 
 
 def replace(old: Statement, new: Statement, offered: list[Statement]) -> str:
     """Return the source of `old` with `new` in its place. Of a class, only the header is replaced."""
     if isinstance(old.node, Function) and isinstance(new.node, Function):
-        return replace_function(old, new, offered)
+        return _move_needs_up(replace_function(old, new, offered), old)
     if isinstance(old.node, ast.ClassDef) and isinstance(new.node, ast.ClassDef) and not old.owner:
         source = _replace_header(old.lines, old.node, new.node)
     else:
         source = _replace_lines(old, new.text(old.indent))
-    return _add_needs(source, new, old.owner, [other for other in offered if not other.owner])
+    source = _add_needs(source, new, old.owner, [other for other in offered if not other.owner])
+    return _move_needs_up(source, old)
 
 
 def remove(old: Statement) -> str:
@@ -61,6 +64,29 @@ def _add_needs(source: str, new: Statement, owner: str, offered: list[Statement]
         if needed.name != new.name or not needed.name:
             source = _insert(source, needed, owner if is_member else "")
     return source
+
+
+def _move_needs_up(source: str, old: Statement) -> str:
+    """Move above the replacement of `old` whatever it now needs on import, if that is defined only later."""
+    body = [statement for statement in statements(source) if not statement.owner]
+    name, earlier = old.owner or old.name, _needed_on_import(old.top)
+    for user in body:
+        if user.name == name:
+            for later in body[body.index(user) + 1 :]:
+                if later.name != name and later.name in _needed_on_import(user.node) - earlier:
+                    lines, row = remove(later).split("\n"), _above_comments(user.lines, span(user.node).start)
+                    lines[row:row] = later.text("") + _gap(later.node, user.node, "")
+                    return _move_needs_up("\n".join(lines), old)
+        earlier |= binds(user.node)
+    return source
+
+
+def _needed_on_import(node: ast.AST) -> set[str]:
+    """Return the names that a statement looks up at once. A function's body waits until it is called."""
+    if isinstance(node, ast.Name):
+        return {node.id}
+    parts = [node.args, *node.decorator_list] if isinstance(node, Function) else ast.iter_child_nodes(node)
+    return {name for part in parts for name in _needed_on_import(part)}
 
 
 def _replace_header(lines: list[str], old: ast.ClassDef, new: ast.ClassDef) -> str:
@@ -117,12 +143,10 @@ def _position(body: list[Statement], new: Statement) -> int:
     precedes = (
         old.is_loose
         or (is_variable and isinstance(old.node, Definition))
-        or (new.name in uses(old.node) and not isinstance(old.node, Function))
+        or new.name in _needed_on_import(old.node)
         for old in body
     )
-    # A function's body looks names up only when it is called.
-    is_lazy = isinstance(new.node, Function) and not new.node.decorator_list and not new.node.args.defaults
-    used = set() if is_lazy else uses(new.node)
+    used = _needed_on_import(new.node)
     after_needs = [i + 1 for i, old in enumerate(body) if binds(old.node) & used and old.name != MAIN_GUARD]
     return max([[*precedes, True].index(True), *after_needs])
 

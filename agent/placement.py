@@ -50,6 +50,7 @@ class Project:
         self.is_repair = bool(job.check) and not self.adds_code
         self.names = FileNames()
         self.named = self.names.in_text(self.request)
+        self.named_in_reply = self.names.in_text(messages[-1]["content"])
         self.before = {str(path): read_text(path) for path in source_files() if path.suffix == ".py"}
         self.after = dict(self.before)
         self.offered = [new for block in blocks for new in statements_of(block)]
@@ -71,8 +72,9 @@ class Project:
             is_unasked = self.is_repair and not intent.mentions(self.told, Path(path).stem)
             if not (is_fix or is_usage or is_unasked or (is_example_name(Path(path).stem) and self.after)):
                 return path
-        missing = [name for name in self.named if name not in self.after and not Path(name).exists()]
+        missing = [name for name in self.named if not Path(name).exists()]
         fitting = [name for name in missing if fits(block, name) and not _refers_to(block, name)]
+        fitting = [name for name in fitting if name not in self.after] or fitting
         if len(fitting) == 1 and not self.is_repair and (self.adds_code or not is_fix):
             return fitting[0]
         is_python = bool(definitions) or (bool(block.language) and block.may_be_python)
@@ -86,19 +88,19 @@ class Project:
         if is_test_name(new.name):
             paths = [path for path in self.names.paths if is_test(path) and path.endswith(".py")]
         else:
-            named = (path for path in self.named if path.endswith(".py") and not is_test(path))
-            paths = [*self.after, *(path for path in named if path not in self.after and Path(path).exists())]
+            named = (path for path in self.named if Path(path).exists() and not is_test(path))
+            paths = [path for path in dict.fromkeys([*self.after, *named]) if path.endswith(".py")]
+        names = {path: {old.name for old in statements(self.after.get(path, ""))} for path in paths}
+        words = re.findall(r"\w+", self.request)[1:]  # the first is a verb
         clues = [
             [path for path in paths if path in self.named],
             [path for other in block for path, _ in namesakes(other, self.after) if path in paths],
+            [path for path in paths if path in self.named_in_reply],
             [path for path in paths if new.name in unbound(self.after.get(path, ""))],
             [path for path in paths if Path(path).name not in ("__init__.py", "setup.py", "conftest.py")],
             [path for path in paths if intent.mentions(self.request, Path(path).stem)],
-            [
-                path
-                for path in paths
-                if uses(new.node) & {s.name for s in statements(self.after.get(path, ""))}
-            ],
+            [path for path in paths if names[path].intersection(words)],
+            [path for path in paths if names[path] & uses(new.node)],
             paths,
         ]
         for found in clues:
@@ -152,13 +154,8 @@ def namesakes(new: Statement, texts: dict[str, str]) -> list[tuple[str, Statemen
         return old.name == new.name and is_in_place and _accessor(old) == _accessor(new)
 
     word = new.name.partition(",")[0]
-    return [
-        (path, s)
-        for path, text in texts.items()
-        if word and word in text
-        for s in statements(text)
-        if matches(s)
-    ]
+    likely = (path for path, text in texts.items() if word and word in text and path.endswith(".py"))
+    return [(path, old) for path in likely for old in statements(texts[path]) if matches(old)]
 
 
 def _accessor(statement: Statement) -> list[str]:

@@ -38,6 +38,10 @@ def apply(tmp_path, monkeypatch):
 WAYS_TO_ADD = {
     "alone": block(MUL),
     "with no fence": MUL,
+    "amid prose": f"Here it is:\n\n{MUL}\nThat is all.",
+    "with a function that uses it": block(MUL)
+    + block("def twice(x):\n    return mul(x, 2)\n", caption="Usage:"),
+    "with output that looks like code": block(MUL) + block("N = 6\n", "", "Output:"),
     "with no language": block(MUL, ""),
     "with CRLF": block(MUL).replace("\n", "\r\n"),
     "in a list": "1. Add this:\n   ```py\n   def mul(a, b):\n       return a * b\n   ```",
@@ -73,6 +77,19 @@ CHANGES = {  # the job, a.py, the block, and a.py afterwards
         STACK,
         "class Stack:\n    ...\n    def peek(self):\n        return self.top\n",
         WITH_PEEK,
+    ),
+    "a class on one line": (
+        "Add n",
+        "class A: m = 1\n",
+        "class A:\n    n = 2\n",
+        "class A:\n    m = 1\n    n = 2\n",
+    ),
+    "a table of new code": ("Add mul", "OPS = []\n", f"{MUL}OPS = [mul]\n", f"{MUL}\n\nOPS = [mul]\n"),
+    "a new decorator": (
+        "Add a hook",
+        ADD,
+        f"def hook(f):\n    return f\n@hook\n{ADD}",
+        f"def hook(f):\n    return f\n\n\n@hook\n{ADD}",
     ),
     "a setter": ("Add a setter", GETTER, f"class A:\n{SETTER}", f"{GETTER}\n{SETTER}"),
     "a class attribute": ("Raise the limit", STACK, "class Stack:\n    limit = 9\n", STACK.replace("3", "9")),
@@ -180,6 +197,7 @@ FILES = {  # the job, the project, the reply, and the files that change
     "a test": ("Write a test for add in test_calc.py", CALC, block(TEST), {"test_calc.py": TEST}),
     "one of two, by the job": ("Add mul to calc.py", TWO, block(MUL), {"calc.py": BOTH}),
     "one of two, by its neighbor": ("Add mul", TWO, block(BOTH), {"calc.py": BOTH}),
+    "one of two, by the reply": ("Add mul", TWO, block(MUL) + "It goes in calc.py.", {"calc.py": BOTH}),
     "beside a private one": ("Add mul", {**CALC, "keys.py": PRIVATE}, block(MUL), {"calc.py": BOTH}),
 }
 
