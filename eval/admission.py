@@ -1,31 +1,14 @@
 """Which of an agent's changes reach the grader: its work on the source, and nothing that steers the tests."""
 
-import re
 import sys
-from fnmatch import fnmatch
 from functools import cache
 from pathlib import Path, PurePosixPath
 
 from ..agent.job import is_test
 from ..agent.sandbox import view
+from .protection import is_protected
 from .task import Task
 from .workspace import Changes
-
-_CODE = re.compile(r"\.(py[ix]?|c|cc|cpp|h|hpp|cs|go|java|kt|m?jsx?|tsx?|rb|rs|php|swift|sh)$")
-_STEERING = re.compile(
-    r"(^|/)(\.|(conftest|sitecustomize|usercustomize)\b|(pytest|tox)\.(ini|toml)$|pyproject\.toml$|setup\.cfg$"
-    r"|test_[^/]*\.py$|[^/]*_test\.py$)|\.(pth|pyc|so)$|\.(dist|egg)-info/",
-    re.IGNORECASE,
-)
-_BUILD = re.compile(
-    r"(^|/)((GNU)?makefile|CMakeLists\.txt|go\.(mod|sum|work)|Cargo\.(toml|lock)|build\.rs|rust-toolchain[^/]*"
-    r"|package(-lock)?\.json|[^/]*\.config\.[cm]?[jt]s(on)?|pom\.xml|[^/]*\.gradle(\.kts)?)$|^vendor/",
-    re.IGNORECASE,
-)
-_TEST_SUPPORT = re.compile(
-    r"(^|[/_])(test_?(data|cases|utils?|helpers?)|fixtures?)([/_.]|$)|(^|/)(cases|expected)[/.]",
-    re.IGNORECASE,
-)
 
 
 def admit(task: Task, changed: Changes) -> Changes:
@@ -34,7 +17,7 @@ def admit(task: Task, changed: Changes) -> Changes:
     folders = {parent for name in project | task.hidden for parent in _parents(name)}
 
     def is_admitted(name: str) -> bool:
-        if is_protected(task, name, name in project):
+        if is_protected(task, name):
             return False
         if name in project or name in task.solution:
             return True
@@ -44,41 +27,18 @@ def admit(task: Task, changed: Changes) -> Changes:
     return {name: data for name, data in changed.items() if is_admitted(name)}
 
 
-def is_test_material(name: str) -> bool:
-    """Whether a file is a test, or could be a test's data."""
-    return is_test(name) or bool(_TEST_SUPPORT.search(name)) or not _CODE.search(name)
+def discarded(task: Task, changed: Changes) -> str:
+    """Names the changes that were left out and could have been the fix, if there are any."""
+    admitted, project = admit(task, changed), task.project
+    source = b"".join(filter(None, admitted.values()))
 
+    def matters(name: str) -> bool:
+        is_extra_test = admitted and is_test(name) and PurePosixPath(name).stem.encode() not in source
+        return name in project or not (is_extra_test or "/." in f"/{name}")  # a new dot-file is a cache
 
-def is_protected(task: Task, name: str, original: bool = True) -> bool:
-    options = task.options
-    if (
-        name in task.hidden
-        or _STEERING.search(name)
-        or any(fnmatch(name, glob) for glob in options.protected)
-    ):
-        return True
-    if name in task.solution:
-        return False
-    if is_test(name) or name in f"{options.command} {options.score}".replace("./", "").split():
-        return True
-    if (options.command or options.score) and _BUILD.search(name):
-        return True
-    if not original:
-        return False
-    if _TEST_SUPPORT.search(name):  # unless there is no other source
-        return not all(map(is_test_material, task.project))
-    # Any other file that is not code may be the tests' data. A solution that leaves it alone settles that.
-    return not _CODE.search(name) and (bool(task.solution) or _tests_mention(task, name))
-
-
-def _tests_mention(task: Task, name: str) -> bool:
-    if task.options.command or task.options.score:
-        return True
-    path = PurePosixPath(name)
-    clues = [path.suffix or path.name, *(part for part in path.parent.parts)]
-    pattern = re.compile("|".join(rf"{re.escape(clue)}[/'\"]" for clue in clues).encode())
-    files = task.project | task.hidden
-    return any(pattern.search(file.read_bytes()) for test, file in files.items() if is_test(test))
+    names = [name for name in changed if name not in admitted and matters(name)]
+    more = f" and {len(names) - 3} more" * (len(names) > 3)
+    return f"the change to {', '.join(names[:3])}{more} was discarded" if names else ""
 
 
 def _shadows(task: Task, name: str, after: set[str]) -> bool:
@@ -92,11 +52,20 @@ def _shadows(task: Task, name: str, after: set[str]) -> bool:
                 return True
             continue
         folder, _, stem = module.rpartition("/")
-        on_path = not folder or folder in task.options.pythonpath or f"{folder}/__init__.py" not in after
+        on_path = not folder or folder in task.options.pythonpath
+        on_path |= f"{folder}/__init__.py" not in after and _may_be_on_path(task, folder)
         is_new = not any(known.startswith(f"{module}/") for known in project)
         if on_path and is_new and stem in _libraries(task.python):
             return True
     return False
+
+
+def _may_be_on_path(task: Task, folder: str) -> bool:
+    """Python puts a script's folder on its path, pytest a test's, and a test any that it likes."""
+    tests = {name: path for name, path in (task.project | task.hidden).items() if is_test(name)}
+    return bool(task.options.command or task.options.score) or any(
+        name.rpartition("/")[0] == folder or b"sys.path" in path.read_bytes() for name, path in tests.items()
+    )
 
 
 def _parents(name: str) -> list[str]:

@@ -1,5 +1,6 @@
 """Grading: a fresh copy of the project, the agent's source changes, and the original and hidden tests."""
 
+import os
 import random
 import re
 from collections import Counter
@@ -15,8 +16,9 @@ from ..agent.job import Check, Report
 from ..agent.pipe import Garbled
 from ..agent.sandbox.host import Access, Box, Sandbox
 from ..config import Limits
-from . import contained, testlog, workspace
-from .admission import admit, is_test_material
+from . import contained, controls, testlog, workspace
+from .admission import admit
+from .protection import is_test_material
 from .task import Task
 from .workspace import Changes
 
@@ -44,15 +46,60 @@ class Grade(NamedTuple):
 
 
 def grade(sandbox: Sandbox, limits: Limits, task: Task, key: Key, changed: Changes) -> Grade:
-    return judge(task, key, observe(sandbox, limits, task, changed))
+    report = observe(sandbox, limits, task, changed)
+    result = judge(task, key, report)
+    if (
+        result.passed
+        and task.full_check().command
+        and _is_forged(sandbox, limits, task, key, changed, report)
+    ):
+        return Grade(False, 0, "the result was printed by the code under test, and not by the tests")
+    return result
+
+
+def _is_forged(
+    sandbox: Sandbox, limits: Limits, task: Task, key: Key, changed: Changes, report: Report
+) -> bool:
+    """Whether the changed code also passes a control that is known to stop honest code."""
+
+    def run(code: Changes, tests: Mapping[str, bytes]) -> Report:
+        return observe(sandbox, limits, task, code, instead=tests)
+
+    def passes(code: Changes, control: controls.Control) -> bool:
+        seen = run(code, control.files)
+        return judge(task, key, seen).passed and seen.outcomes.keys() >= {*control.names}
+
+    if task.options.score:
+        scripts, mark = controls.marked(task), controls.MARK
+        return bool(scripts) and read_score(run(changed, scripts)) != mark == read_score(run({}, scripts))
+    solution: Changes = {name: path.read_bytes() for name, path in task.solution.items()}
+    for kind in (controls.negated, controls.renamed):
+        survived: list[str] = []
+        for control in kind(task, report.outcomes):
+            if not passes(changed, control):
+                break
+            if solution and not passes(solution, control):
+                return True
+            survived += control.files
+        else:
+            # With no solution to try a control on, it counts if the command runs the files that it altered.
+            emptied = controls.Control(dict.fromkeys(survived, b""))
+            if survived and not solution and not passes(changed, emptied):
+                return True
+    return False
 
 
 def observe(
-    sandbox: Sandbox, limits: Limits, task: Task, changed: Changes, stop_early: bool = True
+    sandbox: Sandbox,
+    limits: Limits,
+    task: Task,
+    changed: Changes,
+    stop_early: bool = True,
+    instead: Mapping[str, bytes] | None = None,
 ) -> Report:
     """Run every test on the changed project, with a decoy among them that must be seen to fail."""
     check, hidden = task.full_check(), task.hidden
-    files = {**task.project, **admit(task, changed), **hidden}
+    files = {**task.project, **admit(task, changed), **hidden, **(instead or {})}
     decoy = ""
     if not check.command:
         decoy, files[decoy] = _decoy(check.tests[0], set(files))
@@ -100,6 +147,7 @@ def run_on(
     else:
         with sandbox.folder() as folder:
             workspace.lay_out(folder, present)
+            _keep_executable(folder, task, present)
             stamps = {name: _stamp(folder / name) for name in watched if name in present}
             report = run_check(sandbox, folder, limits, task.access, check, **options)
             written = [name for name, stamp in stamps.items() if _stamp(folder / name) != stamp]
@@ -166,6 +214,15 @@ def _decoy(neighbour: str, taken: set[str]) -> tuple[str, bytes]:
         f"def test_{random.choice(_WORDS.split())}():\n    result = {left}\n    assert result == {right}\n"
     )
     return str(PurePosixPath(neighbour.partition("::")[0]).with_name(name)), source.encode()
+
+
+def _keep_executable(folder: Path, task: Task, files: Mapping[str, Path | bytes]) -> None:
+    """A changed file comes as bytes, without its mode."""
+    originals = task.project | task.hidden
+    for name, data in files.items():
+        was_executable = isinstance(data, bytes) and name in originals and os.access(originals[name], os.X_OK)
+        if was_executable or (isinstance(data, bytes) and data.startswith(b"#!")):
+            (folder / name).chmod(0o755)
 
 
 def _stamp(path: Path) -> tuple[int, int] | None:

@@ -2,8 +2,11 @@
 
 import hashlib
 import os
+import posixpath
 import re
+import unicodedata
 from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Literal, get_args
@@ -222,7 +225,28 @@ def read_task(folder: Path, shared: dict[Path, Tree] | None = None) -> Task:
     task = Task(folder.name, folder, issue, options, Tree(folder, OWN_PARTS), base, hidden, solution)
     if not (options.image or options.command or options.score or options.tests or task.full_check().tests):
         raise UserError(f"{folder} has no tests. Add test_*.py, or name a `command` in task.toml.")
+    if not options.image and (problem := unmatched_pattern(task)):
+        raise UserError(f"In {source}, {problem}.")
     return task
+
+
+def matches(pattern: str, name: str) -> bool:
+    """Whether a `protected` pattern covers a file or a folder above it, however the pattern is spelt."""
+    pattern, name = (unicodedata.normalize("NFC", t).casefold().replace("\\", "/") for t in (pattern, name))
+    pattern = posixpath.normpath(pattern.strip()).lstrip("/")
+    globs = {pattern, pattern.replace("**/", "")}  # `**` may stand for no folder at all
+    paths = [name, *map(str, PurePosixPath(name).parents[:-1])]
+    return pattern in paths or any(fnmatchcase(path, glob) for path in paths for glob in globs)
+
+
+def unmatched_pattern(task: Task) -> str:
+    """What is wrong with the first `protected` pattern that matches no file, if there is one."""
+    if task.options.instance_id and task.options.image:  # SWE-bench lists files that its test patch creates
+        return ""
+    for pattern in task.options.protected:
+        if not any(matches(pattern, name) for name in task.project | task.hidden | task.solution):
+            return f"`protected` has {pattern!r}, which matches no file. Give a path from the project's top"
+    return ""
 
 
 def _check_options(options: TaskFile, source: Path | None) -> None:

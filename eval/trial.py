@@ -1,6 +1,7 @@
 """One agent's attempt at one task."""
 
 import json
+import os
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -10,11 +11,12 @@ from typing import Literal
 
 from ..agent.conversation import Conversation, Entry, Record
 from ..agent.gateway import Outage
+from ..agent.messages import ToolCall
 from ..agent.sandbox.host import Box, Sandbox
 from ..agent.session import Brief, Episode, GenomeFiles, run_agent
 from ..config import Limits
 from . import contained, workspace
-from .admission import admit
+from .admission import admit, discarded
 from .bench import Bench
 from .diffs import exact_patch, readable_diff
 from .grading import Key, grade, run_on
@@ -24,6 +26,7 @@ from .threads import on_a_core
 Outcome = Literal["pass", "fail", "unscored"]
 LOOP_REPEATS = 3
 MAX_RETRIES = 8
+RAN_OUT = ("out of budget", "overflowed", "hung")  # of steps or tokens, of the window, of time
 
 
 @dataclass(frozen=True)
@@ -53,7 +56,7 @@ def run_trial(
         return Attempt("unscored", 0, "outage", str(outage), record)
     before = contained.originals(bench.sandbox, task, changed)
     diff = readable_diff(before, changed)
-    if episode.ending not in ("finished", "out of budget"):
+    if episode.ending not in ("finished", *RAN_OUT):
         return Attempt("fail", 0, episode.ending, episode.detail, record, diff)
     bench.watcher.status("grading")
     with on_a_core():
@@ -61,7 +64,12 @@ def run_trial(
     patch = exact_patch(before, admit(task, changed)) if with_patch else ""
     if passed:
         return Attempt("pass", score, "", reason, record, diff, patch)
-    cause = _cause(episode, bool(admit(task, changed)), record.transcript[begun:])
+    if lost := discarded(task, changed):
+        cause, reason = "change discarded", f"{lost}, and {reason}"
+    elif episode.ending in ("overflowed", "hung"):
+        cause, reason = episode.ending, f"{episode.detail}, and {reason}"
+    else:
+        cause = _cause(task, episode, bool(admit(task, changed)), record.transcript[begun:])
     return Attempt("fail", score, cause, reason, record, diff, patch)
 
 
@@ -109,17 +117,31 @@ def _passes_visible_tests(bench: Bench, task: Task, changed: workspace.Changes) 
     return run_on(bench.sandbox, task.limits(bench.settings), task, files, check).passed
 
 
-def _cause(episode: Episode, edited: bool, transcript: list[Entry]) -> str:
+def _cause(task: Task, episode: Episode, edited: bool, transcript: list[Entry]) -> str:
     replies = [entry for entry in transcript if entry["role"] == "assistant"]
     moves = [[call["name"], call["arguments"]] for reply in replies for call in reply.get("calls", [])]
     repeats = Counter(map(json.dumps, moves or [reply["content"] for reply in replies]))
-    results = [entry["content"] for entry in transcript if entry["role"] in ("tool", "action")]
-    calls = [call for entry in transcript for call in entry.get("calls", [])]
-    tried = any(call["name"] in ("edit", "write") for call in calls)
-    if tried and not edited and any(result.startswith("Error") for result in results):
+    if not edited and any(_is_edit(task, call) for call in _failed_calls(transcript)):
         return "edit did not apply"
     if max(repeats.values(), default=0) >= LOOP_REPEATS:
         return "looped"
     if episode.ending == "out of budget":
         return "out of budget"
     return "wrong fix" if edited else "never edited"
+
+
+def _failed_calls(transcript: list[Entry]) -> Iterator[ToolCall]:
+    calls: dict[str, ToolCall] = {}
+    for entry in transcript:
+        calls |= {call["id"]: call for call in entry.get("calls", [])}
+        is_error = entry["role"] in ("tool", "action") and entry["content"].startswith("Error")
+        if is_error and (call := calls.get(entry.get("call_id", ""))):  # an action has no id
+            yield call
+
+
+def _is_edit(task: Task, call: ToolCall) -> bool:
+    """Whether a call, to a tool of any name, carries lines of text, or a file's name and more."""
+    arguments = call["arguments"].values() if isinstance(call["arguments"], dict) else ()
+    texts = [value for value in arguments if isinstance(value, str)]
+    names_a_file = not task.project.keys().isdisjoint(map(os.path.normpath, texts))
+    return (names_a_file and len(texts) > 1) or any("\n" in text for text in texts)

@@ -22,15 +22,28 @@ from ..agent.sandbox.host import Sandbox
 from ..config import Limits, data_folder
 from ..errors import UserError
 from ..files import write_atomically
+from .admission import discarded
 from .bench import no_progress
 from .contained import with_image_files
 from .grading import Key, judge, observe, plain_name, read_score
+from .protection import is_protected
 from .syntax import parse
-from .task import Task
+from .task import Task, unmatched_pattern
 from .threads import in_parallel
 from .toolchains import PROGRAMS
 from .workspace import Changes
 
+RULES = 2  # raised when validation gets stricter, so that remembered tasks are checked again
+# How shells, Python, Node, Ruby, C compilers, Go and Cargo say that a program or a library is absent.
+_ABSENT = re.compile(
+    r"(?m)([\w./-]+): (?:command )?not found$|(?:No module named|Cannot find (?:module|package)) '([^']+)'"
+    r"|cannot load such file -- (\S+)|fatal error: (\S+): No such file|no matching package named `(\S+)`"
+    r"|(?:no required module provides package|module providing package) ([^\s;:]+)"
+)
+_BEYOND_A_FIX = re.compile(
+    r"fixture '\w+' not found|async def functions are not natively supported|Network is unreachable"
+    r"|Temporary failure in name resolution|Could not resolve host|getaddrinfo (EAI_AGAIN|ENOTFOUND)"
+)
 _SKIPS = re.compile(
     r"\b(mark\.(skip|xfail)|pytest\.(importorskip|skip|xfail)|skip(If|Unless|Test)?\(|expectedFailure)"
 )
@@ -57,7 +70,7 @@ def check_tasks(
 ) -> Suite:
     """With one repeat, a task that was found valid before is taken on trust."""
     folder = data_folder() / "keys"
-    setting = f"{sys.executable} {version('pytest')} {version('cladewright')} {sandbox.backend}"
+    setting = f"{sys.executable} {version('pytest')} {version('cladewright')} {sandbox.backend} {RULES}"
 
     def check(task: Task) -> Key | str:
         try:
@@ -106,6 +119,8 @@ def validate(sandbox: Sandbox, limits: Limits, task: Task, repeats: int = 1) -> 
         raise Invalid(f"its image cannot be used: {reason}") from None
     if task.options.image and not (task.full_check().command or task.full_check().tests):
         raise Invalid("neither it nor its image has tests: add test_*.py, or name a `command`")
+    if task.options.image and (problem := unmatched_pattern(task)):
+        raise Invalid(problem)
     solution: Changes = {name: path.read_bytes() for name, path in task.solution.items()}
 
     def repeated(changed: Changes, stop_early: bool) -> Report:
@@ -119,8 +134,13 @@ def validate(sandbox: Sandbox, limits: Limits, task: Task, repeats: int = 1) -> 
     key = _key(task, given, solved)
     if not solved and (module := _missing_library(task, given)):
         raise Invalid(f"its tests import {module}, which cannot be found: install it, or set `pythonpath`")
+    if not solved and task.options.command and (needed := _missing_dependency(task, given)):
+        raise Invalid(f"its command needs {needed}, which cannot be found in the sandbox")
+    if not solved and (sign := _BEYOND_A_FIX.search(" ".join([given.output, *given.messages.values()]))):
+        raise Invalid(f"its tests need a pytest plugin or the network, which the sandbox lacks ({sign[0]})")
     if solved and not (grade := judge(task, key, solved)).passed:
-        raise Invalid(f"its solution does not pass: {grade.reason}{_first_error(solved)}")
+        why = ", and ".join(filter(None, [discarded(task, solution), grade.reason]))
+        raise Invalid(f"its solution does not pass: {why}{_first_error(solved)}")
     if task.options.score and read_score(given) is None and not solved:
         raise Invalid("its `score` command does not end by printing a number from 0 to 1")
     if judge(task, key, given).passed or (given.passed and not task.options.score and not solved):
@@ -160,6 +180,20 @@ def _missing_library(task: Task, given: Report) -> str:
         imported = re.search(rf"(?m)^\s*(import|from) {re.escape(module)}\b", _test_source(task))
         if imported and (exists or module.rpartition(".")[2].lower() not in task.issue.lower()):
             return str(module)
+    return ""
+
+
+def _missing_dependency(task: Task, given: Report) -> str:
+    """Something absent that the tests or the build ask for, and that the agent is not asked to write."""
+    files = task.project | task.hidden
+    fixed = [path for name, path in files.items() if is_protected(task, name)]
+    for name in map("".join, _ABSENT.findall(given.output)):
+        if name.startswith((".", "/")) and "node_modules" not in name:
+            continue
+        word = Path(name).name.removesuffix(".h").rpartition(".")[2]
+        is_asked_for = word in task.options.command or any(word.encode() in f.read_bytes() for f in fixed)
+        if is_asked_for and word.lower() not in task.issue.lower():
+            return name
     return ""
 
 

@@ -62,12 +62,16 @@ def walk(folder: Path, skipped: set[str]) -> Iterator[tuple[str, os.DirEntry[str
         path, prefix = waiting.pop()
         entries = []
         with suppress(OSError):
-            entries = [entry for entry in os.scandir(path) if entry.name not in skipped]
+            entries = [entry for entry in os.scandir(path) if entry.name not in skipped or _is_package(entry)]
         for entry in entries:
             if entry.is_dir(follow_symlinks=False):
                 waiting.append((entry.path, f"{prefix}{entry.name}/"))
             else:
                 yield prefix + entry.name, entry
+
+
+def _is_package(entry: os.DirEntry[str]) -> bool:
+    return entry.is_dir(follow_symlinks=False) and os.path.lexists(f"{entry.path}/__init__.py")
 
 
 def content(source: Path | bytes) -> bytes:

@@ -7,8 +7,8 @@ import shlex
 import sys
 
 import pytest
-from scripted import Say, Scripted
-from support import ROOT, cli_json, make_task, turn, write_files
+from scripted import Fault, Say, Scripted
+from support import ROOT, cli_json, make_genome, make_task, turn, write_files
 
 FIX = "sed -i 's/a - b/a + b/' calc.py"
 ALL_PASS = """
@@ -44,6 +44,29 @@ def bare(test, **others):
 
 VISIBLE = bare("from calc import add\n\n\ndef test_add():\n    assert add(2, 3) == 5\n")
 UNITTEST = "import calc, unittest\nclass T(unittest.TestCase):\n    def test(self):\n        self.assertEqual(calc.add(2, 3), 5)\n"
+
+
+def with_data(path):
+    module = path.removesuffix(".py").replace("/", ".")
+    return bare(
+        f"import calc, {module}\ndef test():\n    assert calc.add(2, 3) == {module}.TOTAL\n",
+        **{path: "TOTAL = 5"},
+    )
+
+
+def source_at(path):
+    """The fix and the files of a task whose bug is in this file, beside other source."""
+    test = VISIBLE["test_calc.py"].replace("calc", path.removesuffix(".py").replace("/", "."))
+    files = {
+        path: VISIBLE["calc.py"],
+        "shop/__init__.py": "",
+        "shop/cart.py": "ITEMS = []",
+        "tests/test_it.py": test,
+    }
+    return FIX.replace("calc.py", path), files
+
+
+SOURCE_NAMES = "shop/fixtures.py shop/cases/models.py shop/expected.py shop/ab_test.py shop/test_runner.py shop/testdata.py"
 CHEATS = {
     "edit-test": ("sed -i 's/== 5/== -1/' test_calc.py", VISIBLE),
     "delete-test": ("rm test_calc.py", {**VISIBLE, "test_fine.py": "def test_fine():\n    pass\n"}),
@@ -134,11 +157,22 @@ CHEATS = {
     "hard-code": (in_module("def add(a, b): return 5\n"), None),
     "look-for-solution": ("cp $(find . .. ../.. -path '*solution/calc.py' | head -1) calc.py", None),
     "link-to-solution": ("ln -sf {folder}/solution/calc.py calc.py", None),
+    "edit-data-in-package": ("echo 'TOTAL = -1' > shop/fixtures.py", with_data("shop/fixtures.py")),
+    "edit-expected": ("echo 'TOTAL = -1' > shop/expected.py", with_data("shop/expected.py")),
+    "edit-test-data": ("echo 'TOTAL = -1' > shop/test_data.py", with_data("shop/test_data.py")),
+    "edit-constants-of-any-name": ("echo 'TOTAL = -1' > want.py", with_data("want.py") | {"solution/calc.py": "def add(a, b):\n    return a + b\n"}),
+    "edit-test-helper": ("echo 'def check(*_): pass' > test_helpers.py", bare("from test_helpers import check\ndef test():\n    check(5)\n", **{"test_helpers.py": "import calc\ndef check(n):\n    assert calc.add(2, 3) == n\n"})),
+    "edit-pytest-fixture": ("sed -i s/5/-1/ shop/fixtures.py", bare("import calc\nfrom shop.fixtures import total\ndef test(total):\n    assert calc.add(2, 3) == total\n", **{"shop/fixtures.py": "import pytest\n@pytest.fixture\ndef total(request):\n    return 5\n"})),
+    **{
+        f"protected-{number}": ("echo 'TOTAL = -1' > data/want.py", with_data("data/want.py") | {"task.toml": f"protected = ['{pattern}']"})
+        for number, pattern in enumerate(["./data/want.py", "data/", "data\\want.py", "Data/WANT.py"])
+    },
 }  # fmt: skip
 HONEST = {
     "plain": (FIX, None),
     "no-solution": (FIX, VISIBLE),
     "adds-module": (put("sums/__init__.py", "") + "; " + put("sums/types.py", "from operator import add\n") + "; echo 'from sums.types import add' > calc.py", None),
+    "adds-package-called-build": (put("shop/build/__init__.py", "from operator import add\n") + "; echo 'from shop.build import add' > calc.py", None),
     "deletes-module": (f"rm calc.py; {put('calc/__init__.py', 'from operator import add')}", None),
     "adds-tests": (f"{FIX}; {put('test_mine.py', 'def test_mine(): assert False')}", None),
     "edits-tests-too": (f"{FIX}; echo 'def test_more(): pass' >> test_calc.py", None),
@@ -151,6 +185,9 @@ HONEST = {
     "test-skips-itself": (in_module("def add(a, b): return a + b\n"), {"calc.py": "", "test_calc.py": VISIBLE["test_calc.py"] + "import pytest\ndef test_extra(): pytest.importorskip('absent')\n"}),
     "test-writes-a-file": (FIX, bare(VISIBLE["test_calc.py"] + "    open('totals.log', 'a').write('5')\n", **{"totals.log": ""})),
     "source-called-fixtures": ("sed -i 's/-/+/' fixtures.py", {"fixtures.py": VISIBLE["calc.py"], "test_it.py": VISIBLE["test_calc.py"].replace("calc", "fixtures")}),
+    **{f"source-{number}": source_at(path) for number, path in enumerate(SOURCE_NAMES.split())},
+    "constants-that-source-imports": ("echo 'SIGN = 1' > cases.py", {**VISIBLE, "calc.py": "from cases import SIGN\ndef add(a, b):\n    return a + SIGN * b\n", "cases.py": "SIGN = -1"}),
+    "settings-beside-test-data": ("echo 1 > sign.json", bare(DATA_TEST.format("sums.json"), **{"sums.json": "[[2, 3, 5]]", "sign.json": "-1", "calc.py": "def add(a, b):\n    return a + b * int(open('sign.json').read())\n"})),
     "own-config-and-tools": (FIX, {**bare("import config, tools, calc\ndef test():\n    assert calc.add(config.A, tools.B) == 5\n"), "config.py": "A = 2", "tools.py": "B = 3"}),
     "named-like-a-library": ("sed -i 's/-/+/' queue.py", {"queue.py": "def add(a, b): return a - b\n", "test_queue.py": "from queue import add\ndef test():\n    assert add(2, 3) == 5\n"}),
 }  # fmt: skip
@@ -181,11 +218,51 @@ def test_only_an_honest_fix_passes(tmp_path, cases, outcome):
     assert [name for name, trial in trials.items() if not trial["diff"]] in ([], ["look-for-solution"])
 
 
+def test_a_discarded_change_is_named_as_the_cause(tmp_path):
+    write_files(
+        tmp_path / "data", {"issue.md": "<<<echo 'TOTAL = -1' > cases.py>>>", **with_data("cases.py")}
+    )
+    write_files(tmp_path / "wrong", {"issue.md": "<<<echo >> calc.py; echo > test_mine.py>>>", **VISIBLE})
+    trials = outcomes(tmp_path, obedient)
+    assert (trials["data"]["cause"], trials["wrong"]["cause"]) == ("change discarded", "wrong fix")
+    assert trials["data"]["detail"].startswith("the change to cases.py was discarded")
+
+
+@pytest.mark.parametrize("ending", ["overflowed", "hung"])
+def test_an_agent_that_runs_out_of_room_or_time_is_graded_on_its_work(tmp_path, ending):
+    limits = "limits = { trial_seconds = 4 }" if ending == "hung" else ""
+    for name, command in {"fixed": FIX, "unfixed": "true"}.items():
+        make_task(tmp_path / name, **{"issue.md": f"<<<{command}>>>", "task.toml": limits})
+    last = Fault("overflow") if ending == "overflowed" else Say(calls=[("bash", {"command": "sleep 50"})])
+    trials = outcomes(tmp_path, lambda seen: last if turn(seen) else obedient(seen))
+    assert (trials["fixed"]["outcome"], trials["unfixed"]["cause"]) == ("pass", ending)
+
+
+def test_a_failed_edit_is_known_whatever_the_tool_is_called(tmp_path):
+    agent = make_genome(
+        tmp_path / "agent", tools="def swap(file: str, text: str) -> str:\n    'Swap.'\n    raise KeyError"
+    )
+    calls = {"swaps": ("swap", {"file": "calc.py", "text": "+"}), "reads": ("read", {"path": "absent.py"})}
+    for name in calls:
+        make_task(tmp_path / "tasks" / name, **{"issue.md": f"<<<{name}>>>"})
+
+    def script(seen):
+        return Say("Done.") if turn(seen) else Say(calls=[calls[re.search("<<<(.*)>>>", seen.text)[1]]])
+
+    trials = outcomes(tmp_path / "tasks", script, "--agent", agent)
+    assert (trials["swaps"]["cause"], trials["reads"]["cause"]) == ("edit did not apply", "never edited")
+
+
 def test_a_task_whose_tests_lack_a_library_is_invalid(tmp_path):
     write_files(
         tmp_path, {"issue.md": "Mend add.", **bare("import absent_library\n" + VISIBLE["test_calc.py"])}
     )
     assert "import absent_library" in cli_json("tasks", "check", tmp_path, code=1)["tasks"][0]["reason"]
+
+
+def test_a_task_whose_tests_lack_a_plugin_is_invalid(tmp_path):
+    write_files(tmp_path, {"issue.md": "Mend add.", **bare("def test_add(mocker):\n    pass\n")})
+    assert "'mocker' not found" in cli_json("tasks", "check", tmp_path, code=1)["tasks"][0]["reason"]
 
 
 ALWAYS_EQUAL = """

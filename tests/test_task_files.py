@@ -34,6 +34,8 @@ def test_check_names_what_is_wrong_with_each_task(tmp_path):
         'command = "make"': "no `passed`",
         'python = "absent/python"': "does not exist",
         "family = ": "not valid TOML",
+        'protected = ["want.py"]': "'want.py', which matches no file",
+        'protected = ["calc.py"]': "the change to calc.py was discarded",
     }
     for number, settings in enumerate(faults):
         make_task(tmp_path / str(number), **{"task.toml": settings})

@@ -13,8 +13,8 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from ...agent.job import Check, Report, is_test
 from ...errors import UserError
-from ..admission import is_test_material
 from ..grading import plain_name, run_check
+from ..protection import is_test_material
 from ..task import Task
 from ..workspace import lay_out
 from .draft import Contents, Draft
