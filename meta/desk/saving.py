@@ -15,9 +15,9 @@ from ...agent.sandbox.host import Sandbox
 from ...config import Limits, data_folder
 from ...errors import UserError
 from ...eval import workspace
-from ...eval.task import CLUTTER, OWN_PARTS, read_task
+from ...eval.task import CLUTTER, OWN_PARTS, Tree, read_task
 from ...eval.validation import Invalid, validate
-from . import disk, place, toolchain
+from . import disk, needs, place, toolchain
 from .desk import Desk
 from .gitignore import IgnoreRules
 from .guard import GitFolders
@@ -75,10 +75,21 @@ def save_task(desk: Desk, turns: int = 1, check: str = "", passed: str = "") -> 
                 f"{k} = {json.dumps(v, ensure_ascii=False)}\n" for k, v in options.items()
             ).encode(),
         }
+        faults = []
         for files in [project | fix, project] if fix else [project]:  # today's code may not be a solution
             (draft := scratch / str(len(files))).mkdir()
             _write(draft, snapshots, files, own)
-            if not (fault := _fault(desk.sandbox, draft)):
+            faults.append(fault := _fault(desk.sandbox, draft))
+            if not fault and files is project:  # with no solution, nothing has shown that a fix can pass
+                task = read_task(draft)
+                (today := scratch / "today").mkdir()
+                _write(today, snapshots, {n: now[n] for n in now.keys() - left_out}, {})
+                passes, fault = needs.compare(desk.sandbox, snapshots.folder, task, Tree(today).files)
+                if passes and start.keys() <= now.keys():  # a solution cannot delete a file
+                    fault = faults[0]
+                if fault:
+                    raise UserError(f"No fix could pass that task, since {fault}. Name another check.")
+            if not fault:
                 (folder := _free_name(place.slug(job[0].text))).mkdir(0o700, parents=True)
                 _write(folder, snapshots, files, own)
                 return Saved(folder, files is not project, sorted(left_out))
@@ -104,6 +115,8 @@ def _options(folder: Path, project: Files, check: str, passed: str) -> dict[str,
             f"A task with the command `{check}` needs a pattern for the line that each passing test prints, "
             "since an exit code is easy to fake. For example: /task --passed '^ok (.*)'"
         )
+    if compiler := {"go": "go", "cargo": "rust"}.get(check.partition(" ")[0]):
+        options["toolchain"] = compiler
     return options | {"command": check, "passed": passed}
 
 

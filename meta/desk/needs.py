@@ -1,0 +1,65 @@
+"""Finding out whether a project's check needs something that a task saved from it would lack."""
+
+import os
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from ...agent.job import Report
+from ...agent.sandbox.host import Sandbox
+from ...config import Limits
+from ...eval import workspace
+from ...eval.grading import run_check
+from ...eval.task import CLUTTER, Task
+from . import toolchain
+
+_ERROR = re.compile(r"(?im)^.*(error\b|not found|no such|cannot|can't).*")
+_NOISE = re.compile(r"\S*/\S*|0x\w+|\d+")  # paths, addresses and times differ from run to run
+_READ_ONLY = re.compile("read-only file system|permission denied", re.IGNORECASE)
+
+
+class Comparison(NamedTuple):
+    passes: bool  # the check passes on the files alone
+    problem: str  # how it does worse there than in the project, if it does
+
+
+def compare(sandbox: Sandbox, project: Path, task: Task, files: Mapping[str, Path]) -> Comparison:
+    """Run the check on `files` alone, and again with the rest of the project and the user's programs."""
+    with sandbox.folder() as alone, sandbox.folder() as whole:
+        workspace.lay_out(alone, files)
+        workspace.lay_out(whole, files)
+        linked = _link_the_rest(whole, project)
+        access = toolchain.access(project, os.environ.get("PATH", os.defpath), network=False)
+        env = dict(access.env) | dict(task.access.env)
+        readable = (project, *access.readable, *task.access.readable)
+        access = replace(task.access, readable=readable, env=tuple(env.items()))
+        without = run_check(sandbox, alone, Limits(), task.access, task.full_check(), stop_early=False)
+        with_all = run_check(sandbox, whole, Limits(), access, task.full_check(), stop_early=False)
+    known = _errors(with_all)
+    errors = [line for gist, line in _errors(without).items() if gist not in known]
+    is_worse = with_all.passed or (errors and not _READ_ONLY.search(with_all.output))
+    if without.passed or not is_worse:
+        return Comparison(without.passed, "")
+    lacking = ", ".join([*linked[:5], "the programs on your PATH"])
+    sign = f" ({errors[0][:200]})" if errors else ""
+    return Comparison(False, f"its check{sign} needs something that a task does not get: one of {lacking}")
+
+
+def _link_the_rest(copy: Path, project: Path) -> list[str]:
+    """Link to whatever the project has and its copy lacks, and name those things."""
+    linked = []
+    for folder in [copy, *filter(Path.is_dir, copy.rglob("*"))]:
+        with suppress(OSError):
+            for entry in (project / folder.relative_to(copy)).iterdir():
+                if entry.name not in CLUTTER and not (folder / entry.name).exists():
+                    (folder / entry.name).symlink_to(entry)
+                    linked.append(str(entry.relative_to(project)))
+    return sorted(linked)
+
+
+def _errors(report: Report) -> dict[str, str]:
+    lines = (found[0].removeprefix("E ").strip() for found in _ERROR.finditer(report.output))
+    return {_NOISE.sub("", line): line for line in lines}
