@@ -27,6 +27,7 @@ class Action(NamedTuple):
     step: int  # the number of the model call that led to it
     call: ToolCall
     result: str
+    ended_ns: int
 
 
 @dataclass
@@ -189,7 +190,8 @@ class _Session:
             self.conversation.record.transcript.append({"role": "action", "calls": [call], "content": result})
         if self.interaction:
             self.interaction.current_call = None
-            self.interaction.actions.append(Action(self.conversation.record.steps, call, result[:2000]))
+            step = self.conversation.record.steps
+            self.interaction.actions.append(Action(step, call, result[:2000], time.time_ns()))
         self.conversation.watcher.acted(call, result)
         return {}
 

@@ -6,7 +6,7 @@ import string
 
 import pytest
 from scripted import Say, Scripted
-from support import cli, cli_json, turn
+from support import cli, cli_json, turn, write_files
 from terminal import QUESTION, git, make_project, obedient, repl
 from users import EVERY_SANDBOX, HAS_BWRAP, command_as
 
@@ -114,6 +114,54 @@ def test_the_user_is_asked_about_each_private_file(tmp_path, server):
         assert "marker-rsa" in sent(server) and "marker-ignored" in sent(server)
     result = solve(server, tmp_path, "run: cat local_settings.py keys/id_rsa", "--yes")
     assert result["withheld"] == ["keys/id_rsa"]
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_every_source_of_ignore_rules_counts_and_a_folders_name_does_not(tmp_path, server, backend):
+    top = make_project(tmp_path / "top", True, **{"my é/app.py": ""})
+    git(top, "worktree", "add", "-q", "../tree")
+    git(top, "config", "core.excludesFile", str(write_files(tmp_path, {"rules": "mine.txt"}) / "rules"))
+    folder = tmp_path / "tree/my é"
+    write_files(
+        tmp_path / "tree", {".gitignore": "deploy.sh\nprivate/\nbuild/\n**/dist/*.js\n**/vendor/lib/\n"}
+    )
+    write_files(make_project(folder / "nested", True), {".git/info/exclude": "notes.txt"})
+    private = ["mine.txt", "bin/deploy.sh", "private/out/a.csv", "vendor/.env", "nested/notes.txt"]
+    public = ["build/lib/app.txt", "dist/app.js", "vendor/lib/a.go"]
+    write_files(
+        folder, dict.fromkeys([*private, "build/lib/copy.txt"], "marker-") | dict.fromkeys(public, "ok")
+    )
+    result = solve(server, folder, "run: grep -r 'mark[e]r-' .", "--yes", "--sandbox", backend)
+    assert set(result["withheld"]) == {*private, "build/lib/copy.txt"}
+    assert_no_leak(sent(server))
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_a_private_file_that_the_user_makes_at_a_question_is_private(tmp_path, server, backend):
+    with repl(make_project(tmp_path, True), server, "--sandbox", backend) as terminal:
+        terminal.enter("run: cat .env", QUESTION)
+        write_files(tmp_path, {".env": DOTENV})
+        assert "wants to read .env" in terminal.enter("y", QUESTION)
+        assert "Interrupted" in terminal.interrupt()
+        terminal.enter("hello")
+    assert_no_leak(sent(server))
+
+
+def test_git_shows_no_tracked_key_file(tmp_path, server):
+    folder = make_project(tmp_path, True, **{".env": DOTENV, "old é/.env": "A=marker-old\n"})
+    git(folder, "rm", "-qr", "old é")
+    git(folder, "commit", "-qm", "Remove the keys")
+    calls = [["bash", {"command": command}] for command in ("git log -p", "git show HEAD:.env | cat")]
+    assert solve(server, folder, "use: " + json.dumps(calls), "--yes", code=1)["withheld"] == [".env"]
+    assert "+    return a - b" in sent(server)
+    assert_no_leak(sent(server))
+
+
+def test_the_placeholder_is_not_compiled_in_place_of_a_private_module(tmp_path, server):
+    check = "python3 -c 'from local_settings import NOTE'"
+    job = "run: python3 -m compileall ."
+    assert solve(server, private_project(tmp_path), job, "--yes", "--check", check)["solved"]
+    assert [*tmp_path.glob("__pycache__/calc.*")]
 
 
 def test_a_key_in_source_is_masked_and_survives_a_rewrite(tmp_path):

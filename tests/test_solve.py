@@ -206,6 +206,7 @@ def test_project_notes_are_found_in_any_case_and_encoding_mark(tmp_path, server)
 MUL = "```python\ndef mul(a, b):\n    return a * b\n```"
 BAD_EDIT = ("edit", {"path": "calc.py", "old": "not there", "new": "x"})
 GOOD_EDIT = ("edit", {"path": "calc.py", "old": "a - b", "new": "a + b"})
+SED = ("bash", {"command": "sleep 0.05; sed -i s/-/+/ calc.py"})
 
 
 @pytest.mark.parametrize(
@@ -216,6 +217,7 @@ GOOD_EDIT = ("edit", {"path": "calc.py", "old": "a - b", "new": "a + b"})
         ([Say(calls=[GOOD_EDIT]), Say("And next", cut_short=True)], "", "cut off"),
         ([Say(calls=[BAD_EDIT]), Say("Done.")], "", "not applied"),
         ([Say(calls=[GOOD_EDIT]), Say(calls=[BAD_EDIT]), Say("Done.")], "", "not applied"),
+        ([Say(calls=[BAD_EDIT]), Say(calls=[SED]), Say("Done.")], "", "finished"),
         ([Say("")], "", "empty reply"),
         ([Say(calls=[BAD_EDIT]), Say(calls=[GOOD_EDIT]), Say("Done.")], "", "finished"),
         ([Say("It subtracts:\n```python\ndef add(a, b):\n    return a - b\n```")], "", "finished"),
@@ -224,8 +226,18 @@ GOOD_EDIT = ("edit", {"path": "calc.py", "old": "a - b", "new": "a + b"})
 def test_success_means_that_the_job_was_done(tmp_path, replies, check, ending):
     with Scripted(lambda seen: replies[min(turn(seen), len(replies) - 1)]) as server:
         code = int(ending != "finished")
-        result = solve(server, make_project(tmp_path), "work", "--check", check, code=code)
+        result = solve(server, make_project(tmp_path), "work", "--yes", "--check", check, code=code)
     assert (result["ending"], result["solved"]) == (ending, not code)
+
+
+@pytest.mark.parametrize(
+    ("job", "code"), [("How would I multiply in calc.py?", 0), ("Why no mul? Add it.", 1)]
+)
+def test_code_in_a_reply_may_answer_a_question(tmp_path, job, code):
+    agent = make_genome(tmp_path / "agent", context="def read_actions(messages, job):\n    return []")
+    with Scripted(lambda seen: Say(MUL)) as server:
+        result = solve(server, make_project(tmp_path / "project"), job, "--agent", agent, code=code)
+    assert result["solved"] == (not code)
 
 
 def test_code_that_an_agent_drops_is_no_success(tmp_path):

@@ -22,7 +22,7 @@ class Cell:
     read_only: list[str] = field(default_factory=list)  # in the workspace; Landlock cannot do this
     # For `file_monitor`, which runs if there is a journal.
     journal: str = ""
-    private: list[str] = field(default_factory=list)
+    private: list[str] | None = None  # None if the box may read every file
     uncopied: list[str] = field(default_factory=list)
 
     @property

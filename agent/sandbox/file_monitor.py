@@ -9,8 +9,10 @@ get past it. The back end's own rules, which keep the sandbox inside the folder,
 """
 
 import errno
+import math
 import os
 import stat
+import time
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -24,6 +26,7 @@ from .seccomp import ALLOW, ASK_KEEPER, MISSING, PRETEND, Rule
 PLACEHOLDER = b"# [private: the user has not shared this file, and can attach it with @PATH]\n"
 _WRITING = os.O_ACCMODE | os.O_CREAT | os.O_TRUNC
 _RENAME_EXCHANGE = 2
+_START_SLACK_SECONDS = 60  # the host lists the private files some time before the monitor starts
 
 
 class _Path(NamedTuple):
@@ -60,7 +63,7 @@ def rules(cell: Cell) -> list[Rule]:
         Rule("openat2 fchmodat2", MISSING),  # callers fall back to the older calls
         Rule("prctl", PRETEND, 0, linux.PR_SET_DUMPABLE),  # or the caller's paths could not be read
     ]
-    if not cell.private:
+    if cell.private is None:
         found += [Rule("open", ALLOW, 1, 0, _WRITING), Rule("openat", ALLOW, 2, 0, _WRITING)]
     calls = [*_OPENS, *_REMOVALS, *_MODE_CHANGES, *_CREATIONS, *_RENAMES, *_LINKS]
     return [*found, Rule(" ".join(calls), ASK_KEEPER)]
@@ -71,13 +74,13 @@ class Journal:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._entries: set[str] = set()
+        self.entries: set[str] = set()
         self._is_synced = True
 
     def add(self, entry: str) -> None:
-        if entry in self._entries:
+        if entry in self.entries:
             return
-        self._entries.add(entry)
+        self.entries.add(entry)
         self._is_synced = False
         try:
             with os.fdopen(os.open(self._path, os.O_WRONLY | os.O_APPEND), "wb") as file:
@@ -97,7 +100,9 @@ class FileMonitor:
     def __init__(self, cell: Cell, host: Pipe) -> None:
         self.journal = Journal(Path(cell.journal))
         self._prefix, self._host = cell.workspace + "/", host
-        self._private, self._uncopied = set(cell.private), set(cell.uncopied)
+        self._private, self._uncopied = set(cell.private or ()), set(cell.uncopied)
+        self._listed_at = math.inf if cell.private is None else time.time() - _START_SLACK_SECONDS
+        self._seen = set(self._private)
         host.send({"pid": os.getpid()})
 
     def inspect(self, call: SystemCall) -> bool:
@@ -126,6 +131,10 @@ class FileMonitor:
             self._private.discard(path)
         truncates = bool(flags & os.O_TRUNC) and call.name != "truncate"
         reads = flags & os.O_ACCMODE != os.O_WRONLY and not truncates
+        if reads and self._is_new(path) and not self._ask("new", path):
+            self._private.add(path)
+        if flags & os.O_CREAT and _compiled_from(path) in self._private:
+            raise PermissionError(errno.EACCES, path)  # Python would take it for the real module's bytecode
         if reads and path in self._private:
             if not self._ask("read", path):
                 _substitute(call, flags)
@@ -138,6 +147,14 @@ class FileMonitor:
             os.truncate(call.outside(path), 0)
             self._private.discard(path)
         return True
+
+    def _is_new(self, path: str) -> bool:
+        """Whether someone else has lately made a file that is now read for the first time."""
+        if not path.startswith(self._prefix) or path in self._seen or not Path(path).is_file():
+            return False
+        self._seen.add(path)
+        is_own = path.removeprefix(self._prefix) in self.journal.entries
+        return not is_own and os.lstat(path).st_ctime > self._listed_at
 
     def _rename(self, call: SystemCall) -> None:
         source, target = (_resolve(call, path, follow=False) for path in _RENAMES[call.name])
@@ -184,6 +201,11 @@ def _resolve(call: SystemCall, path: _Path, follow: bool = True) -> str:
     name = "" if path.name is None else call.string(path.name)
     directory = AT_FDCWD if path.directory is None else call.integer(path.directory)
     return call.real_path(name, directory, follow)
+
+
+def _compiled_from(path: str) -> str:
+    folder, cache, name = path.rpartition("__pycache__/")
+    return f"{folder}{name.partition('.')[0]}.py" if cache else ""
 
 
 def _open_flags(call: SystemCall) -> int:

@@ -15,10 +15,11 @@ class FileRequest(NamedTuple):
     """A call that waits for the host's answer.
 
     `read` and `overwrite` concern a private file. `moved` says that the one at `source` gets another name.
-    `copy` comes before a change to a file that undo has no copy of.
+    `copy` comes before a change to a file that undo has no copy of. `new` asks whether a file that has
+    appeared since the turn began is public.
     """
 
-    op: Literal["read", "overwrite", "moved", "copy"]
+    op: Literal["read", "overwrite", "moved", "copy", "new"]
     path: str
     source: str = ""
 
@@ -26,7 +27,7 @@ class FileRequest(NamedTuple):
 @dataclass(frozen=True)
 class FileRules:
     journal: Path
-    private: list[str]  # real paths
+    private: list[str] | None  # real paths; None if the sandbox may read every file
     uncopied: list[str]
     decide: Callable[[FileRequest], bool]
 

@@ -51,7 +51,7 @@ def options(cell: Cell) -> list[str]:
     rules |= dict.fromkeys(cell.writable, "allow file-read* file-write*")
     # There is no file monitor here to ask the user, so what it would ask about is refused.
     rules |= dict.fromkeys([*cell.read_only, *cell.uncopied], "deny file-write*")
-    rules |= dict.fromkeys(cell.private, "deny file-read-data file-write*")
+    rules |= dict.fromkeys(cell.private or (), "deny file-read-data file-write*")
     profile, parameters = _BASE + (_NETWORK if cell.network else ""), []
     for index, path in enumerate(sorted(rules, key=Path)):
         profile += f'({rules[path]} (subpath (param "P{index}")))\n'

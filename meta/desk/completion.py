@@ -9,14 +9,17 @@ from .turn import Turn
 
 INCOMPLETE = ("cut off", "not applied", "empty reply")
 _CHANGES_FILES = re.compile("edit|write|patch|replace|apply|create|insert|splice")
+_QUESTION = re.compile(r"(?i)(how|what|why|when|where|which)\b(?! about)([^.?!\n]|\.\w)*\?")
 
 
 def shortfall(
     turn: Turn,
+    request: str,
     stops: Sequence[str],
     actions: Sequence[Action],
     native_tools: bool,
     sources: Callable[[], Mapping[str, str]],
+    modified_ns: Callable[[str], int],
 ) -> tuple[str, str] | None:
     """Return an ending from `INCOMPLETE` and its explanation, or None if nothing is amiss.
 
@@ -32,10 +35,11 @@ def shortfall(
     attempts = [action for action in actions if _changes_files(action)]
     for action in attempts:
         is_latest = action.step == (turn.steps if check_passed else attempts[-1].step)
-        if is_latest and action.result.startswith("Error"):
+        if is_latest and action.result.startswith("Error") and not _was_redone(action, actions, modified_ns):
             return "not applied", f"its last change failed. {action.result.splitlines()[0][:300]}"
     # An agent's own code may drop a code block without a word.
     may_be_dropped = not turn.changed or not (native_tools or check_passed)
+    may_be_dropped &= not _QUESTION.fullmatch(request.strip())  # whose answer may well show code
     if may_be_dropped and proposes_code(turn.reply, {}) and proposes_code(turn.reply, sources()):
         return "not applied", "the code in the reply is not in any file"
     if not vouched_for and not turn.reply.strip() and not actions:
@@ -50,6 +54,13 @@ def is_solved(turn: Turn) -> bool:
     if turn.check:
         return turn.check.passed
     return turn.ending == "finished" and bool(turn.changed or not (turn.refused or turn.restored))
+
+
+def _was_redone(failed: Action, actions: Sequence[Action], modified_ns: Callable[[str], int]) -> bool:
+    """Whether a later step changed the file in another way, as with a shell command."""
+    arguments = failed.call["arguments"]
+    path = str(arguments.get("path", "")) if isinstance(arguments, dict) else ""
+    return modified_ns(path) > max(action.ended_ns for action in actions if action.step == failed.step)
 
 
 def _changes_files(action: Action) -> bool:

@@ -8,9 +8,9 @@ import os
 import re
 import subprocess
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from ...errors import UserError
 from ...eval import workspace
@@ -20,26 +20,27 @@ from .snapshots import Snapshots
 
 _DEPENDENCY_FOLDERS = (
     r"node_modules|bower_components|\.yarn|\.pnpm-store|\.?venv|site-packages|__pypackages__|\.eggs|\.tox|\.nox"
-    r"|vendor|third_party|deps|Pods"
+    r"|Pods"
 )
 _BUILD_FOLDERS = (
     r"_?build|dist|target|out|bin|obj|generated|CMakeFiles|cmake-build-[\w-]+|[^/]+\.egg-info|htmlcov|coverage"
-    r"|__pycache__|\.(next|nuxt|svelte-kit|turbo|gradle|build|hypothesis)|\.\w+[-_]cache"
+    r"|(vendor|third_party|deps)(/[^/]+)?|__pycache__|\.(next|nuxt|svelte-kit|turbo|gradle|build|hypothesis)|\.\w+[-_]cache"
 )
 _BUILD_FILES = (
     r"\.(o|a|d|so|dylib|dll|exe|wasm|class|jar|pyc|whl|map|tsbuildinfo|lock|min\.js|d\.ts|pb\.go)"
     r"|_pb2(_grpc)?\.pyi?|(^|/)(_version\.py|package-lock\.json|\.coverage|\.python-version|\.gitignore)"
 )
 _DEPENDENCY = re.compile(rf"(^|/)({_DEPENDENCY_FOLDERS})/")
-_BUILD_OUTPUT = re.compile(rf"(^|/)({_BUILD_FOLDERS})/|({_BUILD_FILES})$")
+_BUILD_FOLDER = re.compile(rf"(?<![^/])({_BUILD_FOLDERS})/")
+_BUILD_FILE = re.compile(rf"({_BUILD_FILES})$")
 
 
 def is_dependency(name: str) -> bool:
     return bool(_DEPENDENCY.search(name))
 
 
-def is_build_output(name: str) -> bool:
-    return bool(_BUILD_OUTPUT.search(name))
+def in_build_folder(name: str) -> bool:
+    return bool(_BUILD_FOLDER.search(name))
 
 
 class IgnoreRules:
@@ -51,12 +52,17 @@ class IgnoreRules:
         self._prefix = "".join(f"{part}/" for part in folder.relative_to(top).parts)
         self._is_repository = (top / ".git").exists()
         own_home, common_home = git_homes(top / ".git")
-        self._files = {".git/info/exclude": _read(common_home / "info/exclude")}
+        self._files = {".git/info/exclude": _excludes_file(top) + b"\n" + _read(common_home / "info/exclude")}
         for parent in disk.parents(self._prefix):
             self._files[f"{parent}/.gitignore".lstrip("/")] = _read(top / parent / ".gitignore")
         for name, version in snapshots.files.items():
             if name.endswith(".gitignore") and name.rpartition("/")[2] == ".gitignore" and version.is_file:
                 self._files[self._prefix + name] = snapshots.content(version)
+        for name in [name for name in snapshots.files if name.endswith("/.git")]:  # nested repositories
+            self._is_repository = True
+            _, home = git_homes(folder / name)
+            rules = f"{self._prefix}{name}ignore"
+            self._files[rules] = _read(home / "info/exclude") + b"\n" + self._files.get(rules, b"")
         self._index = _read(own_home / "index")
 
     def __eq__(self, other: object) -> bool:
@@ -65,7 +71,7 @@ class IgnoreRules:
     def ignored(self, names: Iterable[str]) -> set[str]:
         """Return those of the names that a rule matches and that git does not track."""
         listing = b"".join(os.fsencode(f"./{self._prefix}{name}\0") for name in names)
-        if not listing or not (self._is_repository or any(self._files.values())):
+        if not listing or not (self._is_repository or any(map(bytes.strip, self._files.values()))):
             return set()
         with tempfile.TemporaryDirectory() as temporary:
             scratch = Path(temporary)
@@ -80,6 +86,27 @@ class IgnoreRules:
                 with suppress(UserError):  # with an index that cannot be read, more files are private
                     found -= _git(scratch, "-c", "core.fsmonitor=", "ls-files", "-z")
         return {name.removeprefix(self._prefix) for name in found}
+
+    def build_output(self, names: Collection[str]) -> set[str]:
+        """Return the names that are ignored as build output or vendored code.
+
+        A folder's name is not enough: a rule must cover the whole folder, or all its files of one type,
+        and not the folder above it. So `bin/` counts, while `bin/deploy.sh` and `private/` do not.
+        """
+        probes = {
+            name: [
+                (f"{name[: folder.end()]}any{suffix}", f"{name[: folder.start()]}any{suffix}")
+                for suffix in ("", PurePosixPath(name).suffix)
+            ]
+            for name in names
+            if (folder := _BUILD_FOLDER.search(name))
+        }
+        ignored = self.ignored({probe for pairs in probes.values() for pair in pairs for probe in pair})
+        return set(filter(_BUILD_FILE.search, names)) | {
+            name
+            for name, pairs in probes.items()
+            if any(inside in ignored and above not in ignored for inside, above in pairs)
+        }
 
     def _drop_rules_that_ignore_the_folder(self, scratch: Path) -> None:
         """A project in an ignored folder, as under a repository of dot-files, has only its own rules."""
@@ -99,6 +126,15 @@ def _git(repository: Path, *arguments: str, feed: bytes = b"") -> set[str]:
     if done.returncode > 1:
         raise UserError(f"Git could not tell which files are ignored: {os.fsdecode(done.stderr).strip()}")
     return {os.fsdecode(name) for name in done.stdout.split(b"\0") if name}
+
+
+def _excludes_file(top: Path) -> bytes:
+    """The rules in the file that the repository's settings name. Reading a setting runs no program."""
+    with suppress(UserError):
+        if (top / ".git").exists():
+            for name in _git(top, "config", "--path", "-z", "core.excludesFile"):
+                return _read(top / name)
+    return b""
 
 
 def _read(path: Path) -> bytes:

@@ -1,6 +1,7 @@
 """What a turn's sandboxes may do only with the user's consent, and asking for it."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
@@ -13,6 +14,8 @@ from .private_files import PrivateFiles, source_of
 from .recording import Recording
 from .snapshots import Snapshots
 from .turn import Attendant, Consent, Question, Turn
+
+_GIT_OBJECT = re.compile(r"""\bgit\b[^;&|\n]*?\b(?:show|cat-file)\b[^;&|\n:]*:["']?(?:\./)?([^;&|\n<>"']+)""")
 
 
 class Permissions:
@@ -41,13 +44,15 @@ class Permissions:
         uncopied = [name for name, version in self._snapshots.files.items() if not version.copied]
         return FileRules(
             journal=self.recording.journal,
-            private=[] if for_check else [self._prefix + name for name in self._private.names],
+            private=None if for_check else [self._prefix + name for name in self._private.names],
             uncopied=[self._prefix + name for name in uncopied if self._snapshots.files[name].is_file],
             decide=self._decide,
         )
 
     def may_run(self, command: str) -> bool:
-        allowed = self._ask("command", command) != "no"
+        # `git show HEAD:.env` gives a tracked file's content without opening the file.
+        shown = [name for rest in _GIT_OBJECT.findall(command) for name in (rest.strip(), *rest.split()[:1])]
+        allowed = all(map(self.may_read, shown)) and self._ask("command", command) != "no"
         if not allowed:
             self._turn.refused.append(command)
         return allowed
@@ -78,6 +83,8 @@ class Permissions:
         match request.op:
             case "read":
                 return self._tool_may_read(source_of(name))
+            case "new":
+                return not self._is_private_now(name)
             case "overwrite":  # the new content would have been made from the placeholder
                 is_blocked = name in self._turn.withheld
                 if is_blocked:
@@ -90,6 +97,13 @@ class Permissions:
             case "copy":
                 self._attendant.status(f"copying {name}, so that it can be undone")
                 return self._snapshots.large_files.copy(request.path) or self._may_destroy(name)
+
+    def _is_private_now(self, name: str) -> bool:
+        assert self.recording
+        self._private.notice_new(self._snapshots, name, self.recording.look)
+        if name in self._private.names:
+            self._secrets.learn(self._snapshots, [name])
+        return name in self._private.names
 
     def _tool_may_read(self, name: str) -> bool:
         call = self.interaction.current_call if self.interaction else None

@@ -12,6 +12,10 @@ from .snapshots import Changes, Snapshots, Version
 Shape = TypeVar("Shape")
 MAX_SETTINGS_BYTES, MAX_SETTINGS_FILES = 2**16, 500
 _MASK = re.compile(r"\[hidden(:[0-9a-f]{6})?\]")
+# One file's part of `git show` or `git log -p`, which read the history and not the file.
+_GIT_PATCH = re.compile(
+    r"""(?m)^diff --git .* "?\w/(.*?)"?\n(?:(?!diff |@@).+\n){1,8}(@@.*(?:\n[-+ @\\].*)+)"""
+)
 _SECRET_VARIABLE = re.compile("KEY|TOKEN|SECRET|PASSW")
 
 
@@ -21,6 +25,7 @@ class Secrets:
     def __init__(self) -> None:
         self._masks: dict[str, str] = {}
         self._shared: set[str] = set()
+        self._shared_files: set[str] = set()
         self._held_by_agent: dict[str, str] = {}  # by mask
         self._scanned: set[int | str] = set()  # hashes of texts, and digests of files
         variables = (f"{name}={value}" for name, value in os.environ.items() if _SECRET_VARIABLE.search(name))
@@ -30,13 +35,14 @@ class Secrets:
         """Take in the values that private files hold, which may have no shape that a pattern could know."""
         likeliest_first = sorted(private, key=lambda name: (not is_key_file(name), name.count("/"), name))
         for name in likeliest_first[:MAX_SETTINGS_FILES]:
-            version = snapshots.files[name]
-            if version.digest not in self._scanned:
+            version = snapshots.files.get(name)
+            if version and version.digest not in self._scanned:
                 self._scanned.add(version.digest)
                 self._add(_values_in(snapshots, version))
 
     def share(self, snapshots: Snapshots, name: str) -> None:
         """Stop masking what is in a file that the user has shared."""
+        self._shared_files.add(name)
         if name in snapshots.files:
             self._shared |= _values_in(snapshots, snapshots.files[name])
             self._masks = {secret: mask for secret, mask in self._masks.items() if secret not in self._shared}
@@ -72,6 +78,9 @@ class Secrets:
         if hash(text) not in self._scanned:  # each request repeats the whole conversation
             self._scanned.add(hash(text))
             self._add(find_keys(text))
+            for name, hunks in _GIT_PATCH.findall(text):
+                if is_key_file(name) and name not in self._shared_files:
+                    self._add({hunks.strip()})
         return text
 
     def _add(self, found: set[str]) -> None:

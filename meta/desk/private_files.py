@@ -3,13 +3,13 @@
 import json
 import os
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from pathlib import Path
 
 from ...credentials import is_key_file
 from ...files import write_atomically
-from .gitignore import IgnoreRules, is_build_output, is_dependency
+from .gitignore import IgnoreRules, in_build_folder, is_dependency
 from .snapshots import Snapshots
 
 _COMPILED = re.compile(r"(.*?)__pycache__/([^/.]+)\.[^/]*pyc")
@@ -40,6 +40,7 @@ class PrivateFiles:
             stored = json.loads(self._path.read_text("utf-8"))
             self._shared_always, self._pinned = set(stored["shared"]), set(stored["pinned"])
         self._pinned &= files.keys()
+        self._classified &= files.keys()
         rules = IgnoreRules(snapshots)
         if rules != self._rules:
             self._rules, self._classified, self._matched = rules, set(), set()
@@ -49,9 +50,18 @@ class PrivateFiles:
         found = (self._matched & files.keys()) | self._pinned
         found |= {_link_target(snapshots, name) for name in found if is_key_file(name)}
         self.names = {name for name in found - self.shared if name in files and files[name].is_file}
+        self.names |= _copies_in_builds(snapshots, self.names) - self.shared
         if any(name.endswith(".py") for name in self.names):
             compiled = (name for name in files if name.endswith(".pyc"))
             self.names |= {name for name in compiled if source_of(name) in self.names}
+
+    def notice_new(self, snapshots: Snapshots, name: str, look: Callable[[], None]) -> None:
+        """Classify a file that may have appeared during a turn. No file stops being private."""
+        if name not in self._classified:
+            before = self.names
+            look()
+            self.scan(snapshots)
+            self.names |= before
 
     def share(self, name: str, always: bool = False) -> None:
         self.names -= {other for other in self.names if source_of(other) == name}
@@ -91,8 +101,18 @@ def _match(snapshots: Snapshots, rules: IgnoreRules, names: list[str]) -> set[st
     markers = (name for name in snapshots.files if name.endswith(("/pyvenv.cfg", "/conda-meta")))
     skipped = (".git/", *(name.rpartition("/")[0] + "/" for name in markers))
     own = [name for name in names if not name.startswith(skipped) and not is_dependency(name)]
-    ignored = rules.ignored(name for name in own if "/.git/" not in name and not is_build_output(name))
+    ignored = rules.ignored({name for name in own if "/.git/" not in name} - rules.build_output(own))
     return {name for name in ignored if not _is_program(snapshots, name)} | set(filter(is_key_file, own))
+
+
+def _copies_in_builds(snapshots: Snapshots, private: set[str]) -> set[str]:
+    """A build often copies a settings file into its output."""
+    digests = {snapshots.files[name].digest for name in private}
+    return {
+        name
+        for name, version in snapshots.files.items()
+        if version.digest in digests and in_build_folder(name) and snapshots.content(version).strip()
+    }
 
 
 def _is_program(snapshots: Snapshots, name: str) -> bool:

@@ -37,12 +37,16 @@ class Recording:
             TurnLog(snapshots).add(self.step, text)
         snapshots.sync()
 
+    def look(self) -> None:
+        """Bring the snapshots up to date in mid-turn."""
+        self._snapshots.look(self.step, guard.users_folders(self._terms["sealed"]))
+
     @contextmanager
     def users_time(self) -> Iterator[None]:
         """Put every change in this block down to the user. The turn's sandboxes must be paused."""
         snapshots = self._snapshots
         with snapshots.transaction():
-            snapshots.look(self.step, guard.users_folders(self._terms["sealed"]))
+            self.look()
             snapshots.set_note(self.step, self._terms | {"at_question": True})
         try:
             yield

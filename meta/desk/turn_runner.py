@@ -1,5 +1,6 @@
 """Running one turn: the agent in its sandbox, then the user's check, with every change recorded for undo."""
 
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -58,7 +59,7 @@ class TurnRunner:
                 put_back_guarded()
                 self._attendant.status("running the check")
                 self.turn.check = self._run_check()
-        self._summarise(step, conversation)
+        self._summarise(step, text, conversation)
         return self.turn
 
     def _prepare(
@@ -172,7 +173,7 @@ class TurnRunner:
             finally:
                 self._permissions.boxes.remove(box)
 
-    def _summarise(self, step: int, conversation: window.FittedConversation) -> None:
+    def _summarise(self, step: int, text: str, conversation: window.FittedConversation) -> None:
         turn, hide = self.turn, self._secrets.hide
         changes = undo.visible(undo.own_changes(self._snapshots, step)[0])
         turn.changed = {name: undo.kind(change) for name, change in changes.items()}
@@ -182,9 +183,14 @@ class TurnRunner:
         turn.reply = replies[-1]["content"] if replies else ""
         if turn.ending == "finished":
             actions, native = self._interaction.actions, conversation.gateway.model.native_tools
-            shortfall = completion.shortfall(turn, conversation.stops, actions, native, self._python_sources)
+            shortfall = completion.shortfall(
+                turn, text, conversation.stops, actions, native, self._python_sources, self._modified_ns
+            )
             turn.ending, turn.detail = shortfall or ("finished", "")
         turn.reply, turn.detail = hide(turn.reply), hide(turn.detail)
+
+    def _modified_ns(self, path: str) -> int:
+        return self._snapshots.modified_ns(os.path.relpath(self._folder.path / path, self._folder.path))
 
     def _python_sources(self) -> dict[str, str]:
         return {
