@@ -133,16 +133,18 @@ def _ask_again(failure: str, messages: list[Message], job: Job) -> str:
 
 
 def _answers_in_code(job: Job) -> bool:
-    """Return whether the model lacks native tools, and the project is empty or mostly valid Python."""
+    """Return whether the model lacks native tools, and the job is in valid Python or makes a first file."""
     if job.native_tools:
         return False
     sources = source_files()
     python = [path for path in sources if path.suffix == ".py"]
-    return not sources or (len(python) * 2 > len(sources) and any(map(is_python, python)))
+    if not sources:
+        return any(not Path(path).exists() for path in named_files(job.text))
+    return len(python) * 2 > len(sources) and any(map(is_python, python))
 
 
 def _sees_all_code(job: Job) -> bool:
     """Return whether the first message shows every source, and the job is not about another kind of file."""
     others = [path for path in named_files(job.text) if Path(path).exists() and not is_python(path)]
     size = sum(path.stat().st_size for path in source_files())
-    return 0 < size <= min(SOURCE_CHARS, job.window) and bool(job.check or not others)
+    return size <= min(SOURCE_CHARS, job.window) and bool(job.check or not others)

@@ -123,6 +123,8 @@ def _remove_as_asked(project: Project) -> None:
 def _create(project: Project, block: Block, path: str) -> None:
     if not block.closed:
         raise Unusable("It has no closing fence, so it may be cut off.")
+    if not block.code.strip() and "__init__" not in path and not intent.mentions(project.request, "empty"):
+        raise Unusable("It is empty.")
     project.after[path] = block.code
 
 

@@ -210,6 +210,7 @@ def test_code_goes_to_the_right_file(apply, job, files, reply, expected):
 REJECTED = {  # the job, the project, the reply, and part of the reason
     "a syntax error": ("Add mul", CALC, block(MUL.replace(":", "")), "not valid Python"),
     "cut off": ("Add mul", CALC, "```python\ndef mul(a, b):\n    return a", "cut off"),
+    "an empty file": ("Create a.py", {}, block(""), "empty"),
     "a diff": ("Fix add", CALC, block("-a\n+b\n", "diff"), "diff"),
     "part of a function": (
         "Fix add",

@@ -236,3 +236,10 @@ def test_the_released_seed_still_works(tmp_path, native_tools):
         make_task(tmp_path / "task"), lambda seen: Say(FIXED), "--agent", agent, native_tools=native_tools
     )
     assert trial["outcome"] == "pass"
+
+
+def test_a_first_file_is_made_from_a_code_block_with_no_tools_on_offer(tmp_path):
+    (folder := tmp_path / "project").mkdir()
+    _, seen = solve(folder, "Create hi.py", "```python\nprint('hi')\n```")
+    assert (folder / "hi.py").read_text() == "print('hi')\n"
+    assert "edit(path" not in seen[0].system
