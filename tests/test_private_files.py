@@ -194,6 +194,7 @@ def test_a_file_that_was_withheld_is_not_written_over(tmp_path, server):
     job = "use: " + json.dumps([["read", {"path": ".env"}], ["write", {"path": ".env", "content": "A=1"}]])
     done = cli("solve", job, "--yes", *server.flags("ollama"), cwd=private_project(tmp_path), code=1)
     assert (tmp_path / ".env").read_text() == DOTENV and "@PATH" in done.stdout
+    assert "replace them: .env" in server.seen[-1].system
 
 
 @pytest.mark.skipif(not HAS_BWRAP, reason="bubblewrap is not installed")

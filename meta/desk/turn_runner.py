@@ -66,6 +66,7 @@ class TurnRunner:
         self, gateway: Gateway, genome: GenomeFiles, chat: chats.Chat, text: str
     ) -> tuple[window.FittedConversation, Brief]:
         conversation = window.FittedConversation(gateway, self._limits, self._attendant, self._secrets, text)
+        conversation.withheld = self.turn.withheld
         folder, room = self._folder.path, conversation.window
         parts = [chat.news + text]
         for mention, name in attachments.mentioned(folder, text, self._attendant.notice).items():

@@ -16,6 +16,11 @@ SHRINK, MAX_SHRINKS = 0.7, 6
 SHORTEST_CLIP = 100
 DROPPED = "[Earlier messages are left out.]"
 NO_RESULT = "[This call was stopped before it gave a result.]"
+WITHHELD = (
+    "\n\nThe user has not shared these files, so your programs read a placeholder or get an error. "
+    "The files themselves are sound. Do not repair or replace them: {}"
+)
+MAX_WITHHELD = 10
 
 
 class FittedConversation(Conversation):
@@ -27,6 +32,7 @@ class FittedConversation(Conversation):
         """`request` is the user's words in this turn, which are never dropped."""
         super().__init__(gateway, limits, watcher)
         self.secrets, self.notes = secrets, ""
+        self.withheld: list[str] = []  # private files that the agent has tried to read
         self._request = secrets.hide(request)
         self._share = 1.0  # of the window, which shrinks whenever the provider says that it is smaller
 
@@ -37,6 +43,8 @@ class FittedConversation(Conversation):
         tools: Sequence[ToolSchema] = (),
         temperature: float = 0,
     ) -> Message:
+        if self.withheld:  # or "file is not a database" would look like a fault to fix
+            system += WITHHELD.format(", ".join(self.withheld[:MAX_WITHHELD]))
         system = self.secrets.hide(
             f"{system}\n\nThe project's AGENTS.md says:\n{self.notes}" if self.notes else system
         )
