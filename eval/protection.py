@@ -32,7 +32,8 @@ _EXECUTED = re.compile(
 )
 _COMPARES = re.compile(r"\b(diff|cmp|grep)\b|\[ ")
 _PRINTING = re.compile(r"(?:print|echo|puts|log|cout|write).*", re.IGNORECASE)
-_TESTING = re.compile(r"^\s*((async )?def test|(import|from) (pytest|unittest)\b)", re.MULTILINE)
+_HAS_TESTS = re.compile(r"^\s*(async )?def test|TestCase\)", re.MULTILINE)
+_USES_PYTEST = re.compile(r"^(import|from) pytest\b", re.MULTILINE)
 _LOGIC = re.compile(r"\b(class|struct|impl|lambda) |\b(def|func|fn|function)\b[^(\n]*\((?!\))|=>|\) *\{")
 _IMPORT = re.compile(r"^\s*(?:from|import|export|#include|use|(?:pub )?mod|source)\b.*|\brequire\b.*", re.M)
 
@@ -47,7 +48,7 @@ def is_protected(task: Task, name: str) -> bool:
     options, project = task.options, task.project
     if name in task.hidden or _STEERING.search(name) or is_listed(task, name):
         return True
-    if name in task.solution and not (is_test(name) and _TESTING.search(_text(task.solution[name]))):
+    if name in task.solution and not (is_test(name) and _HAS_TESTS.search(_text(task.solution[name]))):
         return False
     if (options.command or options.score) and (_BUILD.search(name) or name in runners(task)):
         return True
@@ -89,24 +90,38 @@ def runners(task: Task) -> list[str]:
 
 def _is_source(task: Task, name: str) -> bool:
     """Whether code that is named like a test, or like a test's data, is part of the program."""
-    project = task.project
-    text, top = _text(project[name]), name.partition("/")[0] + "/"
-    if _TESTING.search(text) or (is_test(name) and (is_test(top) or not name.endswith(".py"))):
+    text, top = _text(task.project[name]), name.partition("/")[0] + "/"
+    if is_test(name) and (is_test(top) or _HAS_TESTS.search(text) or not name.endswith(".py")):
         return False
-    if _is_program(name, text):
-        return not (task.solution and ("/" not in name or _supports_tests(top)))
+    if _USES_PYTEST.search(text):
+        return False
     program = _program(task, name)
-    if any(_imports(other, text, name) for other, text in program.items()):
+    if any(_imports(other, source, name) for other, source in program.items()):
         return True
-    if task.solution or is_test(f"{PurePosixPath(name).parent}/"):
+    if _is_program(name, text):
+        return not (task.solution and _supports_tests(top))
+    if task.solution:
         return False
-    # What is left is source only if a test is about it: the test, and the file itself, use no other code.
-    modules = {*map(_module, program)}
-    return modules.isdisjoint(_words(" ".join(_IMPORT.findall(text)))) and any(
-        _imports(test, source, name) and modules.isdisjoint(_words(source))
-        for test, source in _tests(task).items()
-        if not _STEERING.search(test)
+    return _is_tested(task, name, {*map(_module, program)})
+
+
+def _is_tested(task: Task, name: str, others: set[str]) -> bool:
+    """Whether a test is about this file: it is named after it, checks a constant of it, or uses only it."""
+    text = _text(task.project[name])
+    stands_alone = others.isdisjoint(_words(" ".join(_IMPORT.findall(text))))
+    constants = "|".join(re.findall(r"(?m)^(\w+) *[:=]", text))
+    against_literal = re.compile(
+        rf"""assert(Equal\()? ?(len\()?[\w.]*\b({constants})\b\S*( ==|,) [-\d'"\[{{(]"""
     )
+    for test, source in _tests(task).items():
+        is_helper = is_test(f"{PurePosixPath(name).parent}/") and test.startswith(name.rpartition("/")[0])
+        if test == name or is_helper or _STEERING.search(test) or not _imports(test, source, name):
+            continue
+        is_namesake = _module(test) == f"test_{_module(name)}" and _LOGIC.search(text)
+        is_only = stands_alone and others.isdisjoint(_words(source))
+        if is_namesake or is_only or (constants and against_literal.search(source) and not is_test(name)):
+            return True
+    return False
 
 
 def _holds_expected_values(task: Task, name: str) -> bool:
@@ -132,7 +147,10 @@ def _is_program(name: str, text: str) -> bool:
     """Whether this code is plainly source. A file in an image reads as empty."""
     if is_test(name) or _TEST_SUPPORT.search(name):
         return False
-    return not (_AMBIGUOUS.search(name) and text.strip()) or bool(_LOGIC.search(text))
+    if not _AMBIGUOUS.search(name):
+        return True
+    is_fixture = "/" not in name or name.lower().startswith("fixture")
+    return not is_fixture and bool(_LOGIC.search(text) or not text.strip())
 
 
 def _is_test_data(task: Task, name: str) -> bool:

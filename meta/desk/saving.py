@@ -94,8 +94,9 @@ def save_task(desk: Desk, turns: int = 1, check: str = "", passed: str = "") -> 
                 _write(folder, snapshots, files, own)
                 return Saved(folder, files is not project, sorted(left_out))
     raise UserError(
-        f"That is not a usable task, since {fault}. A task needs a test that fails before the fix: "
-        "add one, or name another check, and use /task again."
+        f"That is not a usable task, since {fault}. A task needs a test that fails before the fix, "
+        "and that runs without ignored files such as node_modules: add one, or name another check, "
+        "and use /task again."
     )
 
 
