@@ -14,6 +14,7 @@ from ..agent.gateway import Outage
 from ..agent.messages import ToolCall
 from ..agent.sandbox.host import Box, Sandbox
 from ..agent.session import Brief, Episode, GenomeFiles, run_agent
+from ..agent.toolbox import REJECTION
 from ..config import Limits
 from . import contained, workspace
 from .admission import admit, discarded
@@ -140,8 +141,9 @@ def _failed_calls(transcript: list[Entry]) -> Iterator[ToolCall]:
 
 
 def _is_edit(task: Task, call: ToolCall) -> bool:
-    """Whether a call, to a tool of any name, carries lines of text, or a file's name and more."""
+    """Whether a call is a rejected code block, or carries lines of text, or a file's name and more."""
     arguments = call["arguments"].values() if isinstance(call["arguments"], dict) else ()
     texts = [value for value in arguments if isinstance(value, str)]
     names_a_file = not task.project.keys().isdisjoint(map(os.path.normpath, texts))
-    return (names_a_file and len(texts) > 1) or any("\n" in text for text in texts)
+    carries_code = (names_a_file and len(texts) > 1) or any("\n" in text for text in texts)
+    return carries_code or call["name"] == REJECTION

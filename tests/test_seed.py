@@ -3,6 +3,7 @@
 import codecs
 import itertools
 import json
+import subprocess
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -243,3 +244,19 @@ def test_a_first_file_is_made_from_a_code_block_with_no_tools_on_offer(tmp_path)
     _, seen = solve(folder, "Create hi.py", "```python\nprint('hi')\n```")
     assert (folder / "hi.py").read_text() == "print('hi')\n"
     assert "edit(path" not in seen[0].system
+
+
+def test_a_git_ignored_file_is_neither_shown_nor_changed(tmp_path):
+    files = {"calc.py": "X = 1\n", "local.py": "KEY = 'hunter2'\n", ".gitignore": "local.py\n"}
+    folder = write_files(tmp_path / "project", files)
+    subprocess.run(["git", "init", "-q"], cwd=folder, check=True)
+    result, seen = solve(folder, "Set the key", "local.py:\n```python\nKEY = 'new'\n```", code=1)
+    assert (result["solved"], result["changed"]) == (False, {})
+    assert "local.py" not in seen[0].text
+    assert "local.py is private" in seen[1].text
+
+
+def test_a_trial_whose_blocks_are_all_rejected_has_that_as_its_cause(tmp_path):
+    reply = FIXED.replace(":", "")
+    trial, _ = attempt(make_task(tmp_path / "task"), lambda seen: Say(reply), native_tools=False)
+    assert trial["cause"] == "edit did not apply"
