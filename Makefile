@@ -10,7 +10,7 @@ smoke: $(VENV)/.installed
 
 # The tests start hundreds of processes, which would otherwise each compile the package.
 test: $(VENV)/.installed-dev
-	$(BIN)/python -m compileall -q agent cli eval meta *.py
+	$(BIN)/python -m compileall -q agent cli eval meta utils *.py
 	$(BIN)/python -m pytest -n 3 $(ARGS)
 
 # mypy names a package after its folder, so it reads this one through a link with the right name.

@@ -5,7 +5,7 @@ import time
 
 from harness import row
 
-from cladewright.eval.diffs import exact_patch
+from cladewright.utils.diffs import exact_patch
 
 SMALL, LARGE = 12_000, 120_000
 MOST_GROWTH = 25  # for ten times the lines; a quadratic method takes 100 times as long

@@ -16,7 +16,6 @@ import time
 from pathlib import Path
 
 from cladewright.config import Settings
-from cladewright.eval.diffs import readable_diff
 from cladewright.eval.suite import BUNDLED
 from cladewright.meta.duel import Finding
 from cladewright.meta.history import EDIT_COST, History, Result, Standing
@@ -27,6 +26,7 @@ from cladewright.meta.policies.bounds import clopper_pearson
 from cladewright.meta.policies.tally import Tally
 from cladewright.meta.runs import Run
 from cladewright.meta.wording import as_data
+from cladewright.utils.diffs import readable_diff
 
 SPLITS = ("train", "holdout", "sealed")
 TOKENS, DOLLARS, SECONDS = 14_000, 0.004, 20.0  # of each trial and edit

@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..errors import UserError
-from ..meta import budget, interrupts, opening
+from ..meta import budget, opening
 from ..meta.evolution import Evolution
 from ..meta.observer import Observer
 from ..meta.runs import Run
 from ..meta.summary import summarise
+from ..utils import interrupts
 from .report.page import remove_report, write_report
 
 

@@ -10,8 +10,9 @@ from rich.table import Table
 from rich.text import Text
 
 from ..meta.observer import Observer, Snapshot
+from ..utils.formatting import duration, money, printable
 from . import tree
-from .output import console, duration, money, printable
+from .output import console
 from .results import BOUND_LEGEND, plan_text
 
 if TYPE_CHECKING:

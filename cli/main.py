@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from ..errors import UserError
-from ..meta import interrupts
+from ..utils import interrupts
 from . import options
 
 COMMANDS = [
@@ -110,6 +110,6 @@ def main(arguments: list[str] | None = None) -> None:
 
 
 def _complain(message: str) -> None:
-    from .output import printable
+    from ..utils.formatting import printable
 
     click.echo(printable(message), err=True)

@@ -2,8 +2,9 @@
 
 from typing import TYPE_CHECKING, Any
 
+from ..utils.formatting import cost, duration, money
 from . import tree
-from .output import cost, duration, money, say
+from .output import say
 
 if TYPE_CHECKING:
     from ..meta.plan import Plan

@@ -17,7 +17,7 @@ from ..agent.sandbox import engine
 from ..agent.sandbox.host import Sandbox
 from ..config import Settings, data_folder
 from ..errors import UserError
-from . import threads
+from ..utils import threads
 
 
 def no_progress(label: str, done: int, total: int) -> None: ...

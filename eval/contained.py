@@ -11,9 +11,10 @@ from ..agent.pipe import Garbled
 from ..agent.sandbox.container import Container, open_container
 from ..agent.sandbox.host import Sandbox
 from ..config import Limits
+from ..utils.files import BUILD_FOLDERS, CLUTTER, lay_out
 from . import workspace
-from .task import CLUTTER, Task, Tree
-from .workspace import BUILD_FOLDERS, MAX_CHANGES, Changes, TooManyChanges
+from .task import Task, Tree
+from .workspace import MAX_CHANGES, Changes, TooManyChanges
 
 IN_IMAGE = Path(os.devnull)  # stands for a file that only the container has
 LIBRARIES = {"node_modules", "site-packages", ".venv", "venv"}
@@ -38,7 +39,7 @@ def laid_out(
     laid = {name: source for name, source in files.items() if source is not None and source is not IN_IMAGE}
     deleted = [*task.options.absent, *(name for name, source in files.items() if source is None)]
     with _open(sandbox, limits, task.options.image, task.options.workdir) as container:
-        workspace.lay_out(container.project, laid)
+        lay_out(container.project, laid)
         container.call("prepare", laid=list(laid), deleted=deleted)
         yield container
 

@@ -16,6 +16,7 @@ from ..agent.job import Check, Report
 from ..agent.pipe import Garbled
 from ..agent.sandbox.host import Access, Box, Sandbox
 from ..config import Limits
+from ..utils.files import lay_out
 from . import contained, controls, testlog, workspace
 from .admission import admit
 from .protection import is_test_material
@@ -146,7 +147,7 @@ def run_on(
                 return Report(None, f"[the tests {reason}]")
     else:
         with sandbox.folder() as folder:
-            workspace.lay_out(folder, present)
+            lay_out(folder, present)
             _keep_executable(folder, task, present)
             stamps = {name: _stamp(folder / name) for name in watched if name in present}
             report = run_check(sandbox, folder, limits, task.access, check, **options)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ..errors import UserError
-from ..files import write_atomically
+from ..utils.files import write_atomically
 from .task import Task
 
 

@@ -6,7 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..errors import UserError
-from .task import CLUTTER, OWN_PARTS, Task, Tree, read_task
+from ..utils.files import CLUTTER
+from .task import OWN_PARTS, Task, Tree, read_task
 
 BUNDLED = Path(__file__).resolve().parents[1] / "tasks"
 MAX_DEPTH = 4

@@ -18,6 +18,7 @@ from ..agent.sandbox.engine import IMAGE_NAME
 from ..agent.sandbox.host import Access
 from ..config import Amount, AnyCase, Limits, parse, read_text, read_toml
 from ..errors import UserError
+from ..utils.files import CLUTTER
 from . import origins, toolchains
 
 Split = Literal["train", "holdout", "sealed"]
@@ -28,16 +29,6 @@ VariableName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 
 MAX_ISSUE_BYTES, MAX_FILES = 200_000, 50_000
 OWN_PARTS = ("issue.md", "task.toml", "hidden", "solution")
-CLUTTER = {
-    "__pycache__",
-    "__MACOSX",
-    ".git",
-    ".hg",
-    ".pytest_cache",
-    ".mypy_cache",
-    ".ruff_cache",
-    ".DS_Store",
-}
 _PYTEST_FILE = re.compile(r"(^|/)(test_[^/]*|[^/]*_test|tests)\.py$", re.IGNORECASE)
 
 

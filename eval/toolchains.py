@@ -12,7 +12,7 @@ from typing import Literal
 from ..agent.sandbox.host import Access
 from ..config import data_folder
 from ..errors import UserError
-from ..files import write_atomically
+from ..utils.files import write_atomically
 
 Toolchain = Literal["go", "rust"]
 PROGRAMS: dict[Toolchain, str] = {"go": "go", "rust": "rustc"}

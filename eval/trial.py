@@ -16,13 +16,14 @@ from ..agent.sandbox.host import Box, Sandbox
 from ..agent.session import Brief, Episode, GenomeFiles, run_agent
 from ..agent.toolbox import REJECTION
 from ..config import Limits
+from ..utils.diffs import exact_patch, readable_diff
+from ..utils.files import lay_out
+from ..utils.threads import on_a_core
 from . import contained, workspace
 from .admission import admit, discarded
 from .bench import Bench
-from .diffs import exact_patch, readable_diff
 from .grading import Key, grade, run_on
 from .task import Task
-from .threads import on_a_core
 
 Outcome = Literal["pass", "fail", "unscored"]
 LOOP_REPEATS = 3
@@ -107,7 +108,7 @@ def _workplace(
             yield container.box(task.access), partial(contained.changes, container, task)
     else:
         with sandbox.folder() as folder:
-            workspace.lay_out(folder, project)
+            lay_out(folder, project)
             yield sandbox.box(folder, limits, task.access), partial(workspace.changes, folder, project)
 
 

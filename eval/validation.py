@@ -21,15 +21,15 @@ from ..agent.sandbox import engine
 from ..agent.sandbox.host import Sandbox
 from ..config import Limits, data_folder
 from ..errors import UserError
-from ..files import write_atomically
+from ..utils.files import write_atomically
+from ..utils.syntax import parse
+from ..utils.threads import in_parallel
 from .admission import discarded
 from .bench import no_progress
 from .contained import with_image_files
 from .grading import Key, judge, observe, plain_name, read_score
 from .protection import is_protected
-from .syntax import parse
 from .task import Task, unmatched_pattern
-from .threads import in_parallel
 from .toolchains import PROGRAMS
 from .workspace import Changes
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ..config import data_folder, read_text
 from ..errors import UserError
-from ..files import write_atomically
+from ..utils.files import write_atomically
 from .runs import Run, find_run
 
 FORMAT = 1  # of the stored choices, and of the genome contract that their agents keep

@@ -10,9 +10,8 @@ from ..agent.gateway import Outage, Watcher
 from ..agent.messages import ToolCall
 from ..agent.purse import OutOfMoney
 from ..errors import UserError
-from ..eval import threads
 from ..eval.bench import Bench
-from . import interrupts
+from ..utils import interrupts, threads
 from .observer import Observer
 
 TICK_SECONDS = 0.5

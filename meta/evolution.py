@@ -15,9 +15,9 @@ from ..config import Settings
 from ..errors import UserError
 from ..eval.task import Task
 from ..eval.validation import Suite
+from ..utils.git import require_git
 from . import budget, splits
 from .agents import Agent
-from .archive import require_git
 from .caps import Caps
 from .clock import keep_time
 from .crew import OutOfTime

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from ..errors import UserError
-from ..eval.diffs import exact_patch
+from ..utils.diffs import exact_patch
+from ..utils.git import commit, commit_text, git, require_git
 from .agents import GENOME_FILES, SHIPPED, Agent, read_genome
-from .archive import commit, commit_text, git, require_git
 
 MARKS_OF_A_CLONE = (*GENOME_FILES, "agent/genome.py")
 

@@ -12,7 +12,7 @@ from typing import Any, Literal, Self
 
 from ..config import data_folder
 from ..errors import UserError
-from ..files import write_atomically
+from ..utils.files import write_atomically
 from .ledger import Ledger
 
 LEDGER = "ledger.sqlite"

@@ -10,7 +10,7 @@ from scripted import Fault, Say, Scripted
 from support import cli, cli_json, evolving, make_suite, make_task, refusal, solver
 
 from cladewright.agent.purse import OutOfMoney, Purse
-from cladewright.eval import threads
+from cladewright.utils import threads
 
 
 @pytest.mark.parametrize("seed", range(5))

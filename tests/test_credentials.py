@@ -6,7 +6,7 @@ import string
 
 import pytest
 
-from cladewright.credentials import find_keys, is_key_file, secret_values
+from cladewright.utils.credentials import find_keys, is_key_file, secret_values
 
 HEX = "0123456789abcdef"
 UUID = "3f2b8c1e-9d4a-4e7b-8a6c-5d1f0e9b7a24"

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import write_files
 
-from cladewright.eval.diffs import MAX_DIFF, exact_patch, readable_diff
+from cladewright.utils.diffs import MAX_DIFF, exact_patch, readable_diff
 
 
 def changed_lines(diff):

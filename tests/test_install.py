@@ -74,7 +74,7 @@ def test_an_installed_copy_runs_anywhere_and_hides_its_answers(tmp_path, clone, 
     shutil.rmtree(clone)
     shipped = {
         path.relative_to(ROOT)
-        for top in ("agent", "cli", "eval", "meta", "tasks")
+        for top in ("agent", "cli", "eval", "meta", "utils", "tasks")
         for path in (ROOT / top).rglob("*.*")
     }
     assert [

@@ -28,8 +28,9 @@ def compare(
     """
     from ...config import load_settings
     from ...meta import scoring
+    from ...utils.formatting import money
     from ..live import Display
-    from ..output import money, print_json, say
+    from ..output import print_json, say
     from ..results import STYLES
 
     settings = load_settings(**flags)

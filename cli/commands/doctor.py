@@ -48,7 +48,7 @@ def doctor(folders: tuple[Path, ...], as_json: bool, **flags: Any) -> None:
 
 
 def _git() -> str:
-    from ...meta.archive import git, require_git
+    from ...utils.git import git, require_git
 
     require_git()
     return git(Path("/"), "--version")

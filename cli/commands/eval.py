@@ -28,8 +28,9 @@ def eval(
     """
     from ...config import load_settings
     from ...meta.scoring import evaluate
+    from ...utils.formatting import cost
     from ..live import Display
-    from ..output import cost, print_json, say
+    from ..output import print_json, say
 
     settings = load_settings(**flags)
     with Display() as display:

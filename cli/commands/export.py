@@ -39,7 +39,8 @@ def export(
     from ...config import load_settings
     from ...meta import export as exporting
     from ...meta.agents import find_agent
-    from ..output import print_json, printable, say
+    from ...utils.formatting import printable
+    from ..output import print_json, say
 
     if sum(choice is not None for choice in (out, patch, branch)) != 1:
         raise UserError("Give exactly one of --out DIR, --patch FILE and --branch NAME.")

@@ -10,7 +10,8 @@ def runs(as_json: bool) -> None:
     from ...errors import UserError
     from ...meta.runs import Run, known_runs
     from ...meta.summary import headline
-    from ..output import duration, money, print_json, say
+    from ...utils.formatting import duration, money
+    from ..output import print_json, say
 
     found = []
     for folder in reversed(known_runs()):

@@ -132,8 +132,8 @@ def _mine_with_model(shop: "Workshop", project: "Project", count: int) -> "Yield
     from ...eval.making.mine import mine
     from ...eval.making.reporter import write_report
     from ...meta.sitting import require_prices
+    from ...utils.formatting import money
     from ..live import Display
-    from ..output import money
 
     settings = shop.settings.model_copy(update={"editor_model": None, "editor_base_url": None})
     purse = Purse(settings.max_cost)

@@ -7,8 +7,9 @@ from collections.abc import Callable
 
 from ...errors import UserError
 from ...meta.desk.desk import Desk
-from .. import output
-from ..output import money, print_diff, say
+from ...utils import formatting
+from ...utils.formatting import money
+from ..output import print_diff, say
 from . import screen
 
 KEYS = """
@@ -84,7 +85,7 @@ def cost(desk: Desk, given: str) -> None:
     cap = f"The cap is {money(desk.purse.cap)}"
     if desk.dollars is None:
         cap += ", but it cannot count a model with no --price"
-    say(f"{desk.tokens:,} tokens, {output.cost(desk.dollars)}. {cap}.")
+    say(f"{desk.tokens:,} tokens, {formatting.cost(desk.dollars)}. {cap}.")
 
 
 def clear(desk: Desk, given: str) -> None:

@@ -11,7 +11,8 @@ from typing import Any
 from ...config import load_settings
 from ...errors import UserError
 from ...meta.desk.desk import Desk
-from ..output import cost, printable, say
+from ...utils.formatting import cost, printable
+from ..output import say
 from . import commands
 from .prompt import open_prompt
 from .screen import Screen, show_agent, show_outcome, show_risks

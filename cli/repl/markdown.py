@@ -7,7 +7,7 @@ from rich.console import Console, ConsoleOptions, RenderResult
 from rich.markdown import Markdown
 from rich.segment import Segment
 
-from ..output import printable
+from ...utils.formatting import printable
 
 # Rich leaves out HTML and link definitions, so here they are read as text.
 _PARSER = MarkdownIt().enable("table").disable(["html_block", "html_inline", "entity", "reference"])

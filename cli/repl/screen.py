@@ -16,10 +16,11 @@ from ...agent.messages import ToolCall
 from ...meta.desk.completion import INCOMPLETE
 from ...meta.desk.desk import Desk
 from ...meta.desk.place import holds_us
-from ...meta.desk.signals import interruptible_once
 from ...meta.desk.turn import Attendant, Consent, Question, Turn
 from ...meta.desk.undo import Undone
-from ..output import console, cost, print_diff, printable, say
+from ...utils.formatting import cost, printable
+from ...utils.interrupts import interruptible_once
+from ..output import console, print_diff, say
 from .blocks import BlockBuffer
 
 RESULT_LINES, CHECK_LINES, NAMES = 4, 12, 8

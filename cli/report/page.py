@@ -11,11 +11,11 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from ...errors import UserError
-from ...eval.diffs import readable_diff
-from ...files import write_atomically
 from ...meta.runs import Run, runs_folder
 from ...meta.summary import summarise
-from ..output import duration, money, printable
+from ...utils.diffs import readable_diff
+from ...utils.files import write_atomically
+from ...utils.formatting import duration, money, printable
 from ..results import caveats
 from .transcripts import bundles
 

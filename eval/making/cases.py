@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ...agent.job import Check
-from ..syntax import parse
+from ...utils.syntax import parse
 from .draft import Draft, Dropped
 from .workshop import Workshop
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from ...utils.files import lay_out
 from ..task import OWN_PARTS
-from ..workspace import lay_out
 
 Contents = Mapping[str, Path | bytes]  # by path within the project
 

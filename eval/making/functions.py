@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..syntax import parse
+from ...utils.syntax import parse
 from .draft import slug
 
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from ...credentials import is_key_file
 from ...errors import UserError
+from ...utils.credentials import is_key_file
 from .draft import Contents
 from .repository import Git, ask_git, is_versioned, is_wanted, with_version_file
 

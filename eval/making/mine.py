@@ -10,9 +10,9 @@ from pathlib import PurePosixPath
 
 from ...agent.job import Report, is_test
 from ...errors import UserError
-from ..diffs import readable_diff
+from ...utils.diffs import readable_diff
+from ...utils.files import content
 from ..task import Files, Task
-from ..workspace import content
 from .draft import Candidate, Contents, Draft, Dropped
 from .functions import family, functions
 from .history import Commit, History

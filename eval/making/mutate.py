@@ -12,9 +12,9 @@ import libcst as cst
 
 from ...agent.job import Report, is_test
 from ...errors import UserError
+from ...utils.files import content
+from ...utils.syntax import parse
 from ..grading import plain_name
-from ..syntax import parse
-from ..workspace import content
 from .draft import Candidate, Contents, Draft, Dropped
 from .functions import Function, family, functions
 from .mutations import Slip, Source

@@ -12,10 +12,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ...credentials import find_keys, is_key_file, secret_values
 from ...errors import UserError
-from ...files import write_atomically
-from ..workspace import content
+from ...utils.credentials import find_keys, is_key_file, secret_values
+from ...utils.files import content, write_atomically
 from .draft import Contents
 from .repository import Project
 from .stand_ins import stand_in

@@ -11,8 +11,8 @@ from typing import Any
 
 from ...agent.sandbox import view
 from ...errors import UserError
-from ..task import CLUTTER, MAX_FILES, Files
-from ..workspace import BUILD_FOLDERS, content
+from ...utils.files import BUILD_FOLDERS, CLUTTER, content
+from ..task import MAX_FILES, Files
 from .draft import Contents, is_inside, slug
 
 try:

@@ -13,10 +13,10 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from ...agent.job import Check, Report, is_test
 from ...errors import UserError
+from ...utils.files import lay_out
 from ..grading import plain_name, run_check
 from ..protection import is_test_material
 from ..task import Task
-from ..workspace import lay_out
 from .draft import Contents, Draft
 from .repository import Project
 from .workshop import Workshop

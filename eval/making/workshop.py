@@ -17,13 +17,12 @@ from ...agent.models.base import Progress
 from ...agent.sandbox.host import Access, Sandbox
 from ...config import Settings
 from ...errors import UserError
-from ...files import write_atomically
+from ...utils.files import content, lay_out, write_atomically
+from ...utils.threads import in_parallel
 from ..bench import no_progress, open_sandbox
 from ..grading import run_check
 from ..task import Task, Tree, read_task
-from ..threads import in_parallel
 from ..validation import check_tasks
-from ..workspace import content, lay_out
 from .draft import Candidate, Contents, Draft, Dropped
 
 DRAFT = ".cladewright-draft-"  # a dot-folder is never searched for tasks

@@ -20,8 +20,8 @@ from ...agent.gateway import Gateway, Stopped, Watcher
 from ...agent.purse import Purse
 from ...config import Settings
 from ...errors import UserError
-from ...eval import threads
 from ...eval.bench import Bench, model_specs, open_sandbox
+from ...utils import threads
 from ..observer import Observer
 from .cargo import Depot
 from .line import Line, require_release

@@ -12,7 +12,7 @@ from ...agent.gateway import Watcher
 from ...agent.purse import OutOfMoney, Purse
 from ...agent.sandbox.host import SandboxFault
 from ...errors import UserError
-from ...eval import threads
+from ...utils import threads
 from . import outpost
 from .cargo import Depot
 from .terms import SILENCE_SECONDS, Likeness, Lost, release

@@ -22,10 +22,10 @@ from ...agent.messages import ToolCall
 from ...agent.purse import OutOfMoney, Purse
 from ...config import LOCAL, Settings, load_settings
 from ...errors import UserError
-from ...eval import threads
 from ...eval.bench import Bench, open_bench
 from ...eval.task import Task
 from ...eval.validation import check_tasks
+from ...utils import threads
 from ..runs import known_runs
 from .cargo import Store
 from .terms import SILENCE_SECONDS, Likeness, Lost

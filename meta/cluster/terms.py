@@ -40,7 +40,7 @@ class Likeness:
 
 def _describe_release() -> str:
     """The code is hashed, because two commits can share a version number and grade differently."""
-    code = [path for part in ("agent", "eval", "meta") for path in (PACKAGE / part).rglob("*.py")]
+    code = [path for part in ("agent", "eval", "meta", "utils") for path in (PACKAGE / part).rglob("*.py")]
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in sorted([PACKAGE / "config.py", *code])))
     return (
         f"cladewright {version('cladewright')} (code {digest.hexdigest()[:8]}), "

@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field, PrivateAttr
 from ...agent.messages import Message
 from ...config import read_text
 from ...errors import UserError
-from ...files import write_atomically
+from ...utils.files import write_atomically
 from .turn_log import LoggedTurn
 from .window import mend
 

@@ -12,9 +12,9 @@ from ...agent.sandbox.host import Sandbox
 from ...config import Settings
 from ...errors import UserError
 from ...eval.bench import model_specs, open_gateways, open_sandbox, require_price
+from ...utils.threads import Errand
 from ..agents import find_agent
 from . import chats, place, toolchain, undo
-from .background import Errand
 from .turn import Attendant, Turn
 from .turn_log import TurnLog
 from .turn_runner import TurnRunner

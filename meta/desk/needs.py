@@ -11,9 +11,9 @@ from typing import NamedTuple
 from ...agent.job import Report
 from ...agent.sandbox.host import Sandbox
 from ...config import Limits
-from ...eval import workspace
 from ...eval.grading import run_check
-from ...eval.task import CLUTTER, Task
+from ...eval.task import Task
+from ...utils.files import CLUTTER, lay_out
 from . import toolchain
 
 _ERROR = re.compile(r"(?im)^.*(error\b|not found|no such|cannot|can't).*")
@@ -29,8 +29,8 @@ class Comparison(NamedTuple):
 def compare(sandbox: Sandbox, project: Path, task: Task, files: Mapping[str, Path]) -> Comparison:
     """Run the check on `files` alone, and again with the rest of the project and the user's programs."""
     with sandbox.folder() as alone, sandbox.folder() as whole:
-        workspace.lay_out(alone, files)
-        workspace.lay_out(whole, files)
+        lay_out(alone, files)
+        lay_out(whole, files)
         linked = _link_the_rest(whole, project)
         access = toolchain.access(project, os.environ.get("PATH", os.defpath), network=False)
         env = dict(access.env) | dict(task.access.env)

@@ -6,7 +6,7 @@ import secrets
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
-from ...credentials import find_keys, is_key_file, secret_values
+from ...utils.credentials import find_keys, is_key_file, secret_values
 from .snapshots import Changes, Snapshots, Version
 
 Shape = TypeVar("Shape")

@@ -7,8 +7,8 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 from pathlib import Path
 
-from ...credentials import is_key_file
-from ...files import write_atomically
+from ...utils.credentials import is_key_file
+from ...utils.files import write_atomically
 from .gitignore import IgnoreRules, in_build_folder, is_dependency
 from .snapshots import Snapshots
 

@@ -14,9 +14,9 @@ from ...agent.sandbox import view
 from ...agent.sandbox.host import Sandbox
 from ...config import Limits, data_folder
 from ...errors import UserError
-from ...eval import workspace
-from ...eval.task import CLUTTER, OWN_PARTS, Tree, read_task
+from ...eval.task import OWN_PARTS, Tree, read_task
 from ...eval.validation import Invalid, validate
+from ...utils.files import CLUTTER, lay_out
 from . import disk, needs, place, toolchain
 from .desk import Desk
 from .gitignore import IgnoreRules
@@ -153,7 +153,7 @@ def _project_names(snapshots: Snapshots, files: Files) -> set[str]:
 
 
 def _write(folder: Path, snapshots: Snapshots, files: Files, own: dict[str, bytes]) -> None:
-    workspace.lay_out(folder, {name: snapshots.content(version) for name, version in files.items()} | own)
+    lay_out(folder, {name: snapshots.content(version) for name, version in files.items()} | own)
     for name in (name for name, version in files.items() if version.mode & 0o100):
         (folder / name).chmod(0o755)
 

@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...errors import UserError
-from ...eval import workspace
+from ...utils.files import lay_out
 from . import disk
 from .large_files import LargeFiles
 
@@ -225,7 +225,7 @@ class Snapshots:
         """Put files that are about to leave the folder where the user can find them."""
         (place := self.store / "aside" / str(step) / side).mkdir(parents=True, exist_ok=True)
         for name, version in sorted(files.items(), key=lambda item: not item[1].copied):
-            workspace.lay_out(place, {name: self.content(version)})
+            lay_out(place, {name: self.content(version)})
             if not version.copied:  # the folder has the only one
                 with disk.reach(self.folder, name) as path:
                     shutil.move(path, place / name)

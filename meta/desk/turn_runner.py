@@ -14,10 +14,10 @@ from ...agent.session import Brief, GenomeFiles, Interaction, run_agent
 from ...config import Limits
 from ...errors import UserError
 from ...eval.grading import check_in
+from ...utils.interrupts import interruptible_once
 from . import attachments, chats, completion, guard, undo, watchdog, window
 from .permissions import Permissions
 from .recording import Recording, settle
-from .signals import interruptible_once
 from .snapshots import Snapshots, is_bulk
 from .turn import Attendant, Turn
 from .user_folder import UserFolder

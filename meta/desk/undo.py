@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ...errors import UserError
-from ...eval import diffs, workspace
-from ...eval.task import CLUTTER
+from ...utils import diffs
+from ...utils.files import CLUTTER, lay_out
 from . import disk
 from .guard import GitFolders
 from .restore import Wanted, leaving, move_back, restore
@@ -170,7 +170,7 @@ def _merge(snapshots: Snapshots, change: Change, current: Version | None) -> Ver
         return None
     with tempfile.TemporaryDirectory(dir=snapshots.store) as folder:
         sides = {"current": current, "after": after, "before": before}
-        workspace.lay_out(Path(folder), {side: snapshots.content(v) for side, v in sides.items()})
+        lay_out(Path(folder), {side: snapshots.content(v) for side, v in sides.items()})
         merged = subprocess.run(
             ["git", "merge-file", "-p", *sides], cwd=folder, capture_output=True, check=False
         )

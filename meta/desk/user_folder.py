@@ -7,12 +7,12 @@ from functools import cached_property
 from pathlib import Path
 
 from ...errors import UserError
+from ...utils.interrupts import interruptible_once
+from ...utils.threads import Errand
 from . import place, undo
-from .background import Errand
 from .privacy import Secrets
 from .private_files import PrivateFiles
 from .recording import settle
-from .signals import interruptible_once
 from .snapshots import Snapshots
 from .turn_log import TurnLog
 

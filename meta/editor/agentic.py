@@ -11,8 +11,10 @@ from ...agent.session import Brief, GenomeFiles, run_agent
 from ...eval import workspace
 from ...eval.bench import Bench
 from ...eval.trial import run_trial
+from ...utils.files import lay_out
+from ...utils.git import commit, commit_text, git
 from ..agents import GENOME_FILES
-from ..archive import commit, commit_text, git, protected_files
+from ..archive import protected_files
 from .evidence import clip, examples, render, room_in
 from .order import STABLE_PROMPT, Evidence, Notes, Order, Proposal, one_line
 from .screen import MAX_GENOME_BYTES, screen
@@ -82,7 +84,7 @@ def _check_out(folder: Path, files: dict[str, bytes], order: Order) -> dict[str,
     """Its `.git` is a throwaway for the editor's own use. The host never runs git there again."""
     pages = _pages(order.evidence)
     given = files | {f"evidence/{name}": text.encode(errors="replace") for name, text in pages.items()}
-    workspace.lay_out(folder, given)
+    lay_out(folder, given)
     git(folder, "init", "--quiet", "--template=", "--initial-branch=agent")
     commit(folder, commit_text("agent", "The parent agent\n", given))
     git(folder, "read-tree", "agent")

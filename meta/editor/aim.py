@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from ...agent.conversation import Entry
 from ...config import Limits
-from ...eval.syntax import parse
+from ...utils.syntax import parse
 from .parts import Part
 
 ALWAYS = ("SYSTEM_PROMPT", "first_message", "choose_tools", "shape_history")

@@ -9,10 +9,10 @@ from statistics import fmean
 from ...agent.session import GenomeFiles
 from ...errors import UserError
 from ...eval.bench import Bench
-from ...eval.syntax import parse
 from ...eval.task import Task
+from ...utils.git import git
+from ...utils.syntax import parse
 from ..agents import Agent
-from ..archive import git
 from ..history import Edit
 from ..ledger import EditRow, TrialRow
 from ..state import State

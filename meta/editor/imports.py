@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from ...agent import kit
 from ...agent.session import GenomeFiles
-from ...eval.syntax import parse
+from ...utils.syntax import parse
 from .parts import UNPARSABLE
 
 PACKAGE, KIT = "cladewright", "cladewright.agent.kit"

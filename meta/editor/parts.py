@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from ...agent.session import GenomeFiles
-from ...eval.syntax import parse
+from ...utils.syntax import parse
 
 Kind = Literal["prompt", "constant", "function"]
 UNPARSABLE = (SyntaxError, ValueError, RecursionError, MemoryError)

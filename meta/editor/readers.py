@@ -6,7 +6,7 @@ import textwrap
 from collections.abc import Callable
 from contextlib import suppress
 
-from ...eval.syntax import parse
+from ...utils.syntax import parse
 from .order import one_line
 from .parts import UNPARSABLE, Part, assignment
 

@@ -10,8 +10,8 @@ from ...agent.conversation import Conversation, Record
 from ...agent.job import is_test
 from ...agent.session import Brief, GenomeFiles, run_agent
 from ...eval.bench import Bench
-from ...eval.syntax import parse
 from ...eval.task import Task
+from ...utils.syntax import parse
 from .imports import import_problem, outside_the_kit
 from .order import Order
 from .parts import UNPARSABLE

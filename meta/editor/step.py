@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import islice
 
 from ...eval.bench import Bench
-from ...eval.diffs import readable_diff
+from ...utils.diffs import readable_diff
 from . import agentic, focused
 from .order import Order, Proposal
 from .screen import screen

@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from ....config import read_text
 from ....errors import UserError
-from ...syntax import parse
+from ....utils.syntax import parse
 from ..cases import with_cases
 from ..draft import Candidate, Draft, Dropped, slug
 from ..workshop import Workshop

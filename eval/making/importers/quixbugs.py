@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ....config import read_text
 from ....errors import UserError
-from ...syntax import parse
+from ....utils.syntax import parse
 from ..cases import with_cases
 from ..draft import Candidate, Draft, Dropped, slug
 from ..workshop import Workshop

@@ -1,0 +1,28 @@
+"""Amounts, durations and untrusted text, as the terminal and the report show them."""
+
+import re
+
+_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def money(dollars: float | None) -> str:
+    if dollars is None:
+        return "unknown"
+    if 0 < dollars < 0.0001:
+        return "under $0.0001"
+    return f"${dollars:.4f}" if 0 < dollars < 0.1 else f"${dollars:,.2f}"
+
+
+def cost(dollars: float | None) -> str:
+    """Word an amount for a place where no label says that it is money."""
+    return "an unknown cost" if dollars is None else money(dollars)
+
+
+def duration(seconds: float) -> str:
+    if seconds < 100:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"
