@@ -10,8 +10,8 @@ from collections.abc import Callable
 from pathlib import PurePath
 from typing import Any
 
-from . import link
-from .job import Check
+from . import rpc
+from .types import Check
 
 REFUSED = "The user did not allow this command. Do not try it in another way."
 _SHELLS = {"sh", "bash", "dash", "zsh"}
@@ -74,5 +74,5 @@ def _describe(program: Any, given: list[Any]) -> str:
 
 
 def _ask(command: str) -> None:
-    if not link.request("approve", command=command).get("allowed"):
+    if not rpc.request("approve", command=command).get("allowed"):
         raise Refused(REFUSED)

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from . import shell
-from .job import Check, Report
+from .types import Check, Report
 
 _RUNNER_SOURCE = Path(__file__).with_name("pytest_runner.py").read_text("utf-8")  # a box cannot read it
 

@@ -11,8 +11,6 @@ from pathlib import Path
 
 from . import intent, merge
 from .code_blocks import Block, bare_definitions, code_blocks
-from .job import Job, is_test
-from .messages import Message
 from .placement import NAME_THE_FILE, FileEdit, Project, Unusable, namesakes, statements_of, unbound
 from .splice import likeness
 from .statements import (
@@ -30,6 +28,7 @@ from .statements import (
     syntax_error,
     uses,
 )
+from .types import Job, Message, is_test
 
 _DEFINITION = re.compile(r"(?m)^[ \t]*(?:(?:async )?def \w+\(|class \w+.*:)|^[A-Z][A-Z_\d]+ =")
 _OMISSION = re.compile(

@@ -12,11 +12,12 @@ from dataclasses import dataclass
 from importlib.machinery import ModuleSpec
 from typing import Any
 
-from .job import Job
-from .messages import Message, ToolCall, ToolSchema
-from .toolbox import Tool, schema
+from .toolcalls import Tool, schema
+from .types import Job, Message, ToolCall, ToolSchema
 
 PACKAGE = "_genome"
+# An agent that version 0.1.0 stored may import these modules by the names that they had then.
+FORMER_NAMES = {"job": "types", "messages": "types", "link": "rpc", "pipe": "rpc", "toolbox": "toolcalls"}
 HOOKS = {
     "first_message": ("job",),
     "choose_tools": ("names", "job"),
@@ -49,6 +50,9 @@ class Genome:
 
 def load(files: dict[str, str], prompt: str | None = None) -> Genome:
     """With `prompt`, only the genome's tools are used."""
+    for former, present in FORMER_NAMES.items():
+        alias = sys.modules[f"{__package__}.{former}"] = sys.modules[f"{__package__}.{present}"]
+        setattr(sys.modules[__package__], former, alias)
     sys.meta_path.insert(0, _Importer(files))
     module = importlib.import_module(f"{PACKAGE}.tools")
     tools: dict[str, Tool] = {

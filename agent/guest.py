@@ -9,11 +9,9 @@ import traceback
 from pathlib import Path
 from typing import Any
 
-from . import approval, checks, genome, kit, link, loop, rehearsal
-from .job import Check, Job
-from .messages import Message
-from .pipe import Pipe
-from .sandbox.cell import GUEST_FD
+from . import approval, checks, dry_run, genome, kit, loop, rpc
+from .rpc import GUEST_FD, Pipe
+from .types import Check, Job, Message
 
 
 def serve() -> None:
@@ -39,7 +37,7 @@ def _try_loading(files: dict[str, str]) -> dict[str, str]:
 
 def _work(pipe: Pipe, job: dict[str, Any], history: list[Message], **order: Any) -> dict[str, Any]:
     task = Job(**{**job, "check": job["check"] and Check(**job["check"])})
-    link.attach(pipe, task, history if order["attended"] else [])
+    rpc.attach(pipe, task, history if order["attended"] else [])
     if order["attended"]:
         approval.require(task.check)
     try:
@@ -48,10 +46,10 @@ def _work(pipe: Pipe, job: dict[str, Any], history: list[Message], **order: Any)
             agent.schemas[schema["name"]] = schema
             agent.tools[schema["name"]] = functools.partial(_host_tool, schema["name"], order["attached"])
         if order["rehearsal"]:
-            rehearsal.rehearse(agent, task)
+            dry_run.rehearse(agent, task)
         else:
             loop.work(agent, task, history)
-    except link.WindowFull:
+    except rpc.WindowFull:
         return {"ending": "overflowed", "detail": "the conversation did not fit the model's window"}
     except (Exception, SystemExit) as error:
         return {"ending": "crashed", "detail": _explain(error)}
@@ -61,7 +59,7 @@ def _work(pipe: Pipe, job: dict[str, Any], history: list[Message], **order: Any)
 def _host_tool(name: str, files: list[str], /, **arguments: object) -> str:
     """The files go over the pipe, because the host reads no workspace while its box is running."""
     attached = {file: Path(file).read_text("utf-8-sig", "replace") for file in files}
-    return str(link.request("host_tool", call=kit.action(name, **arguments), attached=attached)["result"])
+    return str(rpc.request("host_tool", call=kit.action(name, **arguments), attached=attached)["result"])
 
 
 def _explain(error: BaseException) -> str:

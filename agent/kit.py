@@ -1,15 +1,14 @@
 """All that a genome may import from Cladewright. Stored agents depend on it, so it only ever grows."""
 
-from . import checks, link
+from . import checks, rpc
 from .code_edits import code_edits
 from .file_names import named_files
-from .job import Job, Report, is_test
 from .matching import forgive_whitespace, nearest_text
-from .messages import Message, ToolCall
 from .shell import Ran, run
 from .splice import function_names, splice
 from .textfiles import is_python, read_text, replace_text, show_file, source_files, write_text
-from .toolbox import REJECTION
+from .toolcalls import REJECTION
+from .types import Job, Message, Report, ToolCall, is_test
 
 __all__ = [
     "Job",
@@ -40,12 +39,12 @@ __all__ = [
 
 def ask(prompt: str, system: str = "") -> str:
     """Put a question to the model, apart from the conversation. It comes out of the same budget."""
-    return link.complete(system, [{"role": "user", "content": prompt}], [])["content"]
+    return rpc.complete(system, [{"role": "user", "content": prompt}], [])["content"]
 
 
 def run_tests() -> Report:
     """Run the job's visible tests, as far as the first failure."""
-    check = link.current().job.check
+    check = rpc.current().job.check
     return checks.run(check) if check else Report(0, "There are no tests to run.")
 
 

@@ -2,10 +2,9 @@
 
 import copy
 
-from . import link, toolbox
+from . import rpc, toolcalls
 from .genome import BrokenContract, Genome
-from .job import Job
-from .messages import Message, ToolCall, ToolSchema
+from .types import Job, Message, ToolCall, ToolSchema
 
 SHRINK = 0.7  # of the window, each time that a request overflows
 MAX_SHRINKS = 4
@@ -40,17 +39,17 @@ def _ask(genome: Genome, job: Job, messages: list[Message], tools: list[ToolSche
         shaped = genome.shape_history(copy.deepcopy(messages), job)
         if shaped != refused:
             try:
-                return link.complete(genome.prompt, shaped, tools, genome.temperature)
-            except link.WindowFull:
+                return rpc.complete(genome.prompt, shaped, tools, genome.temperature)
+            except rpc.WindowFull:
                 refused = shaped
         job.window = int(job.window * SHRINK)
-    raise link.WindowFull
+    raise rpc.WindowFull
 
 
 def _use(genome: Genome, call: ToolCall) -> str:
-    link.request("acting", call=call)
-    result = toolbox.call(genome.tools, genome.schemas, call)
-    link.request("acted", call=call, result=result)
+    rpc.request("acting", call=call)
+    result = toolcalls.call(genome.tools, genome.schemas, call)
+    rpc.request("acted", call=call, result=result)
     return result
 
 

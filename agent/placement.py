@@ -8,8 +8,6 @@ from typing import NamedTuple
 from . import intent
 from .code_blocks import Block
 from .file_names import FileNames, fits
-from .job import Job, is_test
-from .messages import Message
 from .statements import (
     Definition,
     Function,
@@ -22,6 +20,7 @@ from .statements import (
     uses,
 )
 from .textfiles import is_private, read_text, source_files
+from .types import Job, Message, is_test
 
 FIRST_FILE = "main.py"  # where code goes in a project that has none
 NAME_THE_FILE = "Put the file's name on the line above the block."

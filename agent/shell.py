@@ -8,7 +8,7 @@ import threading
 from contextlib import suppress
 from typing import IO, Any, NamedTuple
 
-from . import approval, link
+from . import approval, rpc
 
 MAX_OUTPUT = 400_000
 NOT_RUN = 126  # as in a shell
@@ -22,7 +22,7 @@ class Ran(NamedTuple):
 def run(command: str, timeout: float = 60) -> Ran:
     """Run a shell command in the workspace."""
     if approval.is_users_check(command):  # the host runs it, where it can read the user's private files
-        return Ran(**link.request("check"))
+        return Ran(**rpc.request("check"))
     return run_program(["bash", "-c", command], timeout)
 
 

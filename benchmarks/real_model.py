@@ -16,12 +16,13 @@ from harness import ROOT, row, scratch, scripted, timed
 from overhead import laid_out
 
 import cladewright
+from cladewright.agent.host.runtime import open_sandbox
 from cladewright.agent.models import DEFAULT_MODEL, connect
-from cladewright.agent.models.base import ModelSpec, Overflow, Request
+from cladewright.agent.models.base import ModelSpec, Request
+from cladewright.agent.models.errors import Overflow
 from cladewright.agent.sandbox import view
 from cladewright.config import Settings
 from cladewright.eval import workspace
-from cladewright.eval.bench import open_sandbox
 from cladewright.eval.grading import grade
 from cladewright.eval.suite import load_tasks
 from cladewright.eval.validation import check_tasks

@@ -4,8 +4,8 @@ import sys
 from functools import cache
 from pathlib import Path, PurePosixPath
 
-from ..agent.job import is_test
 from ..agent.sandbox import view
+from ..agent.types import is_test
 from .protection import is_protected
 from .task import Task
 from .workspace import Changes

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
-from ..agent.pipe import Garbled
+from ..agent.rpc import Garbled
 from ..agent.sandbox.container import Container, open_container
 from ..agent.sandbox.host import Sandbox
 from ..config import Limits

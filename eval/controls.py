@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from ..agent.job import is_test
+from ..agent.types import is_test
 from .protection import is_listed, runners
 from .task import Task
 

@@ -6,15 +6,13 @@ import re
 from collections import Counter
 from collections.abc import Collection, Mapping
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from pydantic import TypeAdapter, ValidationError
-
-from ..agent.job import Check, Report
-from ..agent.pipe import Garbled
-from ..agent.sandbox.host import Access, Box, Sandbox
+from ..agent.host.check_runner import check_in, run_check
+from ..agent.sandbox.host import Sandbox
+from ..agent.types import Check, Report
 from ..config import Limits
 from ..utils.files import lay_out
 from . import contained, controls, testlog, workspace
@@ -23,8 +21,6 @@ from .protection import is_test_material
 from .task import Task
 from .workspace import Changes
 
-GRACE_SECONDS = 10
-_REPORT = TypeAdapter(Report)
 _WORDS = (
     "basic common core edge extra general input limits main mixed more order other plain simple usage values"
 )
@@ -153,23 +149,6 @@ def run_on(
             report = run_check(sandbox, folder, limits, task.access, check, **options)
             written = [name for name, stamp in stamps.items() if _stamp(folder / name) != stamp]
     return replace(report, altered=report.altered + written)
-
-
-def run_check(
-    sandbox: Sandbox, folder: Path, limits: Limits, access: Access, check: Check, **options: object
-) -> Report:
-    """Run a check in a box of its own. `options` are those of `agent.checks.run`."""
-    with sandbox.box(folder, limits, access) as box:
-        return check_in(box, check, **options)
-
-
-def check_in(box: Box, check: Check, **options: object) -> Report:
-    try:
-        box.pipe.send({"check": asdict(check), **options})
-        report = _REPORT.validate_python(box.pipe.receive(check.timeout + GRACE_SECONDS))
-    except (EOFError, ConnectionError, TimeoutError, Garbled, ValidationError):
-        report = Report(None, f"{box.output()}\n[the tests did not run to the end]")
-    return Report(None, f"[the tests {broken}]") if (broken := box.stop()) else report
 
 
 def judge(task: Task, key: Key, report: Report) -> Grade:

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
 
-from ..agent.job import is_test
 from ..agent.sandbox import view
+from ..agent.types import is_test
 
 SYSTEM_PYTHONS = ["/usr/bin/python3", "/usr/local/bin/python3"]  # their libraries are always readable
 TEST_RUNNER = {"pytest", "_pytest", "pluggy", "iniconfig"}

@@ -6,7 +6,7 @@ A name such as `fixtures.py` is only a hint. What the file holds, and what impor
 import re
 from pathlib import Path, PurePosixPath
 
-from ..agent.job import is_test
+from ..agent.types import is_test
 from .task import Task, matches
 
 _CODE = re.compile(

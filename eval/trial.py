@@ -9,19 +9,19 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Literal
 
-from ..agent.conversation import Conversation, Entry, Record
-from ..agent.gateway import Outage
-from ..agent.messages import ToolCall
+from ..agent.host.conversation import Conversation, Entry, Record
+from ..agent.host.episode import Brief, Episode, GenomeFiles, run_agent
+from ..agent.host.model_client import Outage
+from ..agent.host.runtime import Bench
 from ..agent.sandbox.host import Box, Sandbox
-from ..agent.session import Brief, Episode, GenomeFiles, run_agent
-from ..agent.toolbox import REJECTION
+from ..agent.toolcalls import REJECTION
+from ..agent.types import ToolCall
 from ..config import Limits
 from ..utils.diffs import exact_patch, readable_diff
 from ..utils.files import lay_out
 from ..utils.threads import on_a_core
 from . import contained, workspace
 from .admission import admit, discarded
-from .bench import Bench
 from .grading import Key, grade, run_on
 from .task import Task
 

@@ -15,17 +15,17 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import NamedTuple
 
-from ..agent.job import Report, is_test
+from ..agent.host.runtime import no_progress
 from ..agent.models.base import Progress
 from ..agent.sandbox import engine
 from ..agent.sandbox.host import Sandbox
+from ..agent.types import Report, is_test
 from ..config import Limits, data_folder
 from ..errors import UserError
 from ..utils.files import write_atomically
 from ..utils.syntax import parse
 from ..utils.threads import in_parallel
 from .admission import discarded
-from .bench import no_progress
 from .contained import with_image_files
 from .grading import Key, judge, observe, plain_name, read_score
 from .protection import is_protected

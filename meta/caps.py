@@ -5,7 +5,7 @@ from collections.abc import Callable
 from operator import attrgetter
 from statistics import fmean
 
-from ..agent.purse import Purse
+from ..agent.host.model_client import Purse
 from .crew import Crew
 from .ledger import EditRow, TrialRow
 from .state import State

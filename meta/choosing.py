@@ -1,10 +1,10 @@
 """The user's own choice of a model's current agent."""
 
+from ..agent.host.episode import load_genome
+from ..agent.host.runtime import open_sandbox
 from ..agent.sandbox.host import Sandbox
-from ..agent.session import load_genome
 from ..config import Limits, Settings
 from ..errors import UserError
-from ..eval.bench import open_sandbox
 from .agents import Agent, choices, find_agent, make_current
 
 

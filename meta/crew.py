@@ -6,11 +6,11 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Protocol
 
-from ..agent.gateway import Outage, Watcher
-from ..agent.messages import ToolCall
-from ..agent.purse import OutOfMoney
+from ..agent.host.callbacks import Watcher
+from ..agent.host.model_client import Outage, OutOfMoney
+from ..agent.host.runtime import Bench
+from ..agent.types import ToolCall
 from ..errors import UserError
-from ..eval.bench import Bench
 from ..utils import interrupts, threads
 from .observer import Observer
 

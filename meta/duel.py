@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from statistics import fmean
 from typing import NamedTuple
 
-from ..agent.session import GenomeFiles
+from ..agent.host.episode import GenomeFiles
 from ..eval.grading import Key
 from ..eval.task import Task
 from ..eval.trial import Attempt, cost_of, run_trial

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
 
-from ..agent.gateway import Watcher
-from ..agent.purse import Purse
+from ..agent.host.callbacks import Watcher
+from ..agent.host.model_client import Purse
 from ..config import Settings
 from ..errors import UserError
 from ..eval.task import Task

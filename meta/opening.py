@@ -6,9 +6,9 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from ..agent.host.runtime import model_specs
 from ..config import LOCAL, Limits, Settings, load_settings
 from ..errors import UserError
-from ..eval.bench import model_specs
 from ..eval.suite import load_tasks
 from ..eval.task import Task
 from . import budget

@@ -7,9 +7,9 @@ from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
+from ..agent.host.runtime import Bench
 from ..agent.models.base import Usage
 from ..errors import UserError
-from ..eval.bench import Bench
 from . import splits
 from .paired import smallest_gain
 from .policies.clade import BUDGET_PER_BUSY_WORKER

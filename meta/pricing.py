@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 from .ledger import Ledger
 
 if TYPE_CHECKING:
-    from ..eval.bench import Bench
+    from ..agent.host.runtime import Bench
 
 FREE_PROVIDERS = ("ollama/", "embedded/")
 

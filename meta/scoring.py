@@ -7,11 +7,11 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+from ..agent.host.model_client import Purse
+from ..agent.host.runtime import Bench
 from ..agent.models import canonical
-from ..agent.purse import Purse
 from ..config import Settings
 from ..errors import UserError
-from ..eval.bench import Bench
 from ..eval.predictions import Predictions
 from ..eval.suite import load_tasks
 from ..eval.trial import Attempt, run_trial

@@ -6,10 +6,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from ..agent.purse import Purse
+from ..agent.host.model_client import Purse
+from ..agent.host.runtime import Bench, model_specs, open_bench, require_price
 from ..config import Settings
 from ..errors import UserError
-from ..eval.bench import Bench, model_specs, open_bench, require_price
 from ..eval.task import Task
 from ..eval.validation import Suite, check_tasks, usable
 from .agents import Agent

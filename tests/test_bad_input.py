@@ -26,7 +26,7 @@ CASES = {
     "unknown agent": (["--from", "nobody"], "RUN:N"),
     "broken agent": (["--from", "broken"], "ZeroDivisionError"),
     "unfit agent": (["--from", "unfit"], "Every child"),
-    "agent that imports too much": (["--from", "prying"], "imports cladewright.agent.link"),
+    "agent that imports too much": (["--from", "prying"], "imports cladewright.agent.rpc"),
     "no room for a generation": (["--policy", "sica", "--budget", "6"], "needs a budget of 9"),
     "used folder": (["--run-dir", "few"], "has other files"),
     "nothing to resume": (["--resume"], "no runs yet"),

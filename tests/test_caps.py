@@ -9,7 +9,7 @@ import pytest
 from scripted import Fault, Say, Scripted
 from support import cli, cli_json, evolving, make_suite, make_task, refusal, solver
 
-from cladewright.agent.purse import OutOfMoney, Purse
+from cladewright.agent.host.model_client import OutOfMoney, Purse
 from cladewright.utils import threads
 
 

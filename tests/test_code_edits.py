@@ -3,8 +3,8 @@
 import pytest
 from support import write_files
 
-from cladewright.agent.job import Check
 from cladewright.agent.kit import Job, code_edits
+from cladewright.agent.types import Check
 
 ADD, BUG = "def add(a, b):\n    return a + b\n", "def add(a, b):\n    return a - b\n"
 MUL = "def mul(a, b):\n    return a * b\n"

@@ -127,7 +127,7 @@ REJECTIONS = {
     "sed -i 's/^def edit/def patch/' tools.py": "read_actions calls `edit`",
     "echo 'def edit(file: str, old: str, new: str): pass' >> tools.py": "no such tool takes its arguments",
     "echo 'shape_history = lambda m, j: m + m[: 1 // (TRY_AGAIN not in str(m))]' >> context.py": "by zero",
-    "echo 'import cladewright.agent.link' >> tools.py": "it imports cladewright.agent.link",
+    "echo 'import cladewright.agent.rpc' >> tools.py": "it imports cladewright.agent.rpc",
     "rm tools.py": "tools.py is missing",
     "ln -sf config.py context.py": "context.py is missing, is a link",
     "sed -i 's/^TEMPERATURE = .*/&  # a thought/; s/^MAX_REPEATS =/&   /' context.py": "same as agent 0",

@@ -7,22 +7,22 @@ from cladewright.meta.editor.imports import outside_the_kit
 
 REJECTED = [
     "import cladewright",
-    "import os, cladewright.agent.link as line",
+    "import os, cladewright.agent.rpc as line",
     "from cladewright import config",
-    "from cladewright.agent import kit, link",
+    "from cladewright.agent import kit, rpc",
     "from cladewright.agent import *",
-    "from cladewright.agent.link import complete",
+    "from cladewright.agent.rpc import complete",
     "from cladewright.agent.kitchen import run",
-    "from cladewright.agent.kit import link",
+    "from cladewright.agent.kit import rpc",
     "def late():\n    from cladewright.agent import shell",
-    "from cladewright.agent import kit as k\nk.link.current().job",
-    "import cladewright.agent.kit\ncladewright.agent.link",
+    "from cladewright.agent import kit as k\nk.rpc.current().job",
+    "import cladewright.agent.kit\ncladewright.agent.rpc",
     "import cladewright.agent.kit as kit\nkit.checks.run",
-    "__import__('cladewright.agent.link')",
-    "import importlib\nimportlib.import_module('.link', 'cladewright.agent')",
+    "__import__('cladewright.agent.rpc')",
+    "import importlib\nimportlib.import_module('.rpc', 'cladewright.agent')",
     "from importlib import import_module as load\nNAME = 'clade' + 'wright.config'\nload(NAME)",
     "import sys\ndef late(name):\n    return sys.modules[f'cladewright.agent.{name}']",
-    "exec('from cladewright.agent import link')",
+    "exec('from cladewright.agent import rpc')",
 ]
 ACCEPTED = [
     "from cladewright.agent.kit import *",
@@ -31,7 +31,7 @@ ACCEPTED = [
     "import cladewright.agent.kit\ncladewright.agent.kit.ask('Why?')",
     "import importlib\nimportlib.import_module('cladewright.agent.kit')",
     "from . import tools\nimport cladewright_extras",
-    "# import cladewright.agent.link\nPROMPT = 'Do not import cladewright.agent.link.'",
+    "# import cladewright.agent.rpc\nPROMPT = 'Do not import cladewright.agent.rpc.'",
     "def calculate(text):\n    'A tool for cladewright.'\n    return eval(text)",
 ]
 

@@ -10,21 +10,10 @@ from genai_prices import Usage as ListedUsage
 from genai_prices import calc_price
 
 from cladewright.agent.models import canonical
-from cladewright.agent.models.base import (
-    Fatal,
-    Malformed,
-    ModelSpec,
-    Overflow,
-    Raw,
-    Reply,
-    Request,
-    ToolsRefused,
-    Transient,
-    Usage,
-)
-from cladewright.agent.models.faults import Faults
+from cladewright.agent.models.base import ModelSpec, Raw, Reply, Request, Usage
+from cladewright.agent.models.errors import Fatal, Faults, Malformed, Overflow, ToolsRefused, Transient
 from cladewright.agent.models.prices import price_for
-from cladewright.agent.models.replay import Replay
+from cladewright.agent.models.reasoning_cache import Replay
 from cladewright.agent.models.text_protocol import read_calls
 from cladewright.errors import UserError
 
@@ -45,7 +34,10 @@ def test_names(tmp_path, monkeypatch):
 
 
 def test_importing_loads_no_sdk():
-    code = "import sys, cladewright.agent.models.prices, cladewright.agent.models.replay; print(*sys.modules)"
+    code = (
+        "import sys, cladewright.agent.models.prices, cladewright.agent.models.reasoning_cache; "
+        "print(*sys.modules)"
+    )
     loaded = subprocess.check_output([sys.executable, "-P", "-c", code], text=True).split()
     assert not {"anthropic", "openai", "ollama", "mistralrs", "genai_prices", "httpx"} & set(loaded)
 

@@ -11,7 +11,8 @@ import psutil
 import pytest
 
 from cladewright.agent.models import connect, embedded
-from cladewright.agent.models.base import Fatal, ModelSpec, Overflow, Request
+from cladewright.agent.models.base import ModelSpec, Request
+from cladewright.agent.models.errors import Fatal, Overflow
 
 TINY = "embedded/HuggingFaceTB/SmolLM2-135M-Instruct"
 

@@ -9,8 +9,9 @@ import pytest
 from scripted import BACKENDS, WINDOW, Fault, Say, Scripted, Verbatim
 
 from cladewright.agent.models import connect
-from cladewright.agent.models.base import Fatal, Malformed, ModelSpec, Overflow, Request, Transient, Usage
-from cladewright.agent.models.replay import Replay
+from cladewright.agent.models.base import ModelSpec, Request, Usage
+from cladewright.agent.models.errors import Fatal, Malformed, Overflow, Transient
+from cladewright.agent.models.reasoning_cache import Replay
 
 NESTED = {"type": "object", "properties": {"cwd": {"type": "string"}}}
 BASH = {

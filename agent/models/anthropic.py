@@ -10,10 +10,25 @@ from urllib.parse import quote
 import anthropic
 import httpx2
 
-from ..messages import Message
-from . import endpoint, turns
-from .base import Json, Malformed, Model, ModelSpec, Progress, Raw, Reply, Request, Stop, Usage
-from .faults import Faults
+from ..types import Message
+from . import endpoint
+from .base import (
+    Json,
+    Model,
+    ModelSpec,
+    Progress,
+    Raw,
+    Reply,
+    Request,
+    Stop,
+    Usage,
+    arguments_of,
+    assistant,
+    filled_in,
+    or_blank,
+    tool_call,
+)
+from .errors import Faults, Malformed
 from .prices import known_window
 from .text_protocol import as_text
 
@@ -105,7 +120,7 @@ def _messages(request: Request) -> list[Json]:
 def _blocks(message: Message, raw: Raw | None) -> list[Json]:
     if raw and raw.intact:  # thinking is signed together with all that came before it
         return list(raw.payload)
-    text = turns.or_blank(message["content"])
+    text = or_blank(message["content"])
     if message["role"] == "tool":
         return [{"type": "tool_result", "tool_use_id": _safe_id(message.get("call_id", "")), "content": text}]
     uses: list[Json] = [
@@ -113,7 +128,7 @@ def _blocks(message: Message, raw: Raw | None) -> list[Json]:
             "type": "tool_use",
             "id": _safe_id(call["id"]),
             "name": call["name"],
-            "input": turns.arguments_of(call),
+            "input": arguments_of(call),
         }
         for call in message.get("calls") or ()
     ]
@@ -158,9 +173,9 @@ def _reply(request: Request, blocks: list[Json], counts: Json, reason: str) -> R
     for block in blocks:
         if block["type"] == "tool_use":
             arguments = block.pop("partial_json", None) or block.get("input")
-            calls.append(turns.tool_call(block["id"], block["name"], arguments))
-            block["input"] = turns.arguments_of(calls[-1])
-    message = turns.assistant("".join(block.get("text", "") for block in blocks), calls)
+            calls.append(tool_call(block["id"], block["name"], arguments))
+            block["input"] = arguments_of(calls[-1])
+    message = assistant("".join(block.get("text", "") for block in blocks), calls)
     read, written = counts.get("cache_read_input_tokens") or 0, counts.get("cache_creation_input_tokens") or 0
     usage = Usage(
         (counts.get("input_tokens") or 0) + read + written, counts.get("output_tokens") or 0, read, written
@@ -168,4 +183,4 @@ def _reply(request: Request, blocks: list[Json], counts: Json, reason: str) -> R
     stop: Stop = "length" if reason in _CUT_SHORT else "refusal" if reason == "refusal" else "done"
     raw = [block for block in blocks if block["type"] != "text" or block["text"].strip()]
     replayable = raw and raw[-1]["type"] in ("text", "tool_use")  # a turn may not end in thinking
-    return Reply(message, turns.filled_in(usage, request, message), stop, raw if replayable else None)
+    return Reply(message, filled_in(usage, request, message), stop, raw if replayable else None)

@@ -1,42 +1,20 @@
-"""The one interface that every model back end has."""
+"""The interface that every model back end has, and helpers to build and measure its messages."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+import json
+import secrets
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Protocol
 
-from ...errors import UserError
-from ..messages import Message, ToolSchema
+from ..types import Message, ToolCall, ToolSchema
 
 Json = dict[str, Any]
 Progress = Callable[[str, int, int], None]  # label, done, total (0 if unknown)
 Stop = Literal["done", "length", "refusal"]
 
 LOCAL_STALL_SECONDS = 1800.0  # a CPU can take many minutes to read a long prompt
-
-
-class Transient(Exception):
-    """A fault that passes, such as a rate limit or a reset. Wait and retry; it never fails a trial."""
-
-    def __init__(self, reason: str, retry_after: float | None = None) -> None:
-        super().__init__(reason)
-        self.retry_after = retry_after
-        self.billed = False  # True once the reply had begun
-
-
-class Fatal(UserError):
-    """A dead key, a spent quota or an unknown model. The run stops, resumably."""
-
-
-class Overflow(Exception):
-    """The request does not fit the model's window. The genome may shorten its history."""
-
-
-class Malformed(Exception):
-    """The provider rejects this request's content, such as a tool result with no call. The genome's fault."""
-
-
-class ToolsRefused(Malformed):
-    """The server has no native tool calls for this model."""
+BLANK = "(empty)"  # for providers that reject a turn with no text
+_CHARS_PER_TOKEN = 4
 
 
 @dataclass(frozen=True)
@@ -96,3 +74,63 @@ class Model(Protocol):
 
     def complete(self, request: Request, on_text: Callable[[str], None]) -> Reply:
         """Make one attempt, from any thread. An exception raised by `on_text` abandons it."""
+
+
+def assistant(content: str, calls: list[ToolCall]) -> Message:
+    message: Message = {"role": "assistant", "content": content}
+    if calls:
+        message["calls"] = calls
+    return message
+
+
+def tool_call(call_id: str | None, name: str, arguments: object) -> ToolCall:
+    """A call from what a model sent, which may lack an id and may not be JSON."""
+    return {"id": call_id or f"call_{secrets.token_hex(6)}", "name": name, "arguments": _parsed(arguments)}
+
+
+def _parsed(arguments: object) -> Json | str:
+    if isinstance(arguments, dict):
+        return arguments
+    if not arguments:
+        return {}
+    if not isinstance(arguments, str):
+        return json.dumps(arguments)
+    parsed = json_object(arguments)
+    return arguments if parsed is None else parsed
+
+
+def json_object(text: str | bytes) -> Json | None:
+    try:
+        # Models often put real line breaks inside strings.
+        value = json.loads(text, strict=False)
+    except (ValueError, RecursionError):
+        return None
+    return value if isinstance(value, dict) else None
+
+
+def arguments_of(call: ToolCall) -> Json:
+    """Arguments fit to send back: servers reject a history that holds broken JSON."""
+    arguments = call["arguments"]
+    return arguments if isinstance(arguments, dict) else {"invalid_json": arguments}
+
+
+def or_blank(text: str) -> str:
+    return text if text.strip() else BLANK
+
+
+def estimate_input(request: Request) -> int:
+    tools = len(json.dumps(request.tools)) if request.tools else 0
+    return (len(request.system) + tools + _length(request.messages)) // _CHARS_PER_TOKEN + 1
+
+
+def filled_in(usage: Usage, request: Request, reply: Message, reasoning: str = "") -> Usage:
+    """The reported usage, with an estimate for each count that the server left out."""
+    return replace(
+        usage,
+        input=usage.input or estimate_input(request),
+        output=usage.output or (_length([reply]) + len(reasoning)) // _CHARS_PER_TOKEN + 1,
+    )
+
+
+def _length(messages: Iterable[Message]) -> int:
+    return sum(len(m["content"]) + (len(json.dumps(m["calls"])) if m.get("calls") else 0) for m in messages)

@@ -9,13 +9,11 @@ from functools import partial
 import httpx2
 import openai
 
-from ..messages import Message
-from . import endpoint, turns
+from ..types import Message
+from . import endpoint
 from .base import (
     LOCAL_STALL_SECONDS,
-    Fatal,
     Json,
-    Malformed,
     Model,
     ModelSpec,
     Progress,
@@ -23,8 +21,12 @@ from .base import (
     Request,
     Stop,
     Usage,
+    arguments_of,
+    filled_in,
+    or_blank,
+    tool_call,
 )
-from .faults import Faults
+from .errors import Fatal, Faults, Malformed
 from .prices import known_window
 from .text_protocol import with_missed_calls
 
@@ -150,7 +152,7 @@ class Compat:
 
 
 def _turn(message: Message, preset: Preset = PRESETS["compat"]) -> Json:
-    turn: Json = {"role": message["role"], "content": turns.or_blank(message["content"])}
+    turn: Json = {"role": message["role"], "content": or_blank(message["content"])}
     if message["role"] == "tool":
         turn["tool_call_id"] = message.get("call_id", "")
     elif message["role"] == "assistant":
@@ -161,7 +163,7 @@ def _turn(message: Message, preset: Preset = PRESETS["compat"]) -> Json:
             {
                 "id": call["id"],
                 "type": "function",
-                "function": {"name": call["name"], "arguments": json.dumps(turns.arguments_of(call))},
+                "function": {"name": call["name"], "arguments": json.dumps(arguments_of(call))},
                 **preset.call_defaults,
             }
             for call in calls
@@ -194,13 +196,13 @@ def _read(request: Request, events: Iterator[Json]) -> endpoint.Reading:
                 yield piece
     if reason in (None, "error", "insufficient_system_resource"):
         raise endpoint.ended_early()
-    parsed = [turns.tool_call(call["id"], call["name"], call["arguments"]) for call in calls]
+    parsed = [tool_call(call["id"], call["name"], call["arguments"]) for call in calls]
     message = with_missed_calls("".join(text), parsed, request.tools)
     raw = _turn(message) | extras
     for sent, call in zip(raw.get("tool_calls", ()), calls, strict=False):
         sent |= call["extras"]
     reasoning = str(extras.get("reasoning_content") or extras.get("reasoning") or "")
-    usage = turns.filled_in(_usage(counts), request, message, reasoning)
+    usage = filled_in(_usage(counts), request, message, reasoning)
     return Reply(message, usage, _STOPS.get(str(reason), "done"), raw)
 
 

@@ -7,8 +7,8 @@ from contextlib import suppress
 from dataclasses import replace
 from urllib.parse import urlsplit
 
-from .base import Fatal
 from .endpoint import Endpoint
+from .errors import Fatal
 
 _NEVER_OLLAMA = ("api.openai.com", "api.anthropic.com")
 

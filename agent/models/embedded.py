@@ -17,19 +17,20 @@ from typing import IO, Any
 
 import psutil
 
-from . import turns
 from .base import (
     LOCAL_STALL_SECONDS,
-    Fatal,
     Json,
     Model,
     ModelSpec,
     Progress,
     Reply,
     Request,
-    Transient,
     Usage,
+    assistant,
+    estimate_input,
+    filled_in,
 )
+from .errors import Fatal, Transient
 
 _LARGEST_DEFAULT_WINDOW = 8192
 _CRASHES_BEFORE_GIVING_UP = 3
@@ -92,7 +93,7 @@ class Embedded:
             "temperature": request.temperature,
             "window": self.window,
         }
-        most_tokens = min(self.window, turns.estimate_input(request) + request.max_tokens)
+        most_tokens = min(self.window, estimate_input(request) + request.max_tokens)
         with self._one_at_a_time:
             try:
                 self._make_room(most_tokens)
@@ -104,8 +105,8 @@ class Embedded:
                 raise Fatal(f"{self.name} keeps failing: {error}. Try a smaller model or --window.") from None
             self._crashes = 0
             self._cached_tokens += usage.total - most_tokens
-        message = turns.assistant(text, [])
-        return Reply(message, turns.filled_in(usage, request, message), "length" if cut_short else "done")
+        message = assistant(text, [])
+        return Reply(message, filled_in(usage, request, message), "length" if cut_short else "done")
 
     def _make_room(self, tokens: int) -> None:
         # Reading a prompt takes about as much memory again as caching it.

@@ -9,7 +9,8 @@ from typing import Any
 
 import mistralrs
 
-from .base import Fatal, Json, Malformed, Overflow, Usage
+from .base import Json, Usage
+from .errors import Fatal, Malformed, Overflow
 
 _TEMPLATE_TOKENS = 6  # what a chat template adds to each turn, roughly
 

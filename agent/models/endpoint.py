@@ -15,9 +15,8 @@ from types import ModuleType
 from typing import Any
 from urllib.parse import urlsplit
 
-from .base import Fatal, Json, Malformed, Overflow, Reply, Transient
-from .faults import DeadKey, Faults, UnknownModel
-from .turns import json_object
+from .base import Json, Reply, json_object
+from .errors import DeadKey, Fatal, Faults, Malformed, Overflow, Transient, UnknownModel
 
 HOSTED_STALL_SECONDS = 300.0
 CONNECT_SECONDS = 4.0

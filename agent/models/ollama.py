@@ -9,21 +9,24 @@ from typing import Any
 import httpx
 import ollama
 
-from ..messages import ToolCall
-from . import endpoint, turns
+from ..types import ToolCall
+from . import endpoint
 from .base import (
     LOCAL_STALL_SECONDS,
-    Fatal,
     Json,
     Model,
     ModelSpec,
-    Overflow,
     Progress,
     Reply,
     Request,
     Usage,
+    arguments_of,
+    estimate_input,
+    filled_in,
+    json_object,
+    tool_call,
 )
-from .faults import Faults
+from .errors import Fatal, Faults, Overflow
 from .text_protocol import broken_call, with_missed_calls
 
 _LARGEST_DEFAULT_WINDOW = 16_384  # Ollama allocates the whole window up front
@@ -40,7 +43,7 @@ class _UnparsableCall(Exception):
 class _Faults(Faults):
     def sort(self, status: int, body: str, headers: Any) -> Exception:
         if status in (200, 500) and _PARSER_ERROR.search(body):
-            error = str((turns.json_object(body) or {}).get("error", body))
+            error = str((json_object(body) or {}).get("error", body))
             written = re.search(r"raw='(.*)', err=", error, re.DOTALL)
             return _UnparsableCall(written[1] if written else error)
         return super().sort(status, body, headers)
@@ -108,7 +111,7 @@ class Ollama:
 
     def complete(self, request: Request, on_text: Callable[[str], None]) -> Reply:
         # Older servers ignore `truncate` and drop the oldest messages, so the size is checked here too.
-        self._check_fit(turns.estimate_input(request))
+        self._check_fit(estimate_input(request))
         body: Json = {
             "model": self.model_id,
             "messages": _messages(request),
@@ -140,7 +143,7 @@ def _messages(request: Request) -> list[Json]:
         if calls := message.get("calls"):
             names.update((call["id"], call["name"]) for call in calls)
             turn["tool_calls"] = [
-                {"id": call["id"], "function": {"name": call["name"], "arguments": turns.arguments_of(call)}}
+                {"id": call["id"], "function": {"name": call["name"], "arguments": arguments_of(call)}}
                 for call in calls
             ]
         if call_id := message.get("call_id"):
@@ -158,9 +161,7 @@ def _read(request: Request, events: Iterator[Json]) -> endpoint.Reading:
             delta = last.get("message") or {}
             for call in delta.get("tool_calls") or ():
                 calls.append(
-                    turns.tool_call(
-                        call.get("id"), call["function"]["name"], call["function"].get("arguments")
-                    )
+                    tool_call(call.get("id"), call["function"]["name"], call["function"].get("arguments"))
                 )
             thinking += delta.get("thinking") or ""
             text += (piece := delta.get("content") or "")
@@ -175,7 +176,7 @@ def _read(request: Request, events: Iterator[Json]) -> endpoint.Reading:
     usage = Usage(last.get("prompt_eval_count") or 0, last.get("eval_count") or 0)
     return Reply(
         message,
-        turns.filled_in(usage, request, message, thinking),
+        filled_in(usage, request, message, thinking),
         "length" if last.get("done_reason") == "length" else "done",
         {"thinking": thinking} if thinking else None,
     )

@@ -10,10 +10,23 @@ from urllib.parse import quote
 import httpx2
 import openai
 
-from ..messages import Message
-from . import endpoint, turns
-from .base import Json, Model, ModelSpec, Progress, Reply, Request, Stop, Usage
-from .faults import Faults
+from ..types import Message
+from . import endpoint
+from .base import (
+    Json,
+    Model,
+    ModelSpec,
+    Progress,
+    Reply,
+    Request,
+    Stop,
+    Usage,
+    arguments_of,
+    assistant,
+    filled_in,
+    tool_call,
+)
+from .errors import Faults
 from .prices import LEAST_OUTPUT_LIMIT, known_window
 
 _DEFAULT_WINDOW = 128_000
@@ -75,7 +88,7 @@ def _items(message: Message) -> list[Json]:
             "type": "function_call",
             "call_id": call["id"],
             "name": call["name"],
-            "arguments": json.dumps(turns.arguments_of(call)),
+            "arguments": json.dumps(arguments_of(call)),
         }
         for call in message.get("calls") or ()
     ]
@@ -108,11 +121,11 @@ def _read(request: Request, events: Iterator[Json]) -> endpoint.Reading:
 def _reply(request: Request, response: Json, items: list[Json]) -> Reply:
     parts = [part for item in items if item["type"] == "message" for part in item["content"]]
     calls = [
-        turns.tool_call(item.get("call_id"), item["name"], item.get("arguments"))
+        tool_call(item.get("call_id"), item["name"], item.get("arguments"))
         for item in items
         if item["type"] == "function_call"
     ]
-    message = turns.assistant("".join(part.get("text") or part.get("refusal") or "" for part in parts), calls)
+    message = assistant("".join(part.get("text") or part.get("refusal") or "" for part in parts), calls)
     counts = response.get("usage") or {}
     cache = counts.get("input_tokens_details") or {}
     usage = Usage(
@@ -125,4 +138,4 @@ def _reply(request: Request, response: Json, items: list[Json]) -> Reply:
     refused = cut_short_by == "content_filter" or any(part.get("refusal") for part in parts)
     stop: Stop = "refusal" if refused else "length" if cut_short_by else "done"
     replayable = items and items[-1]["type"] != "reasoning"  # reasoning must be followed by what it led to
-    return Reply(message, turns.filled_in(usage, request, message), stop, items if replayable else None)
+    return Reply(message, filled_in(usage, request, message), stop, items if replayable else None)

@@ -5,9 +5,9 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from ..messages import Message, ToolCall, ToolSchema
-from .base import Model, Reply, Request, ToolsRefused
-from .turns import assistant, json_object, tool_call
+from ..types import Message, ToolCall, ToolSchema
+from .base import Model, Reply, Request, assistant, json_object, tool_call
+from .errors import ToolsRefused
 
 # Not <tool_call> tags: Ollama's own parser trips on those. They are still understood in replies.
 _CALL = "```tool\n{}\n```"

@@ -12,7 +12,8 @@ from typing import Any
 import mistralrs
 from huggingface_hub import cached_assets_path
 
-from .base import Fatal, Progress
+from .base import Progress
+from .errors import Fatal
 
 _QUANTISATION = "Q4K"
 _SETTINGS = [

@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass, field
 
-GUEST_FD = 3  # the guest's end of the pipe
-
 
 @dataclass(frozen=True)
 class Cell:

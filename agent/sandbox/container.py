@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from ...config import Limits
-from ..pipe import Garbled, Pipe
+from ..rpc import Garbled, Pipe
 from . import engine, runtime
 from .cell import Cell
 from .host import START_SECONDS, Access, Box, Sandbox, SandboxFault

@@ -17,7 +17,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..pipe import Pipe
+from ..rpc import Pipe
 from . import linux
 from .cell import Cell
 from .notification import AT_FDCWD, SystemCall

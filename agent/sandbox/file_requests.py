@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from ..pipe import Pipe
+from ..rpc import Pipe
 
 
 class FileRequest(NamedTuple):

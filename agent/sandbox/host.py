@@ -18,7 +18,7 @@ from typing import IO, Any, Self
 
 from ...config import Limits
 from ...errors import UserError
-from ..pipe import Pipe
+from ..rpc import Pipe
 from . import processes, scratch, view
 from .cell import Cell
 from .file_requests import FileRules, MonitoredPipe

@@ -14,9 +14,9 @@ from pathlib import Path
 from typing import NoReturn
 
 from .. import guest
-from ..pipe import Pipe
+from ..rpc import GUEST_FD, Pipe
 from . import bubblewrap, landlock, linux, processes, referee, seatbelt
-from .cell import GUEST_FD, Cell
+from .cell import Cell
 from .file_monitor import FileMonitor
 
 MB = 2**20

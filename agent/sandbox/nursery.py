@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import NoReturn
 
 from .. import checks
-from ..pipe import Pipe
+from ..rpc import GUEST_FD, Pipe
 from . import keeper, scratch
-from .cell import GUEST_FD, Cell
+from .cell import Cell
 
 
 def serve(door_fd: int, folder: Path) -> None:

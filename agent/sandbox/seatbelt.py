@@ -6,7 +6,8 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from .cell import GUEST_FD, Cell
+from ..rpc import GUEST_FD
+from .cell import Cell
 
 _BASE = """(version 1)
 (deny default)

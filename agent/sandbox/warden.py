@@ -17,9 +17,9 @@ from pathlib import Path
 from typing import Any
 
 from .. import shell
-from ..pipe import Pipe
+from ..rpc import GUEST_FD, Pipe
 from . import keeper, linux, seccomp
-from .cell import GUEST_FD, Cell
+from .cell import Cell
 
 CHUNK_BYTES = 4 * 2**20
 # Only the checked-out commit and its parent stay, with the last tag, from which projects take their version.

@@ -66,7 +66,7 @@ def _storage() -> str:
 
 
 def _sandbox(settings: "Settings") -> str:
-    from ...eval.bench import open_sandbox
+    from ...agent.host.runtime import open_sandbox
 
     with open_sandbox(settings) as sandbox:
         return (
@@ -75,7 +75,7 @@ def _sandbox(settings: "Settings") -> str:
 
 
 def _tasks(settings: "Settings", folders: tuple[Path, ...], display: "Display") -> str:
-    from ...eval.bench import open_sandbox
+    from ...agent.host.runtime import open_sandbox
     from ...eval.suite import load_tasks
     from ...eval.validation import check_tasks, usable
     from ...meta import splits
@@ -89,8 +89,8 @@ def _tasks(settings: "Settings", folders: tuple[Path, ...], display: "Display") 
 
 
 def _model(settings: "Settings", display: "Display") -> str:
-    from ...agent.purse import Purse
-    from ...eval.bench import open_gateways
+    from ...agent.host.model_client import Purse
+    from ...agent.host.runtime import open_gateways
 
     gateway = open_gateways(settings, Purse(0), display.progress)[0]
     model, tools = gateway.model, "native tool calls" if gateway.model.native_tools else "tool calls as text"

@@ -59,8 +59,8 @@ def check(folders: Sequence[Path], as_json: bool, **flags: Any) -> None:
 
     Without DIR, the bundled tasks. It exits with 1 if any is invalid.
     """
+    from ...agent.host.runtime import open_sandbox
     from ...config import load_settings
-    from ...eval.bench import open_sandbox
     from ...eval.suite import survey
     from ...eval.validation import check_tasks
     from ..live import Display

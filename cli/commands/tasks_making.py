@@ -127,8 +127,8 @@ def _project(repository: str, out: Path, python: str | None, history: bool = Fal
 
 
 def _mine_with_model(shop: "Workshop", project: "Project", count: int) -> "Yield":
-    from ...agent.purse import Purse
-    from ...eval.bench import Bench, open_gateways
+    from ...agent.host.model_client import Purse
+    from ...agent.host.runtime import Bench, open_gateways
     from ...eval.making.mine import mine
     from ...eval.making.reporter import write_report
     from ...meta.sitting import require_prices

@@ -12,7 +12,7 @@ from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
 
-from ...agent.messages import ToolCall
+from ...agent.types import ToolCall
 from ...meta.desk.completion import INCOMPLETE
 from ...meta.desk.desk import Desk
 from ...meta.desk.place import holds_us

@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ...agent.job import Check
+from ...agent.types import Check
 from ...utils.syntax import parse
 from .draft import Draft, Dropped
 from .workshop import Workshop

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import PurePosixPath
 
-from ...agent.job import Report, is_test
+from ...agent.types import Report, is_test
 from ...errors import UserError
 from ...utils.diffs import readable_diff
 from ...utils.files import content

@@ -10,7 +10,7 @@ from itertools import count as counting
 
 import libcst as cst
 
-from ...agent.job import Report, is_test
+from ...agent.types import Report, is_test
 from ...errors import UserError
 from ...utils.files import content
 from ...utils.syntax import parse

@@ -1,11 +1,10 @@
 """Having a model turn a commit into the bug report that could have come before it."""
 
-from ...agent.conversation import Conversation, OutOfBudget
-from ...agent.gateway import Outage
-from ...agent.models.base import Malformed, Overflow
-from ...agent.purse import OutOfMoney
+from ...agent.host.conversation import Conversation, OutOfBudget
+from ...agent.host.model_client import Outage, OutOfMoney
+from ...agent.host.runtime import Bench
+from ...agent.models.errors import Malformed, Overflow
 from ...errors import UserError
-from ..bench import Bench
 
 SYSTEM = (
     "You are given a commit. Write the bug report or feature request that a user could have filed before it: "

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from ...agent.job import Check
+from ...agent.host.check_runner import check_in
 from ...agent.sandbox import engine
+from ...agent.types import Check
 from .. import contained
-from ..grading import check_in
 from ..workspace import TooManyChanges
 from .draft import Contents, Draft, Dropped
 from .workshop import Workshop

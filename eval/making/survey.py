@@ -11,10 +11,11 @@ from typing import TypeVar
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
-from ...agent.job import Check, Report, is_test
+from ...agent.host.check_runner import run_check
+from ...agent.types import Check, Report, is_test
 from ...errors import UserError
 from ...utils.files import lay_out
-from ..grading import plain_name, run_check
+from ..grading import plain_name
 from ..protection import is_test_material
 from ..task import Task
 from .draft import Contents, Draft

@@ -12,15 +12,15 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ...agent.job import Check, Report
+from ...agent.host.check_runner import run_check
+from ...agent.host.runtime import no_progress, open_sandbox
 from ...agent.models.base import Progress
 from ...agent.sandbox.host import Access, Sandbox
+from ...agent.types import Check, Report
 from ...config import Settings
 from ...errors import UserError
 from ...utils.files import content, lay_out, write_atomically
 from ...utils.threads import in_parallel
-from ..bench import no_progress, open_sandbox
-from ..grading import run_check
 from ..task import Task, Tree, read_task
 from ..validation import check_tasks
 from .draft import Candidate, Contents, Draft, Dropped

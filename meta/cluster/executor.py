@@ -16,11 +16,11 @@ import dask
 from dask.utils import parse_timedelta
 from distributed import Client
 
-from ...agent.gateway import Gateway, Stopped, Watcher
-from ...agent.purse import Purse
+from ...agent.host.callbacks import Watcher
+from ...agent.host.model_client import Gateway, Purse, Stopped
+from ...agent.host.runtime import Bench, model_specs, open_sandbox
 from ...config import Settings
 from ...errors import UserError
-from ...eval.bench import Bench, model_specs, open_sandbox
 from ...utils import threads
 from ..observer import Observer
 from .cargo import Depot

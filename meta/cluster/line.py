@@ -8,8 +8,8 @@ from concurrent.futures import FIRST_COMPLETED, Future, InvalidStateError, wait
 from contextlib import ExitStack, suppress
 from typing import Any
 
-from ...agent.gateway import Watcher
-from ...agent.purse import OutOfMoney, Purse
+from ...agent.host.callbacks import Watcher
+from ...agent.host.model_client import OutOfMoney, Purse
 from ...agent.sandbox.host import SandboxFault
 from ...errors import UserError
 from ...utils import threads

@@ -17,12 +17,12 @@ from typing import Any
 
 from distributed import get_worker
 
-from ...agent.gateway import Stopped, Watcher
-from ...agent.messages import ToolCall
-from ...agent.purse import OutOfMoney, Purse
+from ...agent.host.callbacks import Watcher
+from ...agent.host.model_client import OutOfMoney, Purse, Stopped
+from ...agent.host.runtime import Bench, open_bench
+from ...agent.types import ToolCall
 from ...config import LOCAL, Settings, load_settings
 from ...errors import UserError
-from ...eval.bench import Bench, open_bench
 from ...eval.task import Task
 from ...eval.validation import check_tasks
 from ...utils import threads

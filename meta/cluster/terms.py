@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
-from ...agent.gateway import Gateway
+from ...agent.host.model_client import Gateway
 from ...agent.models.base import Model, Reply, Request
 from ...agent.models.prices import Price
 

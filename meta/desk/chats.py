@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import BaseModel, Field, PrivateAttr
 
-from ...agent.messages import Message
+from ...agent.types import Message
 from ...config import read_text
 from ...errors import UserError
 from ...utils.files import write_atomically

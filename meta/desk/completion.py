@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 
-from ...agent.session import Action
+from ...agent.host.episode import Action
 from ...agent.splice import proposes_code
 from .turn import Turn
 

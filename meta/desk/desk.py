@@ -5,13 +5,12 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
 
-from ...agent.gateway import Gateway
+from ...agent.host.model_client import Gateway, Purse
+from ...agent.host.runtime import model_specs, open_gateways, open_sandbox, require_price
 from ...agent.models import canonical
-from ...agent.purse import Purse
 from ...agent.sandbox.host import Sandbox
 from ...config import Settings
 from ...errors import UserError
-from ...eval.bench import model_specs, open_gateways, open_sandbox, require_price
 from ...utils.threads import Errand
 from ..agents import find_agent
 from . import chats, place, toolchain, undo

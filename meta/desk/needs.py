@@ -8,10 +8,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from ...agent.job import Report
+from ...agent.host.check_runner import run_check
 from ...agent.sandbox.host import Sandbox
+from ...agent.types import Report
 from ...config import Limits
-from ...eval.grading import run_check
 from ...eval.task import Task
 from ...utils.files import CLUTTER, lay_out
 from . import toolchain

@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
-from ...agent.messages import ToolCall
+from ...agent.host.episode import Interaction
 from ...agent.sandbox.file_requests import FileRequest, FileRules
 from ...agent.sandbox.host import Box
-from ...agent.session import Interaction
+from ...agent.types import ToolCall
 from .privacy import Secrets
 from .private_files import PrivateFiles, source_of
 from .recording import Recording

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ...agent.job import is_test
 from ...agent.sandbox import view
 from ...agent.sandbox.host import Sandbox
+from ...agent.types import is_test
 from ...config import Limits, data_folder
 from ...errors import UserError
 from ...eval.task import OWN_PARTS, Tree, read_task

@@ -6,14 +6,13 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
-from ...agent.gateway import Gateway, Outage
-from ...agent.job import Check, Report
-from ...agent.purse import OutOfMoney
+from ...agent.host.check_runner import check_in
+from ...agent.host.episode import Brief, GenomeFiles, Interaction, run_agent
+from ...agent.host.model_client import Gateway, Outage, OutOfMoney
 from ...agent.sandbox.host import Access, Box, Sandbox
-from ...agent.session import Brief, GenomeFiles, Interaction, run_agent
+from ...agent.types import Check, Report
 from ...config import Limits
 from ...errors import UserError
-from ...eval.grading import check_in
 from ...utils.interrupts import interruptible_once
 from . import attachments, chats, completion, guard, undo, watchdog, window
 from .permissions import Permissions

@@ -4,10 +4,11 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from ...agent.conversation import Conversation
-from ...agent.gateway import Gateway, Watcher
-from ...agent.messages import Message, ToolSchema
-from ...agent.models.base import Overflow
+from ...agent.host.callbacks import Watcher
+from ...agent.host.conversation import Conversation
+from ...agent.host.model_client import Gateway
+from ...agent.models.errors import Overflow
+from ...agent.types import Message, ToolSchema
 from ...config import Limits
 from .privacy import Secrets
 

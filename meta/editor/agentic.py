@@ -5,11 +5,11 @@ from collections.abc import Generator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from ...agent.conversation import Conversation
-from ...agent.messages import Message
-from ...agent.session import Brief, GenomeFiles, run_agent
+from ...agent.host.conversation import Conversation
+from ...agent.host.episode import Brief, GenomeFiles, run_agent
+from ...agent.host.runtime import Bench
+from ...agent.types import Message
 from ...eval import workspace
-from ...eval.bench import Bench
 from ...eval.trial import run_trial
 from ...utils.files import lay_out
 from ...utils.git import commit, commit_text, git

@@ -6,7 +6,7 @@ No trial can judge a change to any other part. It would waste budget, and could 
 import ast
 from collections.abc import Sequence
 
-from ...agent.conversation import Entry
+from ...agent.host.conversation import Entry
 from ...config import Limits
 from ...utils.syntax import parse
 from .parts import Part

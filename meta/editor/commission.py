@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
 
-from ...agent.session import GenomeFiles
+from ...agent.host.episode import GenomeFiles
+from ...agent.host.runtime import Bench
 from ...errors import UserError
-from ...eval.bench import Bench
 from ...eval.task import Task
 from ...utils.git import git
 from ...utils.syntax import parse

@@ -2,11 +2,11 @@
 
 from collections.abc import Generator
 
-from ...agent.conversation import Conversation, OutOfBudget
-from ...agent.messages import Message
-from ...agent.models.base import Malformed, Overflow
-from ...agent.session import load_genome
-from ...eval.bench import Bench
+from ...agent.host.conversation import Conversation, OutOfBudget
+from ...agent.host.episode import load_genome
+from ...agent.host.runtime import Bench
+from ...agent.models.errors import Malformed, Overflow
+from ...agent.types import Message
 from .evidence import clip, examples, room_in
 from .order import STABLE_PROMPT, Notes, Order, Proposal, one_line
 from .parts import Part, parts_of, swap

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from ...agent import kit
-from ...agent.session import GenomeFiles
+from ...agent.host.episode import GenomeFiles
 from ...utils.syntax import parse
 from .parts import UNPARSABLE
 

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from ...agent.conversation import Record
-from ...agent.session import GenomeFiles
+from ...agent.host.conversation import Record
+from ...agent.host.episode import GenomeFiles
 from ...eval.grading import Key
 from ...eval.task import Task
 

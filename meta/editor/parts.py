@@ -6,7 +6,7 @@ import re
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
-from ...agent.session import GenomeFiles
+from ...agent.host.episode import GenomeFiles
 from ...utils.syntax import parse
 
 Kind = Literal["prompt", "constant", "function"]

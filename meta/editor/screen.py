@@ -6,10 +6,10 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from ...agent.conversation import Conversation, Record
-from ...agent.job import is_test
-from ...agent.session import Brief, GenomeFiles, run_agent
-from ...eval.bench import Bench
+from ...agent.host.conversation import Conversation, Record
+from ...agent.host.episode import Brief, GenomeFiles, run_agent
+from ...agent.host.runtime import Bench
+from ...agent.types import is_test
 from ...eval.task import Task
 from ...utils.syntax import parse
 from .imports import import_problem, outside_the_kit

@@ -5,7 +5,7 @@ from contextlib import closing
 from dataclasses import replace
 from itertools import islice
 
-from ...eval.bench import Bench
+from ...agent.host.runtime import Bench
 from ...utils.diffs import readable_diff
 from . import agentic, focused
 from .order import Order, Proposal

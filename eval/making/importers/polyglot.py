@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
-from ....agent.job import is_test
+from ....agent.types import is_test
 from ....config import read_text
 from ....errors import UserError
 from ...task import Tree

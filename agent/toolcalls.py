@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
 
-from .messages import ToolCall, ToolSchema
+from .types import ToolCall, ToolSchema
 
 Tool = Callable[..., object]
 MAX_RESULT = 100_000

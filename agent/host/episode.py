@@ -6,14 +6,13 @@ from dataclasses import asdict, dataclass, field
 from functools import partial
 from typing import Any, Literal, NamedTuple
 
-from ..config import Limits
-from . import toolbox
+from ...config import Limits
+from .. import toolcalls
+from ..models.errors import Malformed, Overflow
+from ..rpc import Garbled
+from ..sandbox.host import Box, Sandbox
+from ..types import Check, Job, Message, Report, ToolCall, ToolSchema
 from .conversation import Conversation, OutOfBudget
-from .job import Check, Job, Report
-from .messages import Message, ToolCall, ToolSchema
-from .models.base import Malformed, Overflow
-from .pipe import Garbled
-from .sandbox.host import Box, Sandbox
 
 GenomeFiles = dict[str, str]  # the text of context.py and tools.py
 Ending = Literal["finished", "out of budget", "crashed", "overflowed", "hung", "broke a limit"]
@@ -103,7 +102,7 @@ class _Session:
     def __init__(self, box: Box, conversation: Conversation, brief: Brief) -> None:
         self.pipe, self.conversation, self.brief = box.pipe, conversation, brief
         self.interaction = brief.interaction
-        self.host_schemas = {name: toolbox.schema(name, tool) for name, tool in brief.host_tools.items()}
+        self.host_schemas = {name: toolcalls.schema(name, tool) for name, tool in brief.host_tools.items()}
         for schema in self.host_schemas.values():  # the guest supplies it, and the model never sees it
             del schema["parameters"]["properties"]["attached"]
             schema["parameters"]["required"].remove("attached")
@@ -213,7 +212,7 @@ class _Session:
         call = self._action(request)
         if isinstance(call["arguments"], dict):
             call["arguments"].pop("attached", None)
-        return {"result": toolbox.call(tools, self.host_schemas, call, catch=TypeError)}
+        return {"result": toolcalls.call(tools, self.host_schemas, call, catch=TypeError)}
 
     def _action(self, request: dict[str, Any]) -> ToolCall:
         self.actions += 1

@@ -1,4 +1,4 @@
-"""Sorting a provider's error into what the caller should do about it."""
+"""The errors that a model call can raise, and classifying a provider's error as one of them."""
 
 import re
 import time
@@ -6,8 +6,33 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from email.utils import parsedate_to_datetime
 
-from .base import Fatal, Malformed, Overflow, ToolsRefused, Transient
-from .turns import json_object
+from ...errors import UserError
+from .base import json_object
+
+
+class Transient(Exception):
+    """A fault that passes, such as a rate limit or a reset. Wait and retry; it never fails a trial."""
+
+    def __init__(self, reason: str, retry_after: float | None = None) -> None:
+        super().__init__(reason)
+        self.retry_after = retry_after
+        self.billed = False  # True once the reply had begun
+
+
+class Fatal(UserError):
+    """A dead key, a spent quota or an unknown model. The run stops, resumably."""
+
+
+class Overflow(Exception):
+    """The request does not fit the model's window. The genome may shorten its history."""
+
+
+class Malformed(Exception):
+    """The provider rejects this request's content, such as a tool result with no call. The genome's fault."""
+
+
+class ToolsRefused(Malformed):
+    """The server has no native tool calls for this model."""
 
 
 def _any_of(*phrases: str) -> re.Pattern[str]:

@@ -1,20 +1,64 @@
-"""Every model call goes through here: it is paid for, and faults that pass are waited out."""
+"""Calling a model: retries, billing and the dollar limit."""
 
 import itertools
 import json
 import random
 import threading
 import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
-from .messages import ToolCall
-from .models.base import Fatal, Malformed, Model, Overflow, Reply, Request, Transient, Usage
-from .models.prices import Price
-from .purse import Purse
+from ..models.base import Model, Reply, Request, Usage
+from ..models.errors import Fatal, Malformed, Overflow, Transient
+from ..models.prices import Price
+from .callbacks import Watcher
 
 LONGEST_WAIT = 60
 FRAMING_TOKENS = 1000  # what a provider may add to a request
+
+
+class OutOfMoney(Exception):
+    """The next call could take spending past the cap."""
+
+
+class Book(Protocol):
+    """Where a purse writes its calls down, so that a crash loses none."""
+
+    def open_call(self, ceiling: float) -> int: ...
+
+    def close_call(self, call: int, dollars: float) -> None: ...
+
+
+class Purse:
+    def __init__(self, cap: float, spent: float = 0, book: Book | None = None) -> None:
+        self.cap, self.spent, self._book = cap, spent, book
+        self.largest_hold = 0.0
+        self._held: list[float] = []
+        self._changed = threading.Condition()
+
+    @contextmanager
+    def hold(self, ceiling: float) -> Iterator[Callable[[float], None]]:
+        """Waits while calls in flight leave no room. Yields a way to say what the call really cost."""
+        with self._changed:
+            self.largest_hold = max(self.largest_hold, ceiling)
+            while ceiling and self.spent + sum(self._held) + ceiling > self.cap:
+                if not self._held:
+                    raise OutOfMoney
+                self._changed.wait()
+            call = self._book.open_call(ceiling) if self._book and ceiling else None
+            self._held.append(ceiling)
+        bills = [ceiling]  # a call that is cut off may have been billed in full
+        try:
+            yield bills.append
+        finally:
+            with self._changed:
+                self._held.remove(ceiling)
+                self.spent += bills[-1]
+                self._changed.notify_all()
+            if self._book and call is not None and len(bills) > 1:
+                self._book.close_call(call, bills[-1])
 
 
 class Stopped(Exception):
@@ -23,20 +67,6 @@ class Stopped(Exception):
 
 class Outage(Exception):
     """The model stayed out of reach for longer than the patience allows."""
-
-
-class Watcher:
-    """Hears what an agent is doing as it happens."""
-
-    def status(self, doing: str) -> None: ...
-
-    def waiting(self, reason: str, seconds: float) -> None: ...
-
-    def text(self, piece: str) -> None: ...
-
-    def acting(self, call: ToolCall) -> None: ...
-
-    def acted(self, call: ToolCall, result: str) -> None: ...
 
 
 class Answer(NamedTuple):

@@ -10,11 +10,10 @@ from pathlib import Path
 from types import CodeType
 from typing import Any
 
-from . import toolbox
+from . import toolcalls
 from .genome import PACKAGE, BrokenContract, Genome
-from .job import Check, Job
 from .kit import action
-from .messages import Message, ToolCall
+from .types import Check, Job, Message, ToolCall
 
 _PROJECT = {
     "halve.py": "def halve(number):\n    return number * 2\n",
@@ -55,7 +54,7 @@ def rehearse(genome: Genome, job: Job) -> None:
     actions = genome.read_actions(with_code, job)
     _require(_all_have(actions, "id", "name", "arguments"), "read_actions", "a list of action(...) values")
     for call in actions:
-        if call["name"] != toolbox.REJECTION and not _fits_a_tool(genome, call):
+        if call["name"] != toolcalls.REJECTION and not _fits_a_tool(genome, call):
             raise BrokenContract(f"read_actions calls `{call['name']}`, but no such tool takes its arguments")
     _check_shaping(genome, [opening], job)
     _check_shaping(genome, with_tools, job)
@@ -64,7 +63,7 @@ def rehearse(genome: Genome, job: Job) -> None:
     _check_shaping(genome, [*with_code, {"role": "user", "content": note or "Try again."}], job)
     for call in _CALLS:  # a tool that still takes the seed's arguments must not raise on an easy call
         if _fits_a_tool(genome, call):
-            toolbox.call(genome.tools, genome.schemas, call, catch=BrokenContract)
+            toolcalls.call(genome.tools, genome.schemas, call, catch=BrokenContract)
 
 
 def _check_shaping(genome: Genome, messages: list[Message], job: Job) -> None:

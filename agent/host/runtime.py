@@ -8,16 +8,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from ..agent.gateway import Gateway, Watcher
-from ..agent.models import canonical, connect
-from ..agent.models.base import ModelSpec, Progress
-from ..agent.models.prices import Price, price_for
-from ..agent.purse import Purse
-from ..agent.sandbox import engine
-from ..agent.sandbox.host import Sandbox
-from ..config import Settings, data_folder
-from ..errors import UserError
-from ..utils import threads
+from ...config import Settings, data_folder
+from ...errors import UserError
+from ...utils import threads
+from ..models import canonical, connect
+from ..models.base import ModelSpec, Progress
+from ..models.prices import Price, price_for
+from ..sandbox import engine
+from ..sandbox.host import Sandbox
+from .callbacks import Watcher
+from .model_client import Gateway, Purse
 
 
 def no_progress(label: str, done: int, total: int) -> None: ...

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..config import Limits
-from .gateway import Gateway, Watcher
-from .messages import Message, ToolSchema
-from .models.base import Request
-from .models.replay import Replay
+from ...config import Limits
+from ..models.base import Request
+from ..models.reasoning_cache import Replay
+from ..types import Message, ToolSchema
+from .callbacks import Watcher
+from .model_client import Gateway
 
 BYTES_PER_TOKEN = 4  # on the high side, for a guess at whether a request still fits the budget
 Entry = dict[str, Any]  # a message, or an entry whose role is `system`, `action` or `note`

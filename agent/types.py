@@ -1,8 +1,9 @@
-"""What an agent is asked to do, and how its work is checked. Both sides of the pipe use these."""
+"""The types that the host and the sandboxed agent share: jobs, checks and messages."""
 
 import re
 from dataclasses import dataclass, field
 from pathlib import PurePath
+from typing import Any, Literal, NotRequired, TypedDict
 
 _TEST_PATH = re.compile(
     r"(^|/)(tests?/|__tests__/|(test_[^/]*|[^/]*([_.]test|\.spec)|tests?|conftest)\.\w+$|[^/]*_spec\.rb$)",
@@ -51,3 +52,22 @@ class Job:
 def is_test(path: str | PurePath) -> bool:
     """Whether a path in a project is a test, or lies in a folder of tests."""
     return bool(_TEST_PATH.search(str(path)))
+
+
+class ToolCall(TypedDict):
+    id: str
+    name: str
+    arguments: dict[str, Any] | str  # a string is what the model sent when it was not a JSON object
+
+
+class Message(TypedDict):
+    role: Literal["user", "assistant", "tool"]
+    content: str
+    calls: NotRequired[list[ToolCall]]  # assistant only
+    call_id: NotRequired[str]  # tool only: the call that this answers
+
+
+class ToolSchema(TypedDict):
+    name: str
+    description: str
+    parameters: dict[str, Any]  # JSON Schema

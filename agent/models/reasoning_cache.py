@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from hashlib import sha256
 from typing import Any
 
-from ..messages import Message, ToolSchema
+from ..types import Message, ToolSchema
 from .base import Raw, Reply, Request
 
 

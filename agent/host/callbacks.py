@@ -1,0 +1,17 @@
+"""The callbacks through which a user interface follows an agent at work."""
+
+from ..types import ToolCall
+
+
+class Watcher:
+    """Hears what an agent is doing as it happens."""
+
+    def status(self, doing: str) -> None: ...
+
+    def waiting(self, reason: str, seconds: float) -> None: ...
+
+    def text(self, piece: str) -> None: ...
+
+    def acting(self, call: ToolCall) -> None: ...
+
+    def acted(self, call: ToolCall, result: str) -> None: ...
