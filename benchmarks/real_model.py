@@ -20,7 +20,7 @@ from cladewright.agent.host.runtime import open_sandbox
 from cladewright.agent.models import DEFAULT_MODEL, connect
 from cladewright.agent.models.base import ModelSpec, Request
 from cladewright.agent.models.errors import Overflow
-from cladewright.agent.sandbox import view
+from cladewright.agent.sandbox.spec import arrange, python_paths, system_paths
 from cladewright.config import Settings
 from cladewright.eval import workspace
 from cladewright.eval.grading import grade
@@ -76,7 +76,7 @@ def peer_trials(tasks, given, folder):
 @functools.cache
 def confinement(python):
     """The peer has no sandbox of its own. `{}` stands for a task's folder."""
-    readable, _, links = view.arrange([*view.system_paths(), *view.python_paths(python)], [])
+    readable, _, links = arrange([*system_paths(), *python_paths(python)], [])
     words = ["bwrap", "--unshare-all", "--die-with-parent", "--proc", "/proc", "--dev", "/dev", "--clearenv"]
     words += [word for path in readable for word in ("--ro-bind", path, path)]
     words += [word for path, target in links.items() for word in ("--symlink", target, path)]

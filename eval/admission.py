@@ -4,7 +4,7 @@ import sys
 from functools import cache
 from pathlib import Path, PurePosixPath
 
-from ..agent.sandbox import view
+from ..agent.sandbox.spec import site_folders
 from ..agent.types import is_test
 from .protection import is_protected
 from .task import Task
@@ -74,6 +74,6 @@ def _parents(name: str) -> list[str]:
 
 @cache
 def _libraries(python: Path | None) -> frozenset[str]:
-    folders = view.site_folders(python or Path(sys.executable))
+    folders = site_folders(python or Path(sys.executable))
     installed = {entry.name.partition(".")[0] for folder in folders for entry in folder.iterdir()}
     return frozenset({*sys.stdlib_module_names, *installed, "pytest", "_pytest", "pluggy", "py"})

@@ -8,8 +8,8 @@ from functools import lru_cache
 from pathlib import Path
 
 from ..agent.rpc import Garbled
-from ..agent.sandbox.container import Container, open_container
-from ..agent.sandbox.host import Sandbox
+from ..agent.sandbox.container.client import Container, open_container
+from ..agent.sandbox.manager import Sandbox
 from ..config import Limits
 from ..utils.files import BUILD_FOLDERS, CLUTTER, lay_out
 from . import workspace

@@ -11,7 +11,7 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from ..agent.host.check_runner import check_in, run_check
-from ..agent.sandbox.host import Sandbox
+from ..agent.sandbox.manager import Sandbox
 from ..agent.types import Check, Report
 from ..config import Limits
 from ..utils.files import lay_out

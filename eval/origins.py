@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
 
-from ..agent.sandbox import view
+from ..agent.sandbox.spec import site_folders
 from ..agent.types import is_test
 
 SYSTEM_PYTHONS = ["/usr/bin/python3", "/usr/local/bin/python3"]  # their libraries are always readable
@@ -28,7 +28,7 @@ def module_paths(files: Iterable[str], pythonpath: Sequence[str]) -> frozenset[s
 def installed_copies(python: Path | None, modules: frozenset[str]) -> tuple[list[Path], list[Path]]:
     """Folders to hide, and what stays readable in them. One file is hidden by showing only its neighbours."""
     pythons = [Path(sys.executable), *map(Path, SYSTEM_PYTHONS), *filter(None, [python])]
-    sites = {site for python in pythons for site in view.site_folders(python)}
+    sites = {site for python in pythons for site in site_folders(python)}
     sites |= {vendored for site in sites for vendored in site.glob("*/_vendor")}
     copies = {site / module for site in sites for module in modules if (site / module).exists()}
     folders = {copy.parent for copy in copies if copy.is_file()}

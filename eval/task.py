@@ -13,8 +13,8 @@ from typing import Annotated, Literal, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from ..agent.sandbox.engine import IMAGE_NAME
-from ..agent.sandbox.host import Access
+from ..agent.sandbox.container.engine import IMAGE_NAME
+from ..agent.sandbox.manager import Access
 from ..agent.types import Check, is_test
 from ..config import Amount, AnyCase, Limits, parse, read_text, read_toml
 from ..errors import UserError

@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import Literal
 
-from ..agent.sandbox.host import Access
+from ..agent.sandbox.manager import Access
 from ..config import data_folder
 from ..errors import UserError
 from ..utils.files import write_atomically

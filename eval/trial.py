@@ -13,7 +13,7 @@ from ..agent.host.conversation import Conversation, Entry, Record
 from ..agent.host.episode import Brief, Episode, GenomeFiles, run_agent
 from ..agent.host.model_client import Outage
 from ..agent.host.runtime import Bench
-from ..agent.sandbox.host import Box, Sandbox
+from ..agent.sandbox.manager import Box, Sandbox
 from ..agent.toolcalls import REJECTION
 from ..agent.types import ToolCall
 from ..config import Limits

@@ -17,8 +17,8 @@ from typing import NamedTuple
 
 from ..agent.host.runtime import no_progress
 from ..agent.models.base import Progress
-from ..agent.sandbox import engine
-from ..agent.sandbox.host import Sandbox
+from ..agent.sandbox.container import engine
+from ..agent.sandbox.manager import Sandbox
 from ..agent.types import Report, is_test
 from ..config import Limits, data_folder
 from ..errors import UserError

@@ -2,7 +2,7 @@
 
 from ..agent.host.episode import load_genome
 from ..agent.host.runtime import open_sandbox
-from ..agent.sandbox.host import Sandbox
+from ..agent.sandbox.manager import Sandbox
 from ..config import Limits, Settings
 from ..errors import UserError
 from .agents import Agent, choices, find_agent, make_current

@@ -7,7 +7,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from ...config import Limits
 from ..rpc import Garbled
-from ..sandbox.host import Access, Box, Sandbox
+from ..sandbox.manager import Access, Box, Sandbox
 from ..types import Check, Report
 
 GRACE_SECONDS = 10

@@ -10,7 +10,7 @@ from ...config import Limits
 from .. import toolcalls
 from ..models.errors import Malformed, Overflow
 from ..rpc import Garbled
-from ..sandbox.host import Box, Sandbox
+from ..sandbox.manager import Box, Sandbox
 from ..types import Check, Job, Message, Report, ToolCall, ToolSchema
 from .conversation import Conversation, OutOfBudget
 

@@ -14,8 +14,8 @@ from ...utils import threads
 from ..models import canonical, connect
 from ..models.base import ModelSpec, Progress
 from ..models.prices import Price, price_for
-from ..sandbox import engine
-from ..sandbox.host import Sandbox
+from ..sandbox.container import engine
+from ..sandbox.manager import Sandbox
 from .callbacks import Watcher
 from .model_client import Gateway, Purse
 

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from . import file_monitor, linux, seccomp
-from .cell import Cell
+from .spec import Cell
 
 _NS_GET_USERNS = 0xB701
 _held: list[subprocess.Popen[bytes]] = []  # the namespaces last while `cat` has its input

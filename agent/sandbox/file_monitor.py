@@ -19,9 +19,9 @@ from typing import Any, NamedTuple
 
 from ..rpc import Pipe
 from . import linux
-from .cell import Cell
 from .notification import AT_FDCWD, SystemCall
 from .seccomp import ALLOW, ASK_KEEPER, MISSING, PRETEND, Rule
+from .spec import Cell
 
 PLACEHOLDER = b"# [private: the user has not shared this file, and can attach it with @PATH]\n"
 _WRITING = os.O_ACCMODE | os.O_CREAT | os.O_TRUNC

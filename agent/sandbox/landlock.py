@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from . import file_monitor, linux, seccomp
-from .cell import Cell
 from .seccomp import ALLOW, ASK_KEEPER, DENY, MISSING, UNSUPPORTED, Rule
+from .spec import Cell
 
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
 EXECUTE, WRITE, READ, LIST, TRUNCATE = 1, 2, 4, 8, 1 << 14

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ..rpc import GUEST_FD
-from .cell import Cell
+from .spec import Cell
 
 _BASE = """(version 1)
 (deny default)

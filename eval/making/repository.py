@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ...agent.sandbox import view
+from ...agent.sandbox.spec import site_folders
 from ...errors import UserError
 from ...utils.files import BUILD_FOLDERS, CLUTTER, content
 from ..task import MAX_FILES, Files
@@ -53,7 +53,7 @@ class Project:
     @property
     def libraries(self) -> list[str]:
         """What is installed. When that changes, dropped candidates deserve another try."""
-        sites = view.site_folders(self.python or Path(sys.executable))
+        sites = site_folders(self.python or Path(sys.executable))
         return sorted(str(entry) for site in sites for entry in site.iterdir())
 
     def options(self, files: Contents) -> dict[str, object]:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from ...agent.host.check_runner import check_in
-from ...agent.sandbox import engine
+from ...agent.sandbox.container import engine
 from ...agent.types import Check
 from .. import contained
 from ..workspace import TooManyChanges

@@ -15,7 +15,7 @@ from pathlib import Path
 from ...agent.host.check_runner import run_check
 from ...agent.host.runtime import no_progress, open_sandbox
 from ...agent.models.base import Progress
-from ...agent.sandbox.host import Access, Sandbox
+from ...agent.sandbox.manager import Access, Sandbox
 from ...agent.types import Check, Report
 from ...config import Settings
 from ...errors import UserError

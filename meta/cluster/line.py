@@ -10,7 +10,7 @@ from typing import Any
 
 from ...agent.host.callbacks import Watcher
 from ...agent.host.model_client import OutOfMoney, Purse
-from ...agent.sandbox.host import SandboxFault
+from ...agent.sandbox.manager import SandboxFault
 from ...errors import UserError
 from ...utils import threads
 from . import outpost

@@ -8,7 +8,7 @@ from typing import Self
 from ...agent.host.model_client import Gateway, Purse
 from ...agent.host.runtime import model_specs, open_gateways, open_sandbox, require_price
 from ...agent.models import canonical
-from ...agent.sandbox.host import Sandbox
+from ...agent.sandbox.manager import Sandbox
 from ...config import Settings
 from ...errors import UserError
 from ...utils.threads import Errand

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...agent.host.check_runner import run_check
-from ...agent.sandbox.host import Sandbox
+from ...agent.sandbox.manager import Sandbox
 from ...agent.types import Report
 from ...config import Limits
 from ...eval.task import Task

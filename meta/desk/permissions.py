@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 
 from ...agent.host.episode import Interaction
 from ...agent.sandbox.file_requests import FileRequest, FileRules
-from ...agent.sandbox.host import Box
+from ...agent.sandbox.manager import Box
 from ...agent.types import ToolCall
 from .privacy import Secrets
 from .private_files import PrivateFiles, source_of

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ...agent.sandbox.host import PACKAGE
+from ...agent.sandbox.manager import PACKAGE
 from ...config import config_file, data_folder
 from ...errors import UserError
 

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ...agent.sandbox import view
-from ...agent.sandbox.host import Sandbox
+from ...agent.sandbox.manager import Sandbox
+from ...agent.sandbox.spec import site_folders
 from ...agent.types import is_test
 from ...config import Limits, data_folder
 from ...errors import UserError
@@ -105,7 +105,7 @@ def _options(folder: Path, project: Files, check: str, passed: str) -> dict[str,
     options: dict[str, Any] = {"family": f"saved-{place.slug(folder.name)}", "split": "train"}
     options |= {"timeout": TIMEOUT, "test_timeout": TEST_TIMEOUT}
     python, pytest = toolchain.project_python(folder), _PYTEST.fullmatch(check)
-    if python and (not pytest or any((site / "pytest").is_dir() for site in view.site_folders(python))):
+    if python and (not pytest or any((site / "pytest").is_dir() for site in site_folders(python))):
         options["python"] = str(python)
     if any(name.startswith("src/") and name.endswith(".py") for name in project):
         options["pythonpath"] = ["src"]

@@ -5,11 +5,11 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from ...agent.sandbox import view
-from ...agent.sandbox.host import Access
+from ...agent.sandbox.manager import Access
+from ...agent.sandbox.spec import PREFIX_PARTS, SYSTEM, prefixes
 
 # What a program keeps beside its `bin`. Never `share` or `etc`, where a user's secrets can be.
-_BESIDE = (*view.PREFIX_PARTS, "libexec", "version", "versions", "installs")
+_BESIDE = (*PREFIX_PARTS, "libexec", "version", "versions", "installs")
 _GIT_NAME = {
     f"GIT_{who}_{what}": "cladewright" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")
 }
@@ -28,7 +28,7 @@ def access(folder: Path, path: str, network: bool) -> Access:
     tools = [p for p in given if not _touches(p, folder) and not home.is_relative_to(os.path.realpath(p))]
     readable = [*tools, *(python_homes(python, folder) if python else ())]
     for programs in tools:
-        if not any(programs.is_relative_to(system) for system in view.SYSTEM):
+        if not any(programs.is_relative_to(system) for system in SYSTEM):
             with suppress(OSError):
                 targets = [
                     Path(os.path.realpath(entry)) for entry in programs.iterdir() if entry.is_symlink()
@@ -51,12 +51,12 @@ def python_homes(python: Path, folder: Path) -> list[Path]:
     """An environment names its base, and the agent can rewrite that. So only real installations count."""
     found = []
     with suppress(OSError, ValueError, RuntimeError):
-        for prefix in view.prefixes(python):
+        for prefix in prefixes(python):
             if not (real := prefix.resolve()).is_relative_to(folder) and (
                 (real / "pyvenv.cfg").is_file() or any(real.glob("lib*/python3*/os.py"))
             ):
                 named = real if prefix.is_relative_to(folder) else prefix
-                found += [named / part for part in view.PREFIX_PARTS]
+                found += [named / part for part in PREFIX_PARTS]
     return found
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from ...agent.host.check_runner import check_in
 from ...agent.host.episode import Brief, GenomeFiles, Interaction, run_agent
 from ...agent.host.model_client import Gateway, Outage, OutOfMoney
-from ...agent.sandbox.host import Access, Box, Sandbox
+from ...agent.sandbox.manager import Access, Box, Sandbox
 from ...agent.types import Check, Report
 from ...config import Limits
 from ...errors import UserError

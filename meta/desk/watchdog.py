@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ...agent.sandbox.host import PACKAGE
+from ...agent.sandbox.manager import PACKAGE
 from .recording import settle
 from .snapshots import Snapshots
 

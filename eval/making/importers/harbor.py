@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from ....agent.sandbox import engine
+from ....agent.sandbox.container import engine
 from ....config import parse, read_text, read_toml
 from ....errors import UserError
 from ...task import Files, Tree, VariableName

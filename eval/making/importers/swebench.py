@@ -10,7 +10,7 @@ from typing import Annotated
 
 from pydantic import AliasChoices, BaseModel, BeforeValidator, Field, ValidationError
 
-from ....agent.sandbox import engine
+from ....agent.sandbox.container import engine
 from ....config import read_text
 from ....errors import UserError
 from ...testlog import START

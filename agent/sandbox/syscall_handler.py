@@ -9,10 +9,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from . import processes
-from .cell import Cell
 from .file_monitor import FileMonitor
 from .landlock import SIGNAL_CALLS
 from .notification import SystemCall
+from .spec import Cell
 
 
 def answer(listener: int, cell: Cell, monitor: FileMonitor | None) -> None:

@@ -15,9 +15,9 @@ from typing import NoReturn
 
 from .. import guest
 from ..rpc import GUEST_FD, Pipe
-from . import bubblewrap, landlock, linux, processes, referee, seatbelt
-from .cell import Cell
+from . import bubblewrap, landlock, linux, processes, seatbelt, syscall_handler
 from .file_monitor import FileMonitor
+from .spec import Cell
 
 MB = 2**20
 POLL_SECONDS = 0.1
@@ -104,7 +104,7 @@ def _watch(
         for descriptor, event in poller.poll(POLL_SECONDS * 1000):
             if descriptor == lifeline.fileno() or event != select.POLLIN:
                 return ""
-            referee.answer(descriptor, cell, monitor)
+            syscall_handler.answer(descriptor, cell, monitor)
         if (now := time.monotonic()) < next_look:
             continue
         next_look = now + POLL_SECONDS / 2

@@ -16,10 +16,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from .. import shell
-from ..rpc import GUEST_FD, Pipe
-from . import keeper, linux, seccomp
-from .cell import Cell
+from ... import shell
+from ...rpc import GUEST_FD, Pipe
+from .. import linux, seccomp, supervisor
+from ..spec import Cell
 
 CHUNK_BYTES = 4 * 2**20
 # Only the checked-out commit and its parent stay, with the last tag, from which projects take their version.
@@ -78,7 +78,7 @@ class Warden:
             sys.executable = shutil.which("python3", path=env["PATH"]) or ""  # ours needs its loader
             Path(cell.tmp).mkdir(exist_ok=True)
             cell = replace(cell, workspace=str(self._folder), env=env)
-            lifeline.send({"broken": keeper.keep(cell, pipe, log, connection)})
+            lifeline.send({"broken": supervisor.keep(cell, pipe, log, connection)})
 
     def touched(self) -> dict[str, int | None]:
         """The size of each file that is not as `prepare` left it. None for one that has gone."""
@@ -104,7 +104,7 @@ class Warden:
 def serve(lent: str) -> None:
     linux.prctl(linux.PR_SET_DUMPABLE, 0)
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # a first process gets only the signals that it handles
-    keeper.BACKENDS["container"] = _confine
+    supervisor.BACKENDS["container"] = _confine
     shell.MAX_OUTPUT *= 5  # a large project's grade is read from a log of thousands of tests
     connection = socket.socket(socket.AF_UNIX)
     assert connection.fileno() == GUEST_FD  # so that each guest's pipe takes its place

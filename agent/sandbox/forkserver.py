@@ -10,8 +10,8 @@ from typing import NoReturn
 
 from .. import checks
 from ..rpc import GUEST_FD, Pipe
-from . import keeper, scratch
-from .cell import Cell
+from . import scratch, supervisor
+from .spec import Cell
 
 
 def serve(door_fd: int, folder: Path) -> None:
@@ -44,7 +44,7 @@ def _run_keeper(lifeline_fd: int, pipe: int, log: int) -> NoReturn:
             os.dup2(nothing.fileno(), GUEST_FD, inheritable=False)
         lifeline = Pipe(socket.socket(fileno=lifeline_fd), trusted=True)
         try:
-            broken = keeper.keep(Cell(**lifeline.receive()), pipe, log, lifeline.connection)
+            broken = supervisor.keep(Cell(**lifeline.receive()), pipe, log, lifeline.connection)
             lifeline.send({"broken": broken})
         except OSError as error:
             os.write(log, str(error).encode())

@@ -19,9 +19,9 @@ from typing import IO, Any, Self
 from ...config import Limits
 from ...errors import UserError
 from ..rpc import Pipe
-from . import processes, scratch, view
-from .cell import Cell
+from . import processes, scratch
 from .file_requests import FileRules, MonitoredPipe
+from .spec import Cell, arrange, python_paths, site_folders, system_paths
 
 PACKAGE = Path(__file__).resolve().parents[2]
 START_SECONDS = 120
@@ -31,7 +31,7 @@ LEAST_FREE = 2**20
 _BOOT = (
     "import runpy, sys, types; package = sys.modules['cladewright'] = types.ModuleType('cladewright'); "
     "package.__path__ = [sys.argv[1]]; sys.path.append(sys.argv[2]); "
-    "runpy.run_module('cladewright.agent.sandbox.nursery', run_name='__main__')"
+    "runpy.run_module('cladewright.agent.sandbox.forkserver', run_name='__main__')"
 )
 
 
@@ -222,13 +222,13 @@ class Sandbox:
     def _arrange(self, access: Access) -> tuple[list[str], list[str], dict[str, str]]:
         pythons = [Path(sys.executable), *filter(None, [access.python])]
         readable = [
-            *view.system_paths(access.network),
+            *system_paths(access.network),
             *self._readable,
             *access.readable,
-            *(p for py in pythons for p in view.python_paths(py)),
+            *(p for py in pythons for p in python_paths(py)),
         ]
-        installed = [site / "cladewright" for python in pythons for site in view.site_folders(python)]
-        return view.arrange(readable, [*self.hidden, *access.hidden, *installed, self._scratch])
+        installed = [site / "cladewright" for python in pythons for site in site_folders(python)]
+        return arrange(readable, [*self.hidden, *access.hidden, *installed, self._scratch])
 
     def _cell(self, workspace: Path, tmp: Path, limits: Limits, access: Access) -> Cell:
         readable, hidden, links = self._view(access)

@@ -6,13 +6,13 @@ from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
-from . import view
+from ..spec import arrange, site_folders
 
-AGENT = Path(__file__).resolve().parents[1]
+AGENT = Path(__file__).resolve().parents[2]
 INSIDE = Path("/.cladewright")
 _START = (
     "import sys; sys.path.append(sys.argv[1]); "
-    "from cladewright.agent.sandbox.warden import serve; serve(sys.argv[1])"
+    "from cladewright.agent.sandbox.container.init import serve; serve(sys.argv[1])"
 )
 
 
@@ -20,8 +20,8 @@ def mounts(folder: Path, hidden: Iterable[Path]) -> dict[Path, Path]:
     """Each place in the container, and what is shown there. `folder` gets the mount points."""
     python, _, libraries = _parts()
     standard = Path(sysconfig.get_path("stdlib"))
-    packages = [*view.site_folders(python), standard / "site-packages"]
-    readable, masked, _ = view.arrange([python, standard, *libraries], [*hidden, *packages])
+    packages = [*site_folders(python), standard / "site-packages"]
+    readable, masked, _ = arrange([python, standard, *libraries], [*hidden, *packages])
     (empty := folder / "empty").mkdir()
     shown = {_lent(path): Path(path) for path in readable} | {INSIDE / "cladewright/agent": AGENT}
     for place, source in shown.items():

@@ -15,11 +15,11 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from ...config import Limits
-from ..rpc import Garbled, Pipe
-from . import engine, runtime
-from .cell import Cell
-from .host import START_SECONDS, Access, Box, Sandbox, SandboxFault
+from ....config import Limits
+from ...rpc import Garbled, Pipe
+from ..manager import START_SECONDS, Access, Box, Sandbox, SandboxFault
+from ..spec import Cell
+from . import engine, host_python
 
 LABEL = "cladewright"
 ANSWER_SECONDS, LEAVING_SECONDS, DISK_SECONDS = 600, 30, 3.0
@@ -50,7 +50,7 @@ class Container:
     @contextmanager
     def running(self, image: str) -> Iterator[None]:
         """The warden ends when its door closes, even if this process is killed, and the engine clears up."""
-        program, *arguments = runtime.command()
+        program, *arguments = host_python.command()
         command = [self._engine.name, "run", *self._options(), f"--entrypoint={program}"]
         command += ["--", _pinned(self._sandbox, image), *arguments]
         with closing(_listen(self._folder)) as listener, (self._folder / "log").open("wb") as log:
@@ -128,7 +128,7 @@ class Container:
         for name, kind in (("nofile", resource.RLIMIT_NOFILE), ("nproc", resource.RLIMIT_NPROC)):
             hard = resource.getrlimit(kind)[1]
             options.append(f"--ulimit={name}={2**14 if hard == resource.RLIM_INFINITY else min(hard, 2**14)}")
-        for place, source in runtime.mounts(self._folder, self._sandbox.hidden).items():
+        for place, source in host_python.mounts(self._folder, self._sandbox.hidden).items():
             options.append(f"--mount={_fields(['type=bind', f'src={source}', f'dst={place}', 'readonly'])}")
         return options
 

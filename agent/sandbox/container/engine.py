@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
-from ...errors import UserError
-from .host import Sandbox
+from ....errors import UserError
+from ..manager import Sandbox
 
 IMAGE_NAME = r"[A-Za-z0-9][A-Za-z0-9_.:/@-]*"  # so it is never read as an option
 ANSWER_SECONDS = 120

@@ -1,0 +1,1 @@
+"""Sandboxes inside a task's own container image."""
