@@ -13,8 +13,8 @@ from .cli.evolving import run_evolution
 from .config import load_settings
 from .errors import UserError
 from .meta import scoring
-from .meta.desk.solve import solve as solve_at_desk
 from .meta.observer import Observer
+from .meta.solve import solve_in_folder
 
 Place = str | os.PathLike[str]
 Listener = Callable[[str], object]
@@ -81,7 +81,7 @@ def solve(
     """
     with _user_errors():
         terms = {"check": check, "yes": yes, "agent": str(agent), "network": network, **settings}
-        return _as_json(solve_at_desk(text, _path(folder), **terms))
+        return _as_json(solve_in_folder(text, _path(folder), **terms))
 
 
 @dataclass

@@ -4,9 +4,10 @@ import hashlib
 import json
 import re
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
 
+from ..agent.host.agent_info import Agent
 from ..config import data_folder, read_text
 from ..errors import UserError
 from ..utils.files import write_atomically
@@ -17,13 +18,6 @@ GENOME_FILES = ("context.py", "tools.py")
 MAX_FILE_BYTES = 1_000_000
 SHIPPED = Path(__file__).resolve().parents[1]
 IN_A_RUN = re.compile(r"(.+):(\d{1,9}|best)")
-
-
-@dataclass(frozen=True)
-class Agent:
-    name: str  # `seed`, `RUN:N` or a folder
-    genome: dict[str, str]
-    verdict: str = ""  # in words, if it won a run
 
 
 def find_agent(given: str, model: str) -> Agent:

@@ -13,7 +13,11 @@ from .ledger import AgentRow, EditRow
 def protected_files() -> dict[str, bytes]:
     """The code that an editor may read but not change."""
     paths = [PACKAGE / "config.py", *(PACKAGE / "agent").rglob("*.py"), *(PACKAGE / "eval").rglob("*.py")]
-    return {str(path.relative_to(PACKAGE)): path.read_bytes() for path in sorted(paths)}
+    return {
+        str(path.relative_to(PACKAGE)): path.read_bytes()
+        for path in sorted(paths)
+        if path.parent.name != "interactive"
+    }
 
 
 class Archive:

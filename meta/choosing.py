@@ -1,11 +1,12 @@
 """The user's own choice of a model's current agent."""
 
+from ..agent.host.agent_info import Agent
 from ..agent.host.episode import load_genome
 from ..agent.host.runtime import open_sandbox
 from ..agent.sandbox.manager import Sandbox
 from ..config import Limits, Settings
 from ..errors import UserError
-from .agents import Agent, choices, find_agent, make_current
+from .agents import choices, find_agent, make_current
 
 
 def recent_agents(model: str) -> list[Agent]:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
 
+from ..agent.host.agent_info import Agent
 from ..agent.host.callbacks import Watcher
 from ..agent.host.model_client import Purse
 from ..config import Settings
@@ -17,7 +18,6 @@ from ..eval.task import Task
 from ..eval.validation import Suite
 from ..utils.git import require_git
 from . import budget, splits
-from .agents import Agent
 from .caps import Caps
 from .clock import keep_time
 from .crew import OutOfTime

@@ -2,10 +2,11 @@
 
 from pathlib import Path
 
+from ..agent.host.agent_info import Agent
 from ..errors import UserError
 from ..utils.diffs import exact_patch
 from ..utils.git import commit, commit_text, git, require_git
-from .agents import GENOME_FILES, SHIPPED, Agent, read_genome
+from .agents import GENOME_FILES, SHIPPED, read_genome
 
 MARKS_OF_A_CLONE = (*GENOME_FILES, "agent/genome.py")
 

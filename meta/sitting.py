@@ -6,13 +6,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from ..agent.host.agent_info import Agent
 from ..agent.host.model_client import Purse
 from ..agent.host.runtime import Bench, model_specs, open_bench, require_price
 from ..config import Settings
 from ..errors import UserError
 from ..eval.task import Task
 from ..eval.validation import Suite, check_tasks, usable
-from .agents import Agent
 from .choosing import require_loadable
 from .crew import Crew, Executor, LocalExecutor
 from .observer import Observer

@@ -5,11 +5,11 @@ import time
 from pathlib import Path
 from typing import Any
 
+from ..agent.host.agent_info import Agent
 from ..config import Settings
 from ..errors import UserError
 from ..eval.suite import load_tasks
 from ..eval.task import SPLITS
-from .agents import Agent
 from .driver import Driver
 from .evolution import Evolution
 from .history import EDIT_COST, Action, Edit, History, Standing, Trial

@@ -29,16 +29,19 @@ def solve(
     afterwards or, with no check, if the agent finished. It exits with 1 otherwise, and whenever the
     last reply was cut off or could not be applied.
     """
+    from ...agent.interactive.session import Desk
     from ...config import load_settings
-    from ...meta.desk.desk import Desk
-    from ...meta.desk.solve import as_data, attempt
+    from ...meta.agents import find_agent
+    from ...meta.solve import as_data, attempt
     from ..output import print_json, say
     from ..repl.screen import Screen, show_agent, show_outcome, show_risks
 
     job, settings = _job(text, file), load_settings(**flags)
     can_ask = sys.stdin.isatty() and sys.stderr.isatty()
     screen = Screen(yes, can_ask, stderr=True)
-    with Desk(Path.cwd(), settings, screen, agent or "best", check or "", network) as desk:
+    with Desk(
+        Path.cwd(), settings, screen, agent or "best", check or "", network, find_agent=find_agent
+    ) as desk:
         show_agent(desk, stderr=True)
         show_risks(desk)
         with screen.busy():
@@ -55,8 +58,8 @@ def solve(
 
 
 def _job(text: str | None, file: Path | None) -> str:
+    from ...agent.interactive.attachments import require_text
     from ...config import read_text
-    from ...meta.desk.attachments import require_text
 
     if file and text:
         raise UserError("The job is given twice. Give TEXT or --file, not both.")

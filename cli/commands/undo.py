@@ -13,8 +13,8 @@ def undo(as_json: bool) -> None:
 
     The turn may be from any conversation or `solve`. Repeat the command to go further back.
     """
-    from ...meta.desk.place import distrusting
-    from ...meta.desk.user_folder import UserFolder
+    from ...agent.interactive.project import distrusting
+    from ...agent.interactive.user_folder import UserFolder
     from ..output import print_json, say
     from ..repl.screen import show_undone
 

@@ -5,8 +5,8 @@ import re
 import shlex
 from collections.abc import Callable
 
+from ...agent.interactive.session import Desk
 from ...errors import UserError
-from ...meta.desk.desk import Desk
 from ...utils import formatting
 from ...utils.formatting import money
 from ..output import print_diff, say
@@ -48,8 +48,8 @@ def check(desk: Desk, given: str) -> None:
 def task(desk: Desk, given: str) -> None:
     """Save the last job, or N turns, as a task.
     [N] [CMD] [--passed REGEX]"""
+    from ...eval.making.from_session import save_task
     from ...eval.suite import BUNDLED
-    from ...meta.desk.saving import save_task
 
     parts = re.fullmatch(r"""(\d{1,6}(?!\S))?\s*(.*?)\s*(?:--passed[ =](['"]?)(.*)\3)?""", given, re.DOTALL)
     assert parts

@@ -8,9 +8,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from ...agent.interactive.session import Desk
 from ...config import load_settings
 from ...errors import UserError
-from ...meta.desk.desk import Desk
+from ...meta.agents import find_agent
 from ...utils.formatting import cost, printable
 from ..output import say
 from . import commands
@@ -29,7 +30,9 @@ def repl(agent: str | None, check: str | None, yes: bool, network: bool, resume:
         signal.signal(ending, lambda number, frame: sys.exit(128 + number))
     screen = Screen(yes)
     settings = load_settings(**flags)
-    with Desk(Path.cwd(), settings, screen, agent or "best", check or "", network, resume) as desk:
+    with Desk(
+        Path.cwd(), settings, screen, agent or "best", check or "", network, resume, find_agent=find_agent
+    ) as desk:
         _greet(desk)
         session = open_prompt(desk.folder.path, desk.folder.store / "history", lambda: _footer(desk, screen))
 

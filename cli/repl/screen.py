@@ -12,12 +12,12 @@ from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
 
+from ...agent.interactive.completion import INCOMPLETE
+from ...agent.interactive.project import holds_us
+from ...agent.interactive.session import Desk
+from ...agent.interactive.turn import Attendant, Consent, Question, Turn
+from ...agent.interactive.undo import Undone
 from ...agent.types import ToolCall
-from ...meta.desk.completion import INCOMPLETE
-from ...meta.desk.desk import Desk
-from ...meta.desk.place import holds_us
-from ...meta.desk.turn import Attendant, Consent, Question, Turn
-from ...meta.desk.undo import Undone
 from ...utils.formatting import cost, printable
 from ...utils.interrupts import interruptible_once
 from ..output import console, print_diff, say

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
 
+from ...agent.host.agent_info import Agent
 from ...agent.host.episode import GenomeFiles
 from ...agent.host.runtime import Bench
 from ...errors import UserError
 from ...eval.task import Task
 from ...utils.git import git
 from ...utils.syntax import parse
-from ..agents import Agent
 from ..history import Edit
 from ..ledger import EditRow, TrialRow
 from ..state import State

@@ -9,10 +9,10 @@ from pathlib import Path
 from ...errors import UserError
 from ...utils.interrupts import interruptible_once
 from ...utils.threads import Errand
-from . import place, undo
-from .privacy import Secrets
+from . import project, undo
 from .private_files import PrivateFiles
 from .recording import settle
+from .redaction import Secrets
 from .snapshots import Snapshots
 from .turn_log import TurnLog
 
@@ -25,8 +25,8 @@ class FolderBusy(UserError):
 
 class UserFolder:
     def __init__(self, path: Path, notice: Callable[[str], object]) -> None:
-        self.path = place.checked(path)
-        self.store = place.store_for(self.path)
+        self.path = project.checked(path)
+        self.store = project.store_for(self.path)
         self.private = PrivateFiles(self.store)
         self.recovered: list[str] = []  # guarded files that were put back for a turn that had died
         self.first_scan = Errand(self._open)

@@ -12,8 +12,8 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from ...agent.sandbox import scratch
-from . import disk, privacy
+from ..sandbox import scratch
+from . import redaction, safe_fs
 from .restore import Wanted, leaving, move_back, restore
 from .snapshots import Change, Snapshots
 
@@ -50,7 +50,7 @@ class GitFolders:
 
     def split(self, name: str) -> tuple[str, str] | None:
         """The innermost git folder that a path lies in, and the rest of the path."""
-        home = next((parent for parent in disk.parents(name) if parent in self.all), None)
+        home = next((parent for parent in safe_fs.parents(name) if parent in self.all), None)
         return None if home is None else (home, name[len(home) :].lstrip("/"))
 
 
@@ -98,10 +98,10 @@ def enforce(snapshots: Snapshots, step: int, guarded: list[str], sealed: bool) -
         return []
     was, git = GitFolders(snapshots.before(step)), GitFolders(snapshots.files)
     git.all |= was.all
-    above = {parent for name in guarded for parent in disk.parents(name)}
+    above = {parent for name in guarded for parent in safe_fs.parents(name)}
 
     def is_guarded(name: str, change: Change) -> bool:
-        if name in guarded or any(parent in guarded for parent in disk.parents(name)):
+        if name in guarded or any(parent in guarded for parent in safe_fs.parents(name)):
             return True
         if name in git.all:  # it may come, as a real folder, but not go
             return any(version and not version.is_folder for version in change) or not change.after
@@ -120,7 +120,7 @@ def enforce(snapshots: Snapshots, step: int, guarded: list[str], sealed: bool) -
         return not change.after and (moved_away or (bool(data["history"]) and not repacked))
 
     wanted: Wanted = {name: change.before for name, change in changes.items() if is_guarded(name, change)}
-    wanted |= {name: changes[name].before for name in privacy.overwritten_secrets(snapshots, changes)}
+    wanted |= {name: changes[name].before for name in redaction.overwritten_secrets(snapshots, changes)}
     if not wanted:
         return []
     now = move_back(snapshots, wanted, changes)
@@ -129,10 +129,10 @@ def enforce(snapshots: Snapshots, step: int, guarded: list[str], sealed: bool) -
     for name, version in wanted.items():
         after = changes[name].after
         if version and not version.is_folder and after and after.is_folder:
-            with suppress(OSError), disk.reach(snapshots.folder, name) as path:
+            with suppress(OSError), safe_fs.reach(snapshots.folder, name) as path:
                 scratch.remove(path)
     for name in restore(snapshots, wanted, now):  # with no copy to put back, it is at least disarmed
-        with suppress(OSError), disk.reach(snapshots.folder, name) as path:
+        with suppress(OSError), safe_fs.reach(snapshots.folder, name) as path:
             if changes[name].after and stat.S_ISREG(path.lstat().st_mode):
                 path.chmod(0o600)
     snapshots.look(step, users)

@@ -6,7 +6,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from . import disk
+from . import safe_fs
 
 ROOM, LEAST_FREE = 10 * 2**30, 2**30
 
@@ -24,14 +24,14 @@ class LargeFiles:
     def copy(self, path: str) -> bool:
         """Return whether the file now has a copy, or needs none."""
         try:
-            with disk.open_file(path) as original:
+            with safe_fs.open_file(path) as original:
                 status = os.fstat(original.fileno())
-                identity = disk.identity(status.st_ino, status.st_size, status.st_mtime_ns)
+                identity = safe_fs.identity(status.st_ino, status.st_size, status.st_mtime_ns)
                 if self.find(identity):
                     return True
                 if not self._has_room(status.st_size):
                     return False
-                disk.write_file(self._folder / identity, 0o600, original, durable=True)
+                safe_fs.write_file(self._folder / identity, 0o600, original, durable=True)
         except FileNotFoundError:
             return True
         except OSError:

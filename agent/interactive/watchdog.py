@@ -7,14 +7,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ...agent.sandbox.manager import PACKAGE
+from ..sandbox.manager import PACKAGE
 from .recording import settle
 from .snapshots import Snapshots
 
 WAIT_SECONDS = 30
 _BOOT = (
     "import sys, types; package = sys.modules['cladewright'] = types.ModuleType('cladewright'); "
-    "package.__path__ = [sys.argv[1]]; from cladewright.meta.desk.watchdog import main; main(*sys.argv[2:])"
+    "package.__path__ = [sys.argv[1]]; from cladewright.agent.interactive.watchdog import main; "
+    "main(*sys.argv[2:])"
 )
 
 

@@ -7,12 +7,12 @@ from typing import Any
 
 from pydantic import BaseModel, Field, PrivateAttr
 
-from ...agent.types import Message
 from ...config import read_text
 from ...errors import UserError
 from ...utils.files import write_atomically
+from ..types import Message
+from .context_window import mend
 from .turn_log import LoggedTurn
-from .window import mend
 
 FORMAT = 1
 KEPT = 20

@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 
 from ...errors import UserError
 from ...utils.files import lay_out
-from . import disk
+from . import safe_fs
 from .large_files import LargeFiles
 
 MB = 2**20
@@ -75,8 +75,8 @@ class Snapshots:
         self.folder, self.store = folder, store
         self.files: Files = {}
         self.large_files = LargeFiles(store)
-        self._stamps: dict[str, disk.Stamp] = {}
-        self._settled: disk.Listings = {}
+        self._stamps: dict[str, safe_fs.Stamp] = {}
+        self._settled: safe_fs.Listings = {}
         self.db = sqlite3.connect(store / f"snapshots-{FORMAT}.sqlite", check_same_thread=False)
         self._loaded: int | None = None
 
@@ -142,7 +142,9 @@ class Snapshots:
         """Bring the copies up to date. What has changed is put down to `step`, or else to the user."""
         started = time.time_ns()
         loaded, self._loaded = self._loaded, None  # if this is interrupted, load afresh
-        stale, gone = disk.survey(self.folder, self._stamps, self._settled, math.inf if step else MAX_ENTRIES)
+        stale, gone = safe_fs.survey(
+            self.folder, self._stamps, self._settled, math.inf if step else MAX_ENTRIES
+        )
         with self.transaction():
             versions: dict[str, Version | None] = dict.fromkeys(gone)
             for name in gone:
@@ -227,7 +229,7 @@ class Snapshots:
         for name, version in sorted(files.items(), key=lambda item: not item[1].copied):
             lay_out(place, {name: self.content(version)})
             if not version.copied:  # the folder has the only one
-                with disk.reach(self.folder, name) as path:
+                with safe_fs.reach(self.folder, name) as path:
                     shutil.move(path, place / name)
         return place
 
@@ -255,7 +257,7 @@ class Snapshots:
                 self.files[name], self._stamps[name] = Version(mode, digest), tuple(json.loads(stamp))
             self._loaded = edition
 
-    def _copy(self, stale: dict[str, disk.Stamp]) -> Iterator[tuple[str, Version]]:
+    def _copy(self, stale: dict[str, safe_fs.Stamp]) -> Iterator[tuple[str, Version]]:
         """Smallest first. Dependencies have room of their own, so that they crowd out no source file."""
         used = [0, 0]
         if stale and sum(map(_SIZE, chain(stale.values(), self._stamps.values()))) > ROOM:
@@ -266,8 +268,10 @@ class Snapshots:
             pool = is_bulk(name, size)
             if stat.S_ISDIR(mode):
                 yield name, Version(mode, "")
-            elif (data := disk.read(f"{self.folder}/{name}", mode, min(MAX_FILE, ROOM - used[pool]))) is None:
-                yield name, Version(mode, disk.identity(inode, size, modified))
+            elif (
+                data := safe_fs.read(f"{self.folder}/{name}", mode, min(MAX_FILE, ROOM - used[pool]))
+            ) is None:
+                yield name, Version(mode, safe_fs.identity(inode, size, modified))
             else:
                 used[pool] += size
                 yield name, Version(mode, self.store_content(data))
@@ -321,9 +325,9 @@ def _try_lock(descriptor: int) -> bool:
     return True
 
 
-def _trusted(stamp: disk.Stamp, looked: int) -> disk.Stamp:
+def _trusted(stamp: safe_fs.Stamp, looked: int) -> safe_fs.Stamp:
     """A stamp that is too fresh to trust is spoilt, so that the file is read again next time."""
-    return (*stamp[:4], -1) if disk.is_fresh(stamp[4], looked) else stamp
+    return (*stamp[:4], -1) if safe_fs.is_fresh(stamp[4], looked) else stamp
 
 
 def _apply(files: Files, versions: dict[str, Version | None]) -> None:

@@ -4,13 +4,13 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from ...agent.host.callbacks import Watcher
-from ...agent.host.conversation import Conversation
-from ...agent.host.model_client import Gateway
-from ...agent.models.errors import Overflow
-from ...agent.types import Message, ToolSchema
 from ...config import Limits
-from .privacy import Secrets
+from ..host.callbacks import Watcher
+from ..host.conversation import Conversation
+from ..host.model_client import Gateway
+from ..models.errors import Overflow
+from ..types import Message, ToolSchema
+from .redaction import Secrets
 
 BYTES_PER_TOKEN = 3  # on the low side, as for code
 SHRINK, MAX_SHRINKS = 0.7, 6

@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from . import disk, guard, undo
+from . import git_guard, safe_fs, undo
 from .snapshots import Snapshots
 from .turn_log import TurnLog
 
@@ -39,7 +39,7 @@ class Recording:
 
     def look(self) -> None:
         """Bring the snapshots up to date in mid-turn."""
-        self._snapshots.look(self.step, guard.users_folders(self._terms["sealed"]))
+        self._snapshots.look(self.step, git_guard.users_folders(self._terms["sealed"]))
 
     @contextmanager
     def users_time(self) -> Iterator[None]:
@@ -73,10 +73,12 @@ def _settle(snapshots: Snapshots, step: int, note: dict[str, Any], late: bool) -
         _leave_question(snapshots, step, terms)
     if late:
         with snapshots.transaction():
-            snapshots.look(step, guard.users_folders(terms["sealed"]))
+            snapshots.look(step, git_guard.users_folders(terms["sealed"]))
             _separate(snapshots, step)
             snapshots.mark_unknown(step, _edited_since_heartbeat(snapshots, step))
-    restored = guard.enforce(snapshots, step, **terms)  # on every change, since code could evade the journal
+    restored = git_guard.enforce(
+        snapshots, step, **terms
+    )  # on every change, since code could evade the journal
     with snapshots.transaction():
         others = _separate(snapshots, step)
         TurnLog(snapshots).finish(step, undo.matters(snapshots.changes(step)), late)
@@ -99,7 +101,7 @@ def _separate(snapshots: Snapshots, step: int) -> list[str]:
     others = {
         name: change
         for name, change in snapshots.changes(step).items()
-        if name not in journal and not any(f"{parent}/" in journal for parent in disk.parents(name))
+        if name not in journal and not any(f"{parent}/" in journal for parent in safe_fs.parents(name))
     }
     snapshots.give_to_user(step, others)
     return list(undo.visible(others))

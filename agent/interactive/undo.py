@@ -9,8 +9,8 @@ from pathlib import Path
 from ...errors import UserError
 from ...utils import diffs
 from ...utils.files import CLUTTER, lay_out
-from . import disk
-from .guard import GitFolders
+from . import safe_fs
+from .git_guard import GitFolders
 from .restore import Wanted, leaving, move_back, restore
 from .snapshots import Change, Changes, Snapshots, Version, is_bulk
 from .turn_log import LoggedTurn, TurnLog
@@ -159,7 +159,7 @@ def _was_moved(version: Version, changes: Changes) -> bool:
 
 def _may_be_in_use(name: str, git: GitFolders, changes: Changes) -> bool:
     """A new object, in a repository that stays. The user's index or stash may have come to need it."""
-    stays = not any(parent in git.all and parent in changes for parent in disk.parents(name))
+    stays = not any(parent in git.all and parent in changes for parent in safe_fs.parents(name))
     return stays and "/objects/" in name and not changes[name].before
 
 

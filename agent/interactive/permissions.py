@@ -5,13 +5,13 @@ import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
-from ...agent.host.episode import Interaction
-from ...agent.sandbox.file_requests import FileRequest, FileRules
-from ...agent.sandbox.manager import Box
-from ...agent.types import ToolCall
-from .privacy import Secrets
+from ..host.episode import Interaction
+from ..sandbox.file_requests import FileRequest, FileRules
+from ..sandbox.manager import Box
+from ..types import ToolCall
 from .private_files import PrivateFiles, source_of
 from .recording import Recording
+from .redaction import Secrets
 from .snapshots import Snapshots
 from .turn import Attendant, Consent, Question, Turn
 

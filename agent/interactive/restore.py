@@ -3,7 +3,7 @@
 import stat
 from contextlib import suppress
 
-from . import disk
+from . import safe_fs
 from .snapshots import Changes, Files, Snapshots, Version
 
 Wanted = dict[str, Version | None]
@@ -19,8 +19,8 @@ def move_back(snapshots: Snapshots, wanted: Wanted, changes: Changes) -> Files:
         if version and version.digest in uncopied and (name not in now or now[name].copied):
             with (
                 suppress(OSError),
-                disk.reach(snapshots.folder, uncopied[version.digest]) as moved,
-                disk.reach(snapshots.folder, name, make=True) as path,
+                safe_fs.reach(snapshots.folder, uncopied[version.digest]) as moved,
+                safe_fs.reach(snapshots.folder, name, make=True) as path,
             ):
                 moved.rename(path)
                 now[name] = now.pop(uncopied[version.digest])
@@ -46,8 +46,8 @@ def restore(snapshots: Snapshots, wanted: Wanted, now: Files) -> dict[str, OSErr
             not version or (version.is_folder != old.is_folder and snapshots.can_restore(version))
         ):
             try:
-                with suppress(FileNotFoundError), disk.reach(snapshots.folder, name) as path:
-                    disk.remove(path)
+                with suppress(FileNotFoundError), safe_fs.reach(snapshots.folder, name) as path:
+                    safe_fs.remove(path)
             except OSError as error:
                 if not old.is_folder:  # what keeps a folder is reported, or is the user's
                     failed[name] = error
@@ -61,17 +61,17 @@ def restore(snapshots: Snapshots, wanted: Wanted, now: Files) -> dict[str, OSErr
 
 
 def _put(snapshots: Snapshots, name: str, version: Version, old: Version | None) -> None:
-    with disk.reach(snapshots.folder, name, make=snapshots.can_restore(version)) as path:
+    with safe_fs.reach(snapshots.folder, name, make=snapshots.can_restore(version)) as path:
         if version.copied:
-            disk.write(path, version.mode, snapshots.content(version))
+            safe_fs.write(path, version.mode, snapshots.content(version))
         elif old and old.digest == version.digest and not path.is_symlink():
             path.chmod(stat.S_IMODE(version.mode))
         elif copy := snapshots.large_files.find(version.digest):
             with copy.open("rb") as source:
-                disk.write_file(path, version.mode, source)
+                safe_fs.write_file(path, version.mode, source)
             status = path.lstat()
             snapshots.relabel(
-                version.digest, disk.identity(status.st_ino, status.st_size, status.st_mtime_ns)
+                version.digest, safe_fs.identity(status.st_ino, status.st_size, status.st_mtime_ns)
             )
         else:
             raise FileNotFoundError(name)

@@ -14,8 +14,8 @@ from pathlib import Path, PurePosixPath
 
 from ...errors import UserError
 from ...utils.files import lay_out
-from . import disk
-from .guard import git_homes
+from . import safe_fs
+from .git_guard import git_homes
 from .snapshots import Snapshots
 
 _DEPENDENCY_FOLDERS = (
@@ -53,7 +53,7 @@ class IgnoreRules:
         self._is_repository = (top / ".git").exists()
         own_home, common_home = git_homes(top / ".git")
         self._files = {".git/info/exclude": _excludes_file(top) + b"\n" + _read(common_home / "info/exclude")}
-        for parent in disk.parents(self._prefix):
+        for parent in safe_fs.parents(self._prefix):
             self._files[f"{parent}/.gitignore".lstrip("/")] = _read(top / parent / ".gitignore")
         for name, version in snapshots.files.items():
             if name.endswith(".gitignore") and name.rpartition("/")[2] == ".gitignore" and version.is_file:

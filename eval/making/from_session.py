@@ -9,19 +9,21 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ...agent.interactive import safe_fs
+from ...agent.interactive.git_guard import GitFolders
+from ...agent.interactive.gitignore import IgnoreRules
+from ...agent.interactive.project import project_python, slug
+from ...agent.interactive.session import Desk
+from ...agent.interactive.snapshots import Files, Snapshots
 from ...agent.sandbox.manager import Sandbox
 from ...agent.sandbox.spec import site_folders
 from ...agent.types import is_test
 from ...config import Limits, data_folder
 from ...errors import UserError
-from ...eval.task import OWN_PARTS, Tree, read_task
-from ...eval.validation import Invalid, validate
 from ...utils.files import CLUTTER, lay_out
-from . import disk, needs, place, toolchain
-from .desk import Desk
-from .gitignore import IgnoreRules
-from .guard import GitFolders
-from .snapshots import Files, Snapshots
+from ..task import OWN_PARTS, Tree, read_task
+from ..validation import Invalid, validate
+from . import needs
 
 TIMEOUT, TEST_TIMEOUT = 120, 30
 _PYTEST = re.compile(r"((uv|poetry|pdm) run +)?(\S*python[\d.]* +-m +|\S*/)?(pytest|py\.test)( [^;&|<>$`]*)?")
@@ -90,7 +92,7 @@ def save_task(desk: Desk, turns: int = 1, check: str = "", passed: str = "") -> 
                 if fault:
                     raise UserError(f"No fix could pass that task, since {fault}. Name another check.")
             if not fault:
-                (folder := _free_name(place.slug(job[0].text))).mkdir(0o700, parents=True)
+                (folder := _free_name(slug(job[0].text))).mkdir(0o700, parents=True)
                 _write(folder, snapshots, files, own)
                 return Saved(folder, files is not project, sorted(left_out))
     raise UserError(
@@ -102,9 +104,9 @@ def save_task(desk: Desk, turns: int = 1, check: str = "", passed: str = "") -> 
 
 def _options(folder: Path, project: Files, check: str, passed: str) -> dict[str, Any]:
     # One family for each project, in the split that the editor reads.
-    options: dict[str, Any] = {"family": f"saved-{place.slug(folder.name)}", "split": "train"}
+    options: dict[str, Any] = {"family": f"saved-{slug(folder.name)}", "split": "train"}
     options |= {"timeout": TIMEOUT, "test_timeout": TEST_TIMEOUT}
-    python, pytest = toolchain.project_python(folder), _PYTEST.fullmatch(check)
+    python, pytest = project_python(folder), _PYTEST.fullmatch(check)
     if python and (not pytest or any((site / "pytest").is_dir() for site in site_folders(python))):
         options["python"] = str(python)
     if any(name.startswith("src/") and name.endswith(".py") for name in project):
@@ -147,7 +149,7 @@ def _project_names(snapshots: Snapshots, files: Files) -> set[str]:
         for name in files
         if (CLUTTER | _ENVIRONMENTS).isdisjoint(name.split("/"))
         and not git.split(name)
-        and not any(f"{parent}/pyvenv.cfg" in files for parent in disk.parents(name))
+        and not any(f"{parent}/pyvenv.cfg" in files for parent in safe_fs.parents(name))
     }
     return names - IgnoreRules(snapshots).ignored(name for name in names if not files[name].is_folder)
 

@@ -1,19 +1,20 @@
 """One agent, one model and one conversation, at work in the user's folder."""
 
 import os
+from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
 
-from ...agent.host.model_client import Gateway, Purse
-from ...agent.host.runtime import model_specs, open_gateways, open_sandbox, require_price
-from ...agent.models import canonical
-from ...agent.sandbox.manager import Sandbox
 from ...config import Settings
 from ...errors import UserError
 from ...utils.threads import Errand
-from ..agents import find_agent
-from . import chats, place, toolchain, undo
+from ..host.agent_info import Agent
+from ..host.model_client import Gateway, Purse
+from ..host.runtime import model_specs, open_gateways, open_sandbox, require_price
+from ..models import canonical
+from ..sandbox.manager import Sandbox
+from . import history, project, undo
 from .turn import Attendant, Turn
 from .turn_log import TurnLog
 from .turn_runner import TurnRunner
@@ -44,14 +45,17 @@ class Desk:
         check: str = "",
         network: bool = False,
         resume: bool = False,
+        *,
+        find_agent: Callable[[str, str], Agent],  # takes an agent's name and a model's
     ) -> None:
+        self._find_agent = find_agent
         self.folder = UserFolder(folder, attendant.notice)
         self.attendant, self.check, self.network = attendant, check.strip(), network
         roomy = {name: value for name, value in ROOMY.items() if name not in settings.model_fields_set}
         self.settings = settings.model_copy(update=roomy | {"editor_model": None, "editor_base_url": None})
         self.model = canonical(settings.model)
         self.choose_agent(agent)
-        self.chat = chats.latest(self.folder.store) if resume else chats.Chat()
+        self.chat = history.latest(self.folder.store) if resume else history.Chat()
         self.purse = Purse(settings.max_cost)
         self.tokens = 0
         self._all_priced = True
@@ -62,7 +66,7 @@ class Desk:
         self._cleanup = ExitStack()
 
     def __enter__(self) -> Self:
-        self._cleanup.enter_context(place.distrusting(self.folder.path))
+        self._cleanup.enter_context(project.distrusting(self.folder.path))
         self._cleanup.callback(self._sandbox.finally_, Sandbox.close)
         self._cleanup.callback(self.folder.close)
         return self
@@ -89,7 +93,7 @@ class Desk:
         return self._sandbox.result()
 
     def choose_agent(self, given: str) -> None:
-        self.agent, self._agent_choice = find_agent(given, self.model), given
+        self.agent, self._agent_choice = self._find_agent(given, self.model), given
 
     def choose_model(self, name: str, base_url: str | None = None) -> None:
         """Nothing changes unless the model can be reached."""
@@ -98,13 +102,13 @@ class Desk:
         spec = model_specs(self.settings.model_copy(update=second))[1]
         wanted = {"model": spec.name, "base_url": spec.base_url, "window": spec.window, "price": spec.price}
         settings = self.settings.model_copy(update=wanted)
-        agent = find_agent("best", spec.name) if self._agent_choice.lower() == "best" else self.agent
+        agent = self._find_agent("best", spec.name) if self._agent_choice.lower() == "best" else self.agent
         (gateway := Errand(lambda: self._connect(settings))).result()
         self.settings, self.model, self.agent, self._gateway = settings, spec.name, agent, gateway
 
     def clear(self) -> None:
         """Forget what was said. Earlier turns can still be taken back."""
-        self.chat = chats.Chat(turns=self.chat.turns)
+        self.chat = history.Chat(turns=self.chat.turns)
 
     def take_turn(self, text: str) -> Turn:
         """Answer the user's text. Once the agent has started, Ctrl-C ends the turn and is not raised."""
@@ -117,7 +121,7 @@ class Desk:
             self.attendant.notice(self._price_warning)
             self._price_warning = ""
         self._all_priced &= gateway.price is not None
-        access = toolchain.access(self.folder.path, self._path, self.network)
+        access = project.sandbox_access(self.folder.path, self._path, self.network)
         spent_before = self.purse.spent
         with self.folder.snapshots() as snapshots:
             self.chat.note_undone(TurnLog(snapshots).latest_first())

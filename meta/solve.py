@@ -3,14 +3,15 @@
 from pathlib import Path
 from typing import Any
 
-from ...config import load_settings
-from ...errors import UserError
-from .completion import is_solved
-from .desk import Desk
-from .turn import Attendant, Turn
+from ..agent.interactive.completion import is_solved
+from ..agent.interactive.session import Desk
+from ..agent.interactive.turn import Attendant, Turn
+from ..config import load_settings
+from ..errors import UserError
+from .agents import find_agent
 
 
-def solve(
+def solve_in_folder(
     text: str,
     folder: str | Path = ".",
     *,
@@ -26,7 +27,9 @@ def solve(
     agent may always run it, and `solved` is true only if it passes afterwards. `settings` are those of the
     config file, such as `model` and `max_cost`. Bad input raises `UserError`.
     """
-    with Desk(Path(folder), load_settings(**settings), Attendant(yes), agent, check, network) as desk:
+    with Desk(
+        Path(folder), load_settings(**settings), Attendant(yes), agent, check, network, find_agent=find_agent
+    ) as desk:
         turn = attempt(desk, text)
     if turn.ending == "interrupted":
         raise KeyboardInterrupt

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...agent.host.check_runner import run_check
+from ...agent.interactive.project import sandbox_access
 from ...agent.sandbox.manager import Sandbox
 from ...agent.types import Report
 from ...config import Limits
-from ...eval.task import Task
 from ...utils.files import CLUTTER, lay_out
-from . import toolchain
+from ..task import Task
 
 _ERROR = re.compile(r"(?im)^.*(error\b|not found|no such|cannot|can't).*")
 _NOISE = re.compile(r"\S*/\S*|0x\w+|\d+")  # paths, addresses and times differ from run to run
@@ -32,7 +32,7 @@ def compare(sandbox: Sandbox, project: Path, task: Task, files: Mapping[str, Pat
         lay_out(alone, files)
         lay_out(whole, files)
         linked = _link_the_rest(whole, project)
-        access = toolchain.access(project, os.environ.get("PATH", os.defpath), network=False)
+        access = sandbox_access(project, os.environ.get("PATH", os.defpath), network=False)
         env = dict(access.env) | dict(task.access.env)
         readable = (project, *access.readable, *task.access.readable)
         access = replace(task.access, readable=readable, env=tuple(env.items()))

@@ -6,15 +6,15 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
-from ...agent.host.check_runner import check_in
-from ...agent.host.episode import Brief, GenomeFiles, Interaction, run_agent
-from ...agent.host.model_client import Gateway, Outage, OutOfMoney
-from ...agent.sandbox.manager import Access, Box, Sandbox
-from ...agent.types import Check, Report
 from ...config import Limits
 from ...errors import UserError
 from ...utils.interrupts import interruptible_once
-from . import attachments, chats, completion, guard, undo, watchdog, window
+from ..host.check_runner import check_in
+from ..host.episode import Brief, GenomeFiles, Interaction, run_agent
+from ..host.model_client import Gateway, Outage, OutOfMoney
+from ..sandbox.manager import Access, Box, Sandbox
+from ..types import Check, Report
+from . import attachments, completion, context_window, git_guard, history, undo, watchdog
 from .permissions import Permissions
 from .recording import Recording, settle
 from .snapshots import Snapshots, is_bulk
@@ -48,7 +48,7 @@ class TurnRunner:
         self._interaction = Interaction(self._permissions.may_run, self._run_check)
         self._permissions.interaction = self._interaction
 
-    def run(self, gateway: Gateway, genome: GenomeFiles, chat: chats.Chat, text: str) -> Turn:
+    def run(self, gateway: Gateway, genome: GenomeFiles, chat: history.Chat, text: str) -> Turn:
         """Answer the user's text, and add the exchange to the chat."""
         self._folder.find_secrets(self._snapshots)
         conversation, brief = self._prepare(gateway, genome, chat, text)
@@ -62,9 +62,11 @@ class TurnRunner:
         return self.turn
 
     def _prepare(
-        self, gateway: Gateway, genome: GenomeFiles, chat: chats.Chat, text: str
-    ) -> tuple[window.FittedConversation, Brief]:
-        conversation = window.FittedConversation(gateway, self._limits, self._attendant, self._secrets, text)
+        self, gateway: Gateway, genome: GenomeFiles, chat: history.Chat, text: str
+    ) -> tuple[context_window.FittedConversation, Brief]:
+        conversation = context_window.FittedConversation(
+            gateway, self._limits, self._attendant, self._secrets, text
+        )
         conversation.withheld = self.turn.withheld
         folder, room = self._folder.path, conversation.window
         parts = [chat.news + text]
@@ -76,14 +78,18 @@ class TurnRunner:
         if notes and self._permissions.may_read(notes):
             conversation.notes = attachments.read_start(folder / notes, room * 3 // 4)
         if chat.messages:
-            chat.messages = window.fit(chat.messages, min(MAX_HISTORY, 4 * room * window.BYTES_PER_TOKEN))
+            chat.messages = context_window.fit(
+                chat.messages, min(MAX_HISTORY, 4 * room * context_window.BYTES_PER_TOKEN)
+            )
         request, history = self._secrets.hide("\n\n".join(parts)), list(chat.messages)
         return conversation, Brief(
             genome, request, self._check, history=history, interaction=self._interaction
         )
 
     @contextmanager
-    def _guarded(self, chat: chats.Chat, text: str, brief: Brief) -> Iterator[tuple[int, Callable[[], None]]]:
+    def _guarded(
+        self, chat: history.Chat, text: str, brief: Brief
+    ) -> Iterator[tuple[int, Callable[[], None]]]:
         """Record the block as a turn, and put back what it did to guarded files, however it ends.
 
         Yields the turn's step, and a function that puts those files back sooner. Ctrl-C ends only the block.
@@ -94,7 +100,7 @@ class TurnRunner:
         def put_back_guarded() -> None:
             with interruptible_once() as hold:
                 hold()
-                turn.restored += guard.enforce(snapshots, recording.step, **terms)
+                turn.restored += git_guard.enforce(snapshots, recording.step, **terms)
 
         with (
             self._sandbox.folder() as sign_of_life,
@@ -105,7 +111,7 @@ class TurnRunner:
             self._permissions.recording = recording
             check = self._check.command if self._check else ""
             try:
-                chat.turns.append(chats.Past(step=recording.step, text=hide(text), check=hide(check)))
+                chat.turns.append(history.Past(step=recording.step, text=hide(text), check=hide(check)))
                 chat.save(self._folder.store)
                 yield recording.step, put_back_guarded
                 hold_signals()
@@ -121,7 +127,7 @@ class TurnRunner:
                 self._folder.private.keep_after_turn(snapshots, snapshots.changes(recording.step))
                 self._save(chat)
 
-    def _save(self, chat: chats.Chat) -> None:
+    def _save(self, chat: history.Chat) -> None:
         try:
             chat.save(self._folder.store)
         except OSError as error:  # the turn's result still has to be shown
@@ -130,14 +136,14 @@ class TurnRunner:
     def _protect_git(self) -> dict[str, Any]:
         """Ask for git's files to be mounted read-only, and return the terms for `guard.enforce`."""
         files = self._snapshots.files
-        git = guard.GitFolders(files)
-        guarded = guard.guarded_paths(self._snapshots, git)
+        git = git_guard.GitFolders(files)
+        guarded = git_guard.guarded_paths(self._snapshots, git)
         names = [*sorted(git.named, key=len)[:MAX_READ_ONLY], *guarded]
         names = [name for name in names if name in files and (files[name].is_file or files[name].is_folder)]
         self._access = replace(self._access, read_only=tuple(str(self._folder.path / name) for name in names))
         return {"guarded": guarded, "sealed": self._sandbox.backend == "bubblewrap" and ".git" in names}
 
-    def _run_agent(self, conversation: window.FittedConversation, brief: Brief) -> None:
+    def _run_agent(self, conversation: context_window.FittedConversation, brief: Brief) -> None:
         turn = self.turn
         try:
             with self._box(self._access, for_check=False) as box:
@@ -173,7 +179,7 @@ class TurnRunner:
             finally:
                 self._permissions.boxes.remove(box)
 
-    def _summarise(self, step: int, text: str, conversation: window.FittedConversation) -> None:
+    def _summarise(self, step: int, text: str, conversation: context_window.FittedConversation) -> None:
         turn, hide = self.turn, self._secrets.hide
         changes = undo.visible(undo.own_changes(self._snapshots, step)[0])
         turn.changed = {name: undo.kind(change) for name, change in changes.items()}

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from ...agent.host.callbacks import Watcher
-from ...agent.types import Report
+from ..host.callbacks import Watcher
+from ..types import Report
 
 Question = Literal["command", "private file", "irreversible change"]
 Consent = Literal["yes", "always", "no"]

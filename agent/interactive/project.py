@@ -1,0 +1,139 @@
+"""The user's project: which folders may be worked in, and the programs that a sandbox gets there."""
+
+import hashlib
+import os
+import re
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from ...config import config_file, data_folder
+from ...errors import UserError
+from ..sandbox.manager import PACKAGE, Access
+from ..sandbox.spec import PREFIX_PARTS, SYSTEM, prefixes
+
+_SYSTEM = ("/etc", "/home", "/opt", "/tmp", "/usr", "/usr/local", "/var", "/Users")
+_PRIVATE = (".ssh", ".aws", ".gnupg", ".kube", ".docker", ".config", ".local", ".local/share", ".cache")
+# What a program keeps beside its `bin`. Never `share` or `etc`, where a user's secrets can be.
+_BESIDE = (*PREFIX_PARTS, "libexec", "version", "versions", "installs")
+_GIT_NAME = {
+    f"GIT_{who}_{what}": "cladewright" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")
+}
+
+
+def checked(given: Path) -> Path:
+    folder, home = given.expanduser().resolve(), Path.home().resolve()
+    if not folder.is_dir():
+        raise UserError(f"{given} is not a folder. Give the folder of a project.")
+    remedy = "Change to the folder of one project, and start there."
+    if home.is_relative_to(folder) or folder in [home / name for name in _PRIVATE]:
+        raise UserError(f"In {folder}, the agent could read your keys and change your settings. {remedy}")
+    for own in (data_folder().resolve(), config_file().parent.resolve()):
+        if own.is_relative_to(folder):
+            raise UserError(
+                f"In {folder}, the agent could read and change the stored agents and settings in {own}. "
+                f"{remedy} Or set CLADEWRIGHT_HOME to a folder outside it."
+            )
+        if folder.is_relative_to(own):
+            raise UserError(f"{folder} is part of Cladewright's own data. {remedy}")
+    if Path(tempfile.gettempdir()).resolve().is_relative_to(folder) or str(folder) in _SYSTEM:
+        raise UserError(f"In {folder}, the agent could change other programs' files. {remedy}")
+    if ".git" in folder.parts:
+        raise UserError(f"{folder} is git's own folder. {remedy}")
+    return folder
+
+
+def holds_us(folder: Path) -> bool:
+    return PACKAGE.is_relative_to(folder) or Path(sys.prefix).is_relative_to(folder)
+
+
+def store_for(folder: Path) -> Path:
+    """It holds conversations and copies of the project's files, so only the user may enter."""
+    name = f"{slug(folder.name)}-{hashlib.sha256(os.fsencode(folder)).hexdigest()[:12]}"
+    (store := data_folder() / "folders" / name).mkdir(0o700, parents=True, exist_ok=True)
+    return store
+
+
+def slug(text: str) -> str:
+    return "-".join(re.findall(r"[a-z0-9]+", text.lower())[:6])[:48] or "job"
+
+
+@contextmanager
+def distrusting(folder: Path) -> Iterator[None]:
+    """The agent writes in the folder, so meanwhile this process takes no program or module from there.
+
+    Our own installation is the exception, which the guard covers.
+    """
+
+    def is_ours(entry: str) -> bool:
+        path = Path(entry).absolute()
+        within = path.is_relative_to(folder) or path.resolve().is_relative_to(folder)
+        return not within or (path.is_relative_to(sys.prefix) and folder in Path(sys.prefix).parents)
+
+    programs, modules = os.environ.get("PATH", os.defpath), list(sys.path)
+    os.environ["PATH"] = os.pathsep.join(filter(is_ours, programs.split(os.pathsep)))
+    sys.path[:] = filter(is_ours, modules)
+    try:
+        yield
+    finally:
+        os.environ["PATH"], sys.path[:] = programs, modules
+
+
+def project_python(folder: Path) -> Path | None:
+    active = os.environ.get("VIRTUAL_ENV")
+    homes = [folder / ".venv", folder / "venv", *([Path(active)] if active else [])]
+    return next((python for home in homes if (python := home / "bin" / "python").is_file()), None)
+
+
+def sandbox_access(folder: Path, path: str, network: bool) -> Access:
+    """`path` is the user's PATH. Nothing that the agent can write decides what else may be read."""
+    python, home = project_python(folder), Path.home().resolve()
+    given = [Path(entry) for entry in path.split(os.pathsep) if entry.startswith("/")]
+    tools = [p for p in given if not _touches(p, folder) and not home.is_relative_to(os.path.realpath(p))]
+    readable = [*tools, *(python_homes(python, folder) if python else ())]
+    for programs in tools:
+        if not any(programs.is_relative_to(system) for system in SYSTEM):
+            with suppress(OSError):
+                targets = [
+                    Path(os.path.realpath(entry)) for entry in programs.iterdir() if entry.is_symlink()
+                ]
+                for place in {programs, *(target.parent for target in targets)}:
+                    readable += _installation(place, folder)
+                readable += targets
+    search = [*([python.parent] if python else []), *given, Path(sys.executable).parent]
+    env = {"PATH": os.pathsep.join([*map(str, dict.fromkeys(search)), "/usr/bin", "/bin"]), **_GIT_NAME}
+    if python:
+        env["VIRTUAL_ENV"] = str(python.parents[1])
+    if (rustup := Path(os.environ.get("RUSTUP_HOME", home / ".rustup"))).is_dir():
+        env["RUSTUP_HOME"] = str(rustup)
+        readable.append(rustup)
+    outside = tuple(path for path in dict.fromkeys(readable) if not _touches(path, folder))
+    return Access(readable=outside, env=tuple(env.items()), network=network)
+
+
+def python_homes(python: Path, folder: Path) -> list[Path]:
+    """An environment names its base, and the agent can rewrite that. So only real installations count."""
+    found = []
+    with suppress(OSError, ValueError, RuntimeError):
+        for prefix in prefixes(python):
+            if not (real := prefix.resolve()).is_relative_to(folder) and (
+                (real / "pyvenv.cfg").is_file() or any(real.glob("lib*/python3*/os.py"))
+            ):
+                named = real if prefix.is_relative_to(folder) else prefix
+                found += [named / part for part in PREFIX_PARTS]
+    return found
+
+
+def _installation(programs: Path, folder: Path) -> list[Path]:
+    if programs.name not in ("bin", "shims") or _touches(programs, folder):
+        return []
+    prefix = programs.parent
+    if (prefix / "VERSION").is_file() and (prefix / "pkg" / "tool").is_dir():  # Go needs all of its own
+        return [prefix]
+    return [prefix / part for part in _BESIDE] + python_homes(programs / "python", folder)
+
+
+def _touches(path: Path, folder: Path) -> bool:
+    return path.is_relative_to(folder) or Path(os.path.realpath(path)).is_relative_to(folder)
