@@ -9,7 +9,7 @@ from pathlib import Path
 
 from harness import row, scripted, support, timed
 
-from cladewright.eval.suite import load_tasks
+from cladewright.eval.dataset import load_tasks
 from cladewright.utils.files import lay_out
 
 NO_OWN_TESTS = "def _failure(job):\n    return None"

@@ -23,8 +23,8 @@ from cladewright.agent.models.errors import Overflow
 from cladewright.agent.sandbox.spec import arrange, python_paths, system_paths
 from cladewright.config import Settings
 from cladewright.eval import workspace
+from cladewright.eval.dataset import load_tasks
 from cladewright.eval.grading import grade
-from cladewright.eval.suite import load_tasks
 from cladewright.eval.validation import check_tasks
 from cladewright.meta.agents import GENOME_FILES
 

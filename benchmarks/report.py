@@ -16,7 +16,7 @@ import time
 from pathlib import Path
 
 from cladewright.config import Settings
-from cladewright.eval.suite import BUNDLED
+from cladewright.eval.dataset import BUNDLED
 from cladewright.meta.duel import Finding
 from cladewright.meta.history import EDIT_COST, History, Result, Standing
 from cladewright.meta.ledger import AgentRow, EditRow, ProgressRow, TaskRow, TrialRow

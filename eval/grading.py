@@ -15,8 +15,8 @@ from ..agent.sandbox.manager import Sandbox
 from ..agent.types import Check, Report
 from ..config import Limits
 from ..utils.files import lay_out
-from . import contained, controls, testlog, workspace
-from .admission import admit
+from . import container_workspace, controls, swebench, workspace
+from .change_filter import admit
 from .protection import is_test_material
 from .task import Task
 from .workspace import Changes
@@ -106,7 +106,7 @@ def observe(
     report = run_on(sandbox, task.limits(limits), task, files, check, tests, **options)
     altered = report.altered
     if task.options.fail_to_pass and report.code is not None:  # the log decides, and not the exit code
-        outcomes = testlog.outcomes(report.output, task.options.fail_to_pass, task.options.pass_to_pass)
+        outcomes = swebench.outcomes(report.output, task.options.fail_to_pass, task.options.pass_to_pass)
         return replace(report, code=int("failed" in outcomes.values()), outcomes=outcomes)
     if check.command:
         found = re.finditer(task.options.passed, report.output, re.MULTILINE) if task.options.passed else ()
@@ -134,11 +134,11 @@ def run_on(
     """Run a check on these files as the task's project. `altered` gains any `watched` file that it writes."""
     present = {name: source for name, source in files.items() if source is not None}
     if task.options.image:
-        with contained.laid_out(sandbox, limits, task, files) as container:
+        with container_workspace.laid_out(sandbox, limits, task, files) as container:
             with container.box(task.access) as box:
                 report = check_in(box, check, **options)
             try:
-                written = sorted(contained.touched(container).keys() & present.keys() & {*watched})
+                written = sorted(container_workspace.touched(container).keys() & present.keys() & {*watched})
             except workspace.TooManyChanges as reason:
                 return Report(None, f"[the tests {reason}]")
     else:

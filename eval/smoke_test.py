@@ -4,6 +4,6 @@ if __name__ == "__main__":
     import sys
 
     sys.dont_write_bytecode = True  # the checkout is never written to
-    from _door import enter
+    from _bootstrap import enter
 
     enter("smoke")

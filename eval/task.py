@@ -19,7 +19,7 @@ from ..agent.types import Check, is_test
 from ..config import Amount, AnyCase, Limits, parse, read_text, read_toml
 from ..errors import UserError
 from ..utils.files import CLUTTER
-from . import origins, toolchains
+from .access import Toolchain, access_to, installed_copies, module_paths
 
 Split = Literal["train", "holdout", "sealed"]
 SPLITS: tuple[Split, ...] = get_args(Split)
@@ -50,7 +50,7 @@ class TaskFile(BaseModel):
     pytest_args: Words = []
     python: str = ""
     pythonpath: Words = []
-    toolchain: Annotated[toolchains.Toolchain | None, AnyCase] = None
+    toolchain: Annotated[Toolchain | None, AnyCase] = None
     command: str = ""
     passed: str = ""
     score: str = ""
@@ -153,13 +153,13 @@ class Task:
             programs = options.python.rpartition("/")[0]
             env = {"PATH": programs, "PYTHONPATH": os.pathsep.join(options.pythonpath)}
             return Access(env=tuple(({k: v for k, v in env.items() if v} | options.env).items()))
-        tools = toolchains.access_to(options.toolchain) if options.toolchain else Access()
+        tools = access_to(options.toolchain) if options.toolchain else Access()
         paths = os.pathsep.join(options.pythonpath)
         access = replace(tools, python=self.python, env=tools.env + (("PYTHONPATH", paths),) * bool(paths))
         if not options.origin:
             return access
-        modules = origins.module_paths(self.project, options.pythonpath)
-        hidden, readable = origins.installed_copies(self.python, modules)
+        modules = module_paths(self.project, options.pythonpath)
+        hidden, readable = installed_copies(self.python, modules)
         origin = self.folder / Path(options.origin).expanduser()
         return replace(access, hidden=(origin, *hidden), readable=(*tools.readable, *readable))
 

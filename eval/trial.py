@@ -20,8 +20,8 @@ from ..config import Limits
 from ..utils.diffs import exact_patch, readable_diff
 from ..utils.files import lay_out
 from ..utils.threads import on_a_core
-from . import contained, workspace
-from .admission import admit, discarded
+from . import container_workspace, workspace
+from .change_filter import admit, discarded
 from .grading import Key, grade, run_on
 from .task import Task
 
@@ -46,7 +46,7 @@ def run_trial(
     bench: Bench, genome: GenomeFiles, task: Task, key: Key, retry_until: float = 0, with_patch: bool = False
 ) -> Attempt:
     """With `retry_until`, it starts afresh while the visible tests fail and it has cost less than that."""
-    record, task = Record(), contained.with_image_files(bench.sandbox, task)
+    record, task = Record(), container_workspace.with_image_files(bench.sandbox, task)
     try:
         for _ in range(MAX_RETRIES):
             begun = len(record.transcript)
@@ -56,7 +56,7 @@ def run_trial(
                 break
     except Outage as outage:
         return Attempt("unscored", 0, "outage", str(outage), record)
-    before = contained.originals(bench.sandbox, task, changed)
+    before = container_workspace.originals(bench.sandbox, task, changed)
     diff = readable_diff(before, changed)
     if episode.ending not in ("finished", *RAN_OUT):
         return Attempt("fail", 0, episode.ending, episode.detail, record, diff)
@@ -104,8 +104,8 @@ def _workplace(
     """A box on the task's project, and a way to read what was changed once it has stopped."""
     project = task.project
     if task.options.image:
-        with contained.laid_out(sandbox, limits, task, project) as container:
-            yield container.box(task.access), partial(contained.changes, container, task)
+        with container_workspace.laid_out(sandbox, limits, task, project) as container:
+            yield container.box(task.access), partial(container_workspace.changes, container, task)
     else:
         with sandbox.folder() as folder:
             lay_out(folder, project)

@@ -25,12 +25,12 @@ from ..errors import UserError
 from ..utils.files import write_atomically
 from ..utils.syntax import parse
 from ..utils.threads import in_parallel
-from .admission import discarded
-from .contained import with_image_files
+from .access import PROGRAMS
+from .change_filter import discarded
+from .container_workspace import with_image_files
 from .grading import Key, judge, observe, plain_name, read_score
 from .protection import is_protected
 from .task import Task, unmatched_pattern
-from .toolchains import PROGRAMS
 from .workspace import Changes
 
 RULES = 2  # raised when validation gets stricter, so that remembered tasks are checked again

@@ -14,10 +14,11 @@ from ..agent.host.callbacks import Watcher
 from ..agent.host.model_client import Purse
 from ..config import Settings
 from ..errors import UserError
+from ..eval import splits
 from ..eval.task import Task
 from ..eval.validation import Suite
 from ..utils.git import require_git
-from . import budget, splits
+from . import budget
 from .caps import Caps
 from .clock import keep_time
 from .crew import OutOfTime

@@ -9,7 +9,7 @@ from typing import Any
 from ..agent.host.runtime import model_specs
 from ..config import LOCAL, Limits, Settings, load_settings
 from ..errors import UserError
-from ..eval.suite import load_tasks
+from ..eval.dataset import load_tasks
 from ..eval.task import Task
 from . import budget
 from .agents import find_agent

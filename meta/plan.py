@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ..agent.host.runtime import Bench
 from ..agent.models.base import Usage
 from ..errors import UserError
-from . import splits
+from ..eval import splits
 from .paired import smallest_gain
 from .policies.clade import BUDGET_PER_BUSY_WORKER
 from .runs import Run, known_runs

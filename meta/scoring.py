@@ -12,8 +12,8 @@ from ..agent.host.runtime import Bench
 from ..agent.models import canonical
 from ..config import Settings
 from ..errors import UserError
-from ..eval.predictions import Predictions
-from ..eval.suite import load_tasks
+from ..eval.dataset import load_tasks
+from ..eval.swebench import Predictions
 from ..eval.trial import Attempt, run_trial
 from .agents import find_agent
 from .crew import OutOfTime, Work

@@ -8,7 +8,7 @@ from typing import Any
 from ..agent.host.agent_info import Agent
 from ..config import Settings
 from ..errors import UserError
-from ..eval.suite import load_tasks
+from ..eval.dataset import load_tasks
 from ..eval.task import SPLITS
 from .driver import Driver
 from .evolution import Evolution

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from ..config import Settings
+from ..eval import splits
 from ..eval.task import Task
 from ..eval.trial import Attempt
-from . import splits
 from .agents import agent_of, choices, current_best, make_current, save_choices
 from .caps import CLEARLY_DEARER
 from .crew import OutOfTime

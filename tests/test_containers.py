@@ -14,7 +14,7 @@ from images import make_image, podman, why_it_cannot_run
 from scripted import Say, Scripted
 from support import COMMAND, cli_json, make_task, refusal, turn, wait_until, write_files
 
-from cladewright.eval import testlog
+from cladewright.eval import swebench
 
 GIT = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.com"]
 BUGGY, FIXED = (f"add() {{ echo $(($1 {sign} $2)); }}\n" for sign in "-+")
@@ -69,7 +69,7 @@ def instance(tmp_path_factory):
                 "FAIL_TO_PASS": '["tests/t.sh::test_sum"]',
                 "PASS_TO_PASS": ["tests/t.sh::test_zero"],
                 "image": image,
-                "eval_script": f"set -uxo pipefail\n{script}: '{testlog.START}'\nbash tests/t.sh\n",
+                "eval_script": f"set -uxo pipefail\n{script}: '{swebench.START}'\nbash tests/t.sh\n",
                 "fixed_commit": fixed,
                 "checkout": str(repo),
             }
@@ -254,9 +254,9 @@ def test_a_predicted_patch_is_exact(tmp_path):
         ("test_a (app.T)\nIt adds. ... some noise\nok", "It adds.", "passed"),
         ("test_a (app.T) ... skipped 'no database'", "test_a (app.T)", "skipped"),
         ("test_a F\ntest_b ok      [FAIL]", "test_b", "passed"),
-        (f"PASSED t.py::test_a\n{testlog.START}\n", "t.py::test_a", "failed"),
+        (f"PASSED t.py::test_a\n{swebench.START}\n", "t.py::test_a", "failed"),
     ],
 )
 def test_each_runners_log_is_read(log, test, outcome):
-    assert testlog.outcomes(log, [], [test]) == {test: outcome}
-    assert testlog.outcomes(log, [test], []) == {test: "passed" if outcome == "passed" else "failed"}
+    assert swebench.outcomes(log, [], [test]) == {test: outcome}
+    assert swebench.outcomes(log, [test], []) == {test: "passed" if outcome == "passed" else "failed"}

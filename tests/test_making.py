@@ -12,7 +12,7 @@ import pytest
 from scripted import Say, Scripted
 from support import cli, cli_json, evolving, launch, log_of, refusal, turn, wait_until, write_files
 
-from cladewright.eval.making.mutations import Source
+from cladewright.eval.generate.mutation_operators import Source
 
 FUNCTIONS = {
     "clamp": "def clamp(value, low, high):\n    if value<low:   # odd  spacing\n        return low\n"

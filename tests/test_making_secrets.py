@@ -9,7 +9,7 @@ from support import cli, cli_json, write_files
 from test_credentials import HEX, KEYS, made_up
 from test_making import SOUND, SOURCE, commit, git, snapshot
 
-from cladewright.eval.making.stand_ins import stand_in
+from cladewright.eval.generate.stand_ins import stand_in
 from cladewright.utils.credentials import find_keys
 
 TOKEN, SENT, PASSWORD = KEYS["github"], KEYS["anthropic"], "hunter2"

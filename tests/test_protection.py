@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import make_task
 
-from cladewright.eval.admission import admit
+from cladewright.eval.change_filter import admit
 from cladewright.eval.task import read_task
 
 FOLDERS = st.lists(st.sampled_from(["shop", "Data", "cases", "my files", "café", "[id]"]), max_size=3)

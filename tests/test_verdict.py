@@ -19,8 +19,8 @@ from support import (
     solver,
 )
 
-from cladewright.eval.suite import load_tasks
-from cladewright.meta import splits
+from cladewright.eval import splits
+from cladewright.eval.dataset import load_tasks
 
 CURED = f"SYSTEM_PROMPT += ' {CURE}'"
 

@@ -76,9 +76,9 @@ def _sandbox(settings: "Settings") -> str:
 
 def _tasks(settings: "Settings", folders: tuple[Path, ...], display: "Display") -> str:
     from ...agent.host.runtime import open_sandbox
-    from ...eval.suite import load_tasks
+    from ...eval import splits
+    from ...eval.dataset import load_tasks
     from ...eval.validation import check_tasks, usable
-    from ...meta import splits
 
     tasks = load_tasks(folders)
     with open_sandbox(settings) as sandbox:

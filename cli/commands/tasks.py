@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from .. import options
-from .tasks_making import MAKERS, REPEATS
+from .tasks_generate import MAKERS, REPEATS
 
 folders = click.argument("folders", metavar="[DIR]...", nargs=-1, type=click.Path(path_type=Path))
 
@@ -22,9 +22,9 @@ def list_tasks(folders: Sequence[Path], as_json: bool) -> None:
     """List tasks, with the family and the split of each. Without DIR, the bundled tasks."""
     from collections import Counter
 
-    from ...eval.suite import load_tasks
+    from ...eval.dataset import load_tasks
+    from ...eval.splits import intended
     from ...eval.task import SPLITS
-    from ...meta.splits import intended
     from ..output import print_json, say
 
     found = load_tasks(folders)
@@ -61,7 +61,7 @@ def check(folders: Sequence[Path], as_json: bool, **flags: Any) -> None:
     """
     from ...agent.host.runtime import open_sandbox
     from ...config import load_settings
-    from ...eval.suite import survey
+    from ...eval.dataset import survey
     from ...eval.validation import check_tasks
     from ..live import Display
     from ..output import print_json, say

@@ -48,8 +48,8 @@ def check(desk: Desk, given: str) -> None:
 def task(desk: Desk, given: str) -> None:
     """Save the last job, or N turns, as a task.
     [N] [CMD] [--passed REGEX]"""
-    from ...eval.making.from_session import save_task
-    from ...eval.suite import BUNDLED
+    from ...eval.dataset import BUNDLED
+    from ...eval.generate.from_session import save_task
 
     parts = re.fullmatch(r"""(\d{1,6}(?!\S))?\s*(.*?)\s*(?:--passed[ =](['"]?)(.*)\3)?""", given, re.DOTALL)
     assert parts

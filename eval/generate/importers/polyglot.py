@@ -11,8 +11,7 @@ from ....agent.types import is_test
 from ....config import read_text
 from ....errors import UserError
 from ...task import Tree
-from ..draft import Candidate, Draft, Dropped, slug
-from ..workshop import Workshop
+from ..builder import Candidate, Draft, Dropped, Workshop, slug
 
 CREDIT = (
     "Copyright Exercism (exercism.org), under the licence of its {language} track; chosen for Aider's "

@@ -14,7 +14,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from ..workshop import Workshop, Yield
+    from ..builder import Workshop, Yield
 
 KINDS = ["quixbugs", "humanevalfix", "polyglot", "swebench", "harbor"]
 USUAL_SOURCES = {
@@ -27,7 +27,7 @@ def import_tasks(
     shop: "Workshop", kind: str, source: str, count: int | None = None, only: str = ""
 ) -> "Yield":
     """`only` keeps the candidates that have it in their names."""
-    from ..sources import on_disk
+    from ..repository import on_disk
 
     # As `slug` spells it, but a dash at either end stays: it tells `java-` from `javascript`.
     part = re.sub(r"[\W_]+", "-", only.lower(), flags=re.ASCII)

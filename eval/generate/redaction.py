@@ -15,10 +15,9 @@ from pathlib import Path
 from ...errors import UserError
 from ...utils.credentials import find_keys, is_key_file, secret_values
 from ...utils.files import content, write_atomically
-from .draft import Contents
+from .builder import Contents, Workshop
 from .repository import Project
 from .stand_ins import stand_in
-from .workshop import Workshop
 
 MOST_NAMES = 10  # in one line of the summary
 SHORT_SECRET = 16  # a shorter one may be part of some other word or number by chance

@@ -18,9 +18,8 @@ from ...utils.files import lay_out
 from ..grading import plain_name
 from ..protection import is_test_material
 from ..task import Task
-from .draft import Contents, Draft
+from .builder import Contents, Draft, Workshop
 from .repository import Project
-from .workshop import Workshop
 
 Item = TypeVar("Item")
 PLUGIN = "_cladewright_tracer"
@@ -139,7 +138,10 @@ def _run(
     shop: Workshop, task: Task, check: Check, backwards: bool = False, sources: Collection[str] = ()
 ) -> tuple[Report, dict[str, Trace]]:
     order = json.dumps({"backwards": backwards, "sources": sources}).encode()
-    plugin: Contents = {f"{PLUGIN}.py": Path(__file__).with_name("tracer.py"), f"{PLUGIN}.json": order}
+    plugin: Contents = {
+        f"{PLUGIN}.py": Path(__file__).with_name("coverage_plugin.py"),
+        f"{PLUGIN}.json": order,
+    }
     check = replace(check, arguments=["-p", PLUGIN, "--tb=line"])
     with shop.sandbox.folder() as folder:
         lay_out(folder, {**task.project, **plugin})

@@ -13,12 +13,11 @@ from ...errors import UserError
 from ...utils.diffs import readable_diff
 from ...utils.files import content
 from ..task import Files, Task
-from .draft import Candidate, Contents, Draft, Dropped
+from .builder import Candidate, Contents, Draft, Dropped, Workshop, Yield
 from .functions import family, functions
-from .history import Commit, History
 from .redaction import Redactor, redacting
-from .repository import Project
-from .survey import (
+from .repository import Commit, History, Project
+from .suite_profile import (
     Survey,
     busiest_files,
     file_of,
@@ -29,7 +28,6 @@ from .survey import (
     varied,
     with_outcome,
 )
-from .workshop import Workshop, Yield
 
 Reporter = Callable[[str, str], str]  # from a commit's message and its diff to an issue
 

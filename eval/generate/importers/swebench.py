@@ -13,10 +13,9 @@ from pydantic import AliasChoices, BaseModel, BeforeValidator, Field, Validation
 from ....agent.sandbox.container import engine
 from ....config import read_text
 from ....errors import UserError
-from ...testlog import START
-from ..draft import Candidate, Draft, Dropped, slug
-from ..solving import GRADING, with_solution
-from ..workshop import Workshop
+from ...swebench import START
+from ..builder import Candidate, Draft, Dropped, Workshop, slug
+from .solution import GRADING, with_solution
 
 CREDIT = (
     "In the format of SWE-bench (github.com/SWE-bench/SWE-bench). The code keeps its repository's licence."

@@ -15,7 +15,7 @@ SYSTEM = (
 TELLING_LENGTH = 20  # a shorter line of the fix, such as `return None`, gives nothing away
 
 
-def write_report(bench: Bench, notes: list[str], message: str, diff: str) -> str:
+def write_issue(bench: Bench, notes: list[str], message: str, diff: str) -> str:
     """The commit's own message stays if the reply is of no use."""
     conversation = Conversation(bench.worker, bench.settings, bench.watcher)
     commit = f"{message}\n\n{diff}"[: min(conversation.window * 2, 20_000)]

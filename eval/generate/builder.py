@@ -4,13 +4,15 @@ import fcntl
 import hashlib
 import json
 import os
+import re
 import shutil
 import tempfile
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from ...agent.host.check_runner import run_check
 from ...agent.host.runtime import no_progress, open_sandbox
@@ -21,11 +23,64 @@ from ...config import Settings
 from ...errors import UserError
 from ...utils.files import content, lay_out, write_atomically
 from ...utils.threads import in_parallel
-from ..task import Task, Tree, read_task
+from ..task import OWN_PARTS, Task, Tree, read_task
 from ..validation import check_tasks
-from .draft import Candidate, Contents, Draft, Dropped
 
+Contents = Mapping[str, Path | bytes]  # by path within the project
 DRAFT = ".cladewright-draft-"  # a dot-folder is never searched for tasks
+
+
+class Dropped(Exception):
+    """A candidate makes no sound task. Candidates are counted by `reason`, so it holds no particulars."""
+
+    def __init__(self, reason: str, detail: str = "") -> None:
+        super().__init__(reason)
+        self.reason, self.detail = reason, detail
+
+
+@dataclass(frozen=True)
+class Draft:
+    issue: str
+    files: Contents
+    hidden: Contents = field(default_factory=dict)
+    solution: Contents = field(default_factory=dict)
+    options: Mapping[str, object] = field(default_factory=dict)  # task.toml; empty values are left out
+
+    def write(self, folder: Path) -> None:
+        for name in self.files:
+            if name.partition("/")[0].lower() in OWN_PARTS:
+                raise Dropped("a file has a name that tasks reserve", name)
+        for name in [*self.files, *self.hidden, *self.solution]:
+            if not is_inside(name):
+                raise Dropped("a file lies outside its project", name)
+        settings = "".join(f"{key} = {_toml(value)}\n" for key, value in self.options.items() if value)
+        parts = {"issue.md": self.issue.strip() + "\n", "task.toml": settings}
+        lay_out(folder, {name: text.encode(errors="replace") for name, text in parts.items()})
+        lay_out(folder, self.files)
+        lay_out(folder, {f"hidden/{name}": data for name, data in self.hidden.items()})
+        lay_out(folder, {f"solution/{name}": data for name, data in self.solution.items()})
+
+
+class Candidate(NamedTuple):
+    name: str  # of the task's folder: see `slug`
+    build: Callable[[], Draft]  # runs on a worker thread, and may raise Dropped
+
+
+def slug(*words: object) -> str:
+    """A folder name that is safe whatever the words hold."""
+    return re.sub(r"[\W_]+", "-", " ".join(map(str, words)).lower(), flags=re.ASCII).strip("-")[:120]
+
+
+def is_inside(name: str) -> bool:
+    return "\0" not in name and {"", ".", ".."}.isdisjoint(name.split("/"))
+
+
+def _toml(value: object) -> str:
+    """JSON's strings, numbers and lists are TOML's too."""
+    if isinstance(value, Mapping):
+        return "{ " + ", ".join(f"{key} = {_toml(item)}" for key, item in value.items()) + " }"
+    several = isinstance(value, list) and len(value) > 3
+    return json.dumps(value, ensure_ascii=False, indent=4 if several else None).replace("\x7f", r"\u007f")
 
 
 @dataclass

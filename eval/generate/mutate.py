@@ -15,22 +15,12 @@ from ...errors import UserError
 from ...utils.files import content
 from ...utils.syntax import parse
 from ..grading import plain_name
-from .draft import Candidate, Contents, Draft, Dropped
+from .builder import Candidate, Contents, Draft, Dropped, Workshop, Yield
 from .functions import Function, family, functions
-from .mutations import Slip, Source
+from .mutation_operators import Slip, Source
 from .redaction import redacting
 from .repository import Project, present_files
-from .survey import (
-    Survey,
-    busiest_files,
-    file_of,
-    in_turns,
-    last_line,
-    survey,
-    varied,
-    with_outcome,
-)
-from .workshop import Workshop, Yield
+from .suite_profile import Survey, busiest_files, file_of, in_turns, last_line, survey, varied, with_outcome
 
 MOST_FILES, MOST_TESTS, MOST_BYSTANDERS = 2, 20, 6
 PAIR_EVERY = 8  # candidates

@@ -11,9 +11,8 @@ from pydantic import BaseModel, Field, ValidationError
 from ....config import read_text
 from ....errors import UserError
 from ....utils.syntax import parse
-from ..cases import with_cases
-from ..draft import Candidate, Draft, Dropped, slug
-from ..workshop import Workshop
+from ..builder import Candidate, Draft, Dropped, Workshop, slug
+from .cases import with_cases
 
 CREDIT = (
     "HumanEvalFix, by the OctoPack authors (github.com/bigcode-project/octopack), "

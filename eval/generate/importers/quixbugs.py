@@ -10,9 +10,8 @@ from pathlib import Path
 from ....config import read_text
 from ....errors import UserError
 from ....utils.syntax import parse
-from ..cases import with_cases
-from ..draft import Candidate, Draft, Dropped, slug
-from ..workshop import Workshop
+from ..builder import Candidate, Draft, Dropped, Workshop, slug
+from .cases import with_cases
 
 CREDIT = (
     "QuixBugs, copyright James Koppel, from the Quixey Challenge (github.com/jkoppel/QuixBugs). MIT licence."

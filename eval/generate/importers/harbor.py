@@ -12,9 +12,8 @@ from ....agent.sandbox.container import engine
 from ....config import parse, read_text, read_toml
 from ....errors import UserError
 from ...task import Files, Tree, VariableName
-from ..draft import Candidate, Draft, Dropped, slug
-from ..solving import GRADING, with_solution
-from ..workshop import Workshop
+from ..builder import Candidate, Draft, Dropped, Workshop, slug
+from .solution import GRADING, with_solution
 
 CREDIT = "In Harbor's task format (harborframework.com). The task keeps its authors' licence."
 PARTS = ("instruction.md", "task.toml", "environment", "tests", "solution")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ...utils.syntax import parse
-from .draft import slug
+from .builder import slug
 
 
 class Function(NamedTuple):

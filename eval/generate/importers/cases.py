@@ -5,10 +5,9 @@ import textwrap
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ...agent.types import Check
-from ...utils.syntax import parse
-from .draft import Draft, Dropped
-from .workshop import Workshop
+from ....agent.types import Check
+from ....utils.syntax import parse
+from ..builder import Draft, Dropped, Workshop
 
 HELPERS = '''
 def plain(value):

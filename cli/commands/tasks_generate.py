@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ...errors import UserError
-from ...eval.making.importers import KINDS, USUAL_SOURCES
+from ...eval.generate.importers import KINDS, USUAL_SOURCES
 from .. import options
 
 if TYPE_CHECKING:
-    from ...eval.making.repository import Project
-    from ...eval.making.workshop import Workshop, Yield
+    from ...eval.generate.builder import Workshop, Yield
+    from ...eval.generate.repository import Project
 
 REPEATS = 2
 EXAMPLES = 3
@@ -56,7 +56,7 @@ def import_(
     SOURCE is a local path or a git URL. For quixbugs and polyglot, the default is their GitHub repository.
     """
     from ...config import data_folder
-    from ...eval.making.importers import import_tasks
+    from ...eval.generate.importers import import_tasks
 
     if not (given := source or USUAL_SOURCES.get(kind)):
         raise UserError(f"Say where {kind} is: `cladewright tasks import {kind} SOURCE`.")
@@ -84,7 +84,7 @@ def mutate(repository: str, out: Path, python: str | None, count: int, **flags: 
 
     REPO is a local path or a git URL, and is never written to. Run the command again to go on after a stop.
     """
-    from ...eval.making.mutate import mutate
+    from ...eval.generate.mutate import mutate
 
     with _project(repository, out, python) as project:
         _make(lambda shop: mutate(shop, project, count), out, **flags)
@@ -103,7 +103,7 @@ def mine(repository: str, out: Path, python: str | None, count: int, **flags: An
 
     REPO is a local path or a git URL, and is never written to. Run the command again to go on after a stop.
     """
-    from ...eval.making.mine import mine
+    from ...eval.generate.mine import mine
 
     work = _mine_with_model if flags["model"] else mine
     with _project(repository, out, python, history=True) as project:
@@ -115,8 +115,7 @@ MAKERS = [import_, mutate, mine]
 
 @contextmanager
 def _project(repository: str, out: Path, python: str | None, history: bool = False) -> Iterator["Project"]:
-    from ...eval.making.repository import open_project
-    from ...eval.making.sources import on_disk
+    from ...eval.generate.repository import on_disk, open_project
 
     with on_disk(repository, history) as folder:
         if out.expanduser().resolve().is_relative_to(folder):
@@ -129,8 +128,8 @@ def _project(repository: str, out: Path, python: str | None, history: bool = Fal
 def _mine_with_model(shop: "Workshop", project: "Project", count: int) -> "Yield":
     from ...agent.host.model_client import Purse
     from ...agent.host.runtime import Bench, open_gateways
-    from ...eval.making.mine import mine
-    from ...eval.making.reporter import write_report
+    from ...eval.generate.issue_writer import write_issue
+    from ...eval.generate.mine import mine
     from ...meta.sitting import require_prices
     from ...utils.formatting import money
     from ..live import Display
@@ -140,7 +139,7 @@ def _mine_with_model(shop: "Workshop", project: "Project", count: int) -> "Yield
     bench = Bench(settings, shop.sandbox, *open_gateways(settings, purse, shop.progress))
     require_prices(bench, Display())
     try:
-        result = mine(shop, project, count, partial(write_report, bench, shop.notes))
+        result = mine(shop, project, count, partial(write_issue, bench, shop.notes))
     finally:
         bench.worker.stop.set()
     result.notes.append(f"The cost of the model's reports was {money(bench.known_cost(purse.spent))}.")
@@ -151,7 +150,7 @@ def _make(
     work: Callable[["Workshop"], "Yield"], out: Path, verify: bool, as_json: bool, **flags: Any
 ) -> None:
     from ...config import load_settings
-    from ...eval.making.workshop import is_task, open_workshop
+    from ...eval.generate.builder import is_task, open_workshop
     from ..live import Display
     from ..output import print_json, say
 

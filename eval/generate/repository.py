@@ -1,0 +1,228 @@
+"""Reading the user's repository: its files and its commits. Nothing here writes to it or runs its code."""
+
+import os
+import re
+import shutil
+import sys
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ...agent.sandbox.spec import site_folders
+from ...errors import UserError
+from ...utils.credentials import is_key_file
+from ...utils.files import BUILD_FOLDERS, CLUTTER, content
+from ..task import MAX_FILES, Files
+from .builder import Contents, is_inside, slug
+
+try:
+    import git
+except ImportError:
+    raise UserError("git is not installed, and making tasks needs it. Install it.") from None
+
+SOURCE_ROOTS = ("src", "lib", "python", "source")
+_VERSION_FILE = re.compile(rb"""\b(?:version[-_]file|write_to)["']?\s*[=:]\s*["']([\w/.-]+\.py)["']""")
+_VERSION = b'__version__ = version = "0.0.0"\n__version_tuple__ = version_tuple = (0, 0, 0)\n'
+_ELSEWHERE = "DIR WORK_TREE INDEX_FILE COMMON_DIR OBJECT_DIRECTORY ALTERNATE_OBJECT_DIRECTORIES"
+PLAIN_MODES = {"100644": 0o644, "100755": 0o755}  # the others are links and submodules
+_MAY_NAME_A_SECRET = "key|token|secret|passw|auth|credential|_(pass|pwd?|pat|sk)[^a-z]"
+_URL = re.compile(r"(https?|ssh|git|file)://|[\w.-]+@[\w.-]+:")
+
+
+class Git(git.Git):
+    """Deaf to the variables, set in hooks, with which git would read and write some other repository."""
+
+    def execute(self, command: Any, *arguments: Any, **options: Any) -> Any:
+        unset = [word for name in _ELSEWHERE.split() for word in ("-u", f"GIT_{name}")]
+        try:
+            return super().execute(["env", *unset, "GIT_OPTIONAL_LOCKS=0", *command], *arguments, **options)
+        except git.GitCommandError as error:
+            raise GitFailed(" ".join(error.stderr.removeprefix("\n  stderr: ").strip("'").split())) from None
+
+
+class GitFailed(Exception):
+    """It holds git's own words."""
+
+
+@dataclass(frozen=True)
+class Project:
+    folder: Path
+    python: Path | None  # None for our own
+
+    @property
+    def name(self) -> str:
+        return slug(self.folder.name) or "project"
+
+    @property
+    def libraries(self) -> list[str]:
+        """What is installed. When that changes, dropped candidates deserve another try."""
+        sites = site_folders(self.python or Path(sys.executable))
+        return sorted(str(entry) for site in sites for entry in site.iterdir())
+
+    def options(self, files: Contents) -> dict[str, object]:
+        """What task.toml needs for these files to be the ones imported."""
+        folders = {name.partition("/")[0] for name in files if name.endswith(".py")}
+        roots = [root for root in SOURCE_ROOTS if root in folders and f"{root}/__init__.py" not in files]
+        return {"origin": str(self.folder), "python": str(self.python or ""), "pythonpath": roots}
+
+
+def open_project(folder: Path, python: str | None) -> Project:
+    if not folder.is_dir():
+        raise UserError(f"{folder} is not a folder. Give the top folder of a project.")
+    if not python:
+        own = folder / ".venv/bin/python"
+        return Project(folder, own if own.exists() else None)
+    given = Path(python).expanduser()
+    if not (found := shutil.which(given / "bin/python" if given.is_dir() else os.path.expanduser(python))):  # noqa: PTH111
+        raise UserError(f"{python} is not a program. Give --python an interpreter, such as .venv/bin/python.")
+    # Only its folder is resolved: a virtual environment's interpreter is a link that leads out of it.
+    return Project(folder, Path(found).parent.resolve() / Path(found).name)
+
+
+def ask_git(folder: Path, *arguments: str) -> str:
+    try:
+        return str(Git(folder).execute(["git", *arguments]))
+    except GitFailed as said:
+        raise UserError(f"git failed in {folder}: {said}") from None
+
+
+def is_versioned(folder: Path) -> bool:
+    return any((parent / ".git").exists() for parent in [folder, *folder.parents])
+
+
+def present_files(folder: Path) -> Contents:
+    """The files that git tracks, as they are now. Without git, all but dot-files and ignored ones."""
+    if is_versioned(folder):
+        listing = ask_git(folder, "ls-files", "-z")
+    else:
+        with tempfile.TemporaryDirectory() as empty:
+            ask_git(Path(empty), "init", "--bare", "--quiet", "--template=")
+            ignored = [f"--exclude={pattern}" for pattern in [".*", "*.egg-info", *BUILD_FOLDERS]]
+            listing = ask_git(
+                folder,
+                f"--git-dir={empty}",
+                "--work-tree=.",
+                "ls-files",
+                "-oz",
+                "--exclude-standard",
+                *ignored,
+            )
+    names = {name for name in listing.split("\0") if is_wanted(name)}
+    if len(names) > MAX_FILES:
+        raise UserError(f"{folder} has over {MAX_FILES:,} files. Give the folder of one project in it.")
+    known = {folder / name for name in names}
+    # A link counts only if it leads to another of these files.
+    files: Files = {name: path for name in names if (path := Path(os.path.realpath(folder / name))) in known}
+    return with_version_file({name: path for name, path in sorted(files.items()) if path.is_file()})
+
+
+def is_wanted(name: str) -> bool:
+    return is_inside(name) and CLUTTER.isdisjoint(name.split("/"))
+
+
+def with_version_file(files: Contents) -> Contents:
+    """A build tool may write a module with the version, which git ignores. This stands in for it."""
+    settings = b"".join(content(files[name]) for name in ("pyproject.toml", "setup.py") if name in files)
+    written = [name.decode() for name in _VERSION_FILE.findall(settings)]
+    return {**{name: _VERSION for name in written if is_inside(name)}, **files}
+
+
+class Commit(NamedTuple):
+    id: str
+    changed: dict[str, int]  # lines added and removed in each file
+
+
+class History:
+    """Each version of a file is kept once in the scratch folder `store`, so equal files have equal paths."""
+
+    def __init__(self, folder: Path, store: Path) -> None:
+        if not is_versioned(folder):
+            raise UserError(f"{folder} is not a git repository, so it has no history. Use `tasks mutate`.")
+        self._folder, self._store, self._lock = folder, store, threading.Lock()
+        self.is_shallow = ask_git(folder, "rev-parse", "--is-shallow-repository") == "true"
+        self._git = Git(folder)
+        self._tracked = {*ask_git(folder, "ls-files", "-z").split("\0")}
+        self.ignored: set[str] = set()  # the names that `files` has left out
+
+    def close(self) -> None:
+        self._git.clear_cache()
+
+    def commits(self) -> list[Commit]:
+        """Those with one parent, newest first."""
+        if not ask_git(self._folder, "rev-list", "--all", "--max-count=1"):
+            return []
+        listing = self._log("--min-parents=1", "--no-merges", "--format=%x01%H", "--numstat", "-z", "HEAD")
+        commits: list[Commit] = []
+        for entry in (entry.lstrip("\n") for entry in listing.split("\0")):
+            if entry.startswith("\1"):
+                commits.append(Commit(entry[1:], {}))
+            elif entry:
+                *counts, name = entry.split("\t", 2)
+                commits[-1].changed[name] = sum(int(count) for count in counts if count.isdecimal())
+        return commits
+
+    def message(self, commit: Commit) -> str:
+        return self._log("--max-count=1", "--format=%B", commit.id)
+
+    def removals(self) -> Iterator[tuple[str, str]]:
+        """Yield a file's name and the lines that a commit removed from it, where they may set a secret."""
+        form = ["--format=", "--unified=0", "--no-prefix", "--no-color", "--no-ext-diff"]
+        patches = self._log(*form, "--diff-filter=DM", "-i", f"-G{_MAY_NAME_A_SECRET}", "HEAD")
+        for patch in patches.split("\ndiff --git "):
+            if lines := re.findall(r"(?m)^-(.*)", patch):
+                yield lines[0].strip('- \t"'), "\n".join(lines[1:])
+
+    def files(self, revision: str) -> Contents:
+        """Return a revision's files, without those that were committed by mistake and that git now ignores.
+
+        Key files are included, for a `Redactor` to learn their values and leave them out.
+        """
+        ignored = ask_git(self._folder, "ls-files", "-ciz", "--exclude-standard", f"--with-tree={revision}")
+        untracked = {*ignored.split("\0")} - self._tracked
+        private = {name for name in untracked if is_wanted(name) and not is_key_file(name)}
+        self.ignored |= private
+        files = {}
+        for entry in filter(None, ask_git(self._folder, "ls-tree", "-rz", revision).split("\0")):
+            about, _, name = entry.partition("\t")
+            mode, _, blob = about.split()
+            if mode in PLAIN_MODES and is_wanted(name) and name not in private:
+                files[name] = self._stored(blob, mode)
+        return with_version_file(files)
+
+    def _stored(self, blob: str, mode: str) -> Path:
+        path = self._store / f"{blob}-{mode}"
+        with self._lock:
+            if not path.exists():
+                path.write_bytes(self._git.get_object_data(blob)[3])
+                path.chmod(PLAIN_MODES[mode])
+        return path
+
+    def _log(self, *arguments: str) -> str:
+        plain = ["--no-renames", "--relative", "--no-show-signature", "--no-textconv", "--encoding=UTF-8"]
+        return ask_git(self._folder, "log", *plain, *arguments, "--")
+
+
+@contextmanager
+def on_disk(source: str, history: bool = False) -> Iterator[Path]:
+    """A URL or a bare repository is cloned, and the clone is removed afterwards."""
+    if not _URL.match(source):
+        path = Path(source).expanduser().resolve()
+        if not path.exists():
+            raise UserError(f"{source} does not exist. Give a local path or a git URL.")
+        if not ((path / "HEAD").is_file() and (path / "objects").is_dir()):
+            yield path
+            return
+        source = path.as_uri()
+    with tempfile.TemporaryDirectory(prefix="cladewright-") as folder:
+        name = re.sub(r"[^\w-]", "-", re.split("[/:]", source.rstrip("/").removesuffix(".git"))[-1])
+        clone = Path(folder).resolve() / (name or "project")
+        try:
+            # Without links, which could lead to the user's own files.
+            Git().clone("-c", "core.symlinks=false", "-q", "--", source, clone, depth=None if history else 1)
+        except GitFailed as said:
+            raise UserError(f"Cannot clone it ({said}). Check the URL, or give a local copy.") from None
+        yield clone
