@@ -12,8 +12,8 @@ from typing import Any
 from .cli.evolving import run_evolution
 from .config import load_settings
 from .errors import UserError
-from .meta import scoring
-from .meta.observer import Observer
+from .meta.evaluate import evaluate_agent
+from .meta.events import Observer
 from .meta.solve import solve_in_folder
 
 Place = str | os.PathLike[str]
@@ -61,7 +61,7 @@ def evaluate(
     """Score one agent on all the tasks. If a cap or an outage cut that short, `stopped` says why."""
     with _user_errors():
         return _as_json(
-            scoring.evaluate(load_settings(**settings), str(agent), _folders(tasks), _Relay(on_event))
+            evaluate_agent(load_settings(**settings), str(agent), _folders(tasks), _Relay(on_event))
         )
 
 

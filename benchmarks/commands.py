@@ -10,8 +10,8 @@ from pathlib import Path
 from harness import row, scripted, support, timed
 from report import make_run
 
-from cladewright.meta.ledger import AgentRow, EditRow, TrialRow
-from cladewright.meta.runs import Run
+from cladewright.meta.store.ledger import AgentRow, EditRow, TrialRow
+from cladewright.meta.store.runs import Run
 
 WORLD = "tasks = 120\nspread = 3.2\nseed_rate = 0.4\ndrift = -0.06\nstep = 0.45\nbroken = 0.1\nheredity = 0.1\nsaturation = 0.08\nquirk = 0.9\noverfit = 0.5\nedit_cost = 5\n"  # noqa: E501
 

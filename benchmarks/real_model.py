@@ -26,7 +26,7 @@ from cladewright.eval import workspace
 from cladewright.eval.dataset import load_tasks
 from cladewright.eval.grading import grade
 from cladewright.eval.validation import check_tasks
-from cladewright.meta.agents import GENOME_FILES
+from cladewright.meta.store.agents import GENOME_FILES
 
 GENOMES = {"seed": ROOT, "rewrite": ROOT / "benchmarks/rewrite"}
 PEER_TEMPERATURE = 0.3  # the seed's. The peer sets none, and at 0 a small model repeats itself.

@@ -17,15 +17,13 @@ from pathlib import Path
 
 from cladewright.config import Settings
 from cladewright.eval.dataset import BUNDLED
-from cladewright.meta.duel import Finding
-from cladewright.meta.history import EDIT_COST, History, Result, Standing
-from cladewright.meta.ledger import AgentRow, EditRow, ProgressRow, TaskRow, TrialRow
-from cladewright.meta.objectives import Measure, judge
-from cladewright.meta.opening import opening_facts
+from cladewright.meta.evolve import opening_facts
+from cladewright.meta.policies.base import EDIT_COST, History, Result, Standing
 from cladewright.meta.policies.bounds import clopper_pearson
-from cladewright.meta.policies.tally import Tally
-from cladewright.meta.runs import Run
-from cladewright.meta.wording import as_data
+from cladewright.meta.policies.counts import Tally
+from cladewright.meta.stats.objectives import Finding, Measure, comparison_data, judge
+from cladewright.meta.store.ledger import AgentRow, EditRow, ProgressRow, TaskRow, TrialRow
+from cladewright.meta.store.runs import Run
 from cladewright.utils.diffs import readable_diff
 
 SPLITS = ("train", "holdout", "sealed")
@@ -125,7 +123,7 @@ class _Story:
             Measure(statistics.fmean(rows[0][side].score for rows in pairs.values()), DOLLARS, SECONDS)
             for side in (0, 1)
         ]
-        verdict = as_data(
+        verdict = comparison_data(
             Finding(judge("pass", pairs), len(pairs), *means), "pass", ("the seed", f"agent {winner}")
         )
         ledger.close_call(ledger.open_call(0), DOLLARS * (self.trials + self.edits))

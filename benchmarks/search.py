@@ -11,11 +11,10 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import numpy as np
 
-from cladewright.meta.history import History, Result, Trial
-from cladewright.meta.paired import paired
 from cladewright.meta.policies import NAMES, make_policy
-from cladewright.meta.simulator import Simulation, summarize
-from cladewright.meta.world import World, load_world
+from cladewright.meta.policies.base import History, Result, Trial
+from cladewright.meta.policies.simulator import Simulation, World, load_world, summarize
+from cladewright.meta.stats.paired import paired
 
 BUDGETS = (135, 270, 540, 1080)
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#777777")

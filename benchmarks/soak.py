@@ -13,7 +13,7 @@ from dataclasses import replace
 import psutil
 from harness import row, scratch, scripted, support, timed
 
-from cladewright.meta.runs import Run
+from cladewright.meta.store.runs import Run
 
 TRIALS, KILLS, FAILING = 2000, 20, 0.2
 FAULTS = ["rate_limit", "server_error", "reset", "mid_stream", "cut_off"]

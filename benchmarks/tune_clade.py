@@ -15,8 +15,7 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 import numpy as np
 
 from cladewright.meta.policies import clade
-from cladewright.meta.simulator import Simulation
-from cladewright.meta.world import load_world
+from cladewright.meta.policies.simulator import Simulation, load_world
 
 FIRST_MEASURED_SEED = 1_000_000
 CHANGES_PER_STEP = 3

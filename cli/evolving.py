@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..errors import UserError
-from ..meta import budget, opening
+from ..meta import budget
+from ..meta.events import Observer
 from ..meta.evolution import Evolution
-from ..meta.observer import Observer
-from ..meta.runs import Run
-from ..meta.summary import summarise
+from ..meta.evolve import resume_run, start_run
+from ..meta.store.runs import Run
+from ..meta.store.summary import summarise
 from ..utils import interrupts
 from .report.page import remove_report, write_report
 
@@ -35,7 +36,7 @@ def run_evolution(
     """Start or resume a run, and carry it out."""
     if quick:
         flags = budget.expand_quick(flags, resume)
-    begin = opening.resume if resume else opening.start
+    begin = resume_run if resume else start_run
     return carry_out(begin(flags, folders, origin, run_dir, observer))
 
 

@@ -9,14 +9,14 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from ..meta.observer import Observer, Snapshot
+from ..meta.events import Observer, Snapshot
 from ..utils.formatting import duration, money, printable
 from . import tree
 from .output import console
 from .results import BOUND_LEGEND, plan_text
 
 if TYPE_CHECKING:
-    from ..meta.plan import Plan
+    from ..meta.events import Plan
 
 LOG_SECONDS = 30
 SIDE_BY_SIDE_WIDTH = 120

@@ -7,7 +7,7 @@ from . import tree
 from .output import say
 
 if TYPE_CHECKING:
-    from ..meta.plan import Plan
+    from ..meta.events import Plan
 
 LARGE_GAIN = 0.15
 BOUND_LEGEND = "Bound: the one-sided 95% lower bound on the true score."

@@ -7,19 +7,18 @@ from collections import Counter
 from statistics import fmean
 
 from ..eval.trial import Attempt, run_trial
-from .caps import Caps
-from .crew import Crew, Work
-from .editor.commission import Commissioner
-from .editor.order import Proposal
+from .budget import Caps
+from .editor.planner import Commissioner
+from .editor.propose import run_edit
 from .editor.screen import duplicate_of
-from .editor.step import run_edit
-from .history import Action, Edit, Standing, Trial
-from .ledger import ProgressRow, TrialRow
-from .observer import Observer, Snapshot
-from .policies.base import Policy
-from .pricing import unpriced_work
-from .state import State
-from .stored_bounds import outdated_rows
+from .events import Observer, Snapshot
+from .execution.pool import Crew, Work
+from .policies.base import Action, Edit, Policy, Standing, Trial
+from .proposal import Proposal
+from .store.ledger import ProgressRow, TrialRow
+from .store.pricing import unpriced_work
+from .store.state import State
+from .store.stored_bounds import outdated_rows
 
 REFRESH_SECONDS = 1.0
 CEILING, CEILING_TRIALS = 0.95, 30

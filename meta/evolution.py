@@ -19,21 +19,20 @@ from ..eval.task import Task
 from ..eval.validation import Suite
 from ..utils.git import require_git
 from . import budget
-from .caps import Caps
-from .clock import keep_time
-from .crew import OutOfTime
+from .budget import Caps
 from .driver import Driver
-from .editor.commission import Commissioner
+from .editor.planner import Commissioner
 from .editor.screen import unfit_parent
-from .ledger import AgentRow, TaskRow
-from .observer import Observer
+from .events import Observer
+from .execution.pool import OutOfTime, Sitting, sit
 from .plan import make_plan
 from .policies import make_policy
 from .policies.base import Policy
-from .pricing import record_unpriced
-from .runs import Run
-from .sitting import Sitting, sit
-from .state import State
+from .store.clock import keep_time
+from .store.ledger import AgentRow, TaskRow
+from .store.pricing import record_unpriced
+from .store.runs import Run
+from .store.state import State
 from .verdict import not_shown, promote, reach_verdict
 
 KEPT_SEED = "No agent was shown to beat the seed on the holdout tasks, so the sealed tasks stay closed."

@@ -2,57 +2,23 @@
 
 from collections import Counter
 from contextlib import suppress
-from dataclasses import dataclass
-from pathlib import Path
 from statistics import fmean
-from typing import NamedTuple
 
 from ..agent.host.runtime import Bench
 from ..agent.models.base import Usage
 from ..errors import UserError
 from ..eval import splits
-from .paired import smallest_gain
+from .events import Estimate, Plan
 from .policies.clade import BUDGET_PER_BUSY_WORKER
-from .runs import Run, known_runs
-from .state import State
+from .stats.paired import smallest_gain
+from .store.runs import Run, known_runs
+from .store.state import State
 from .verdict import schedule
 
 GUESSED_USAGE = Usage(input=15_000, output=1_500)
 GUESSED_SECONDS = 40
 EDIT_SHARE = 0.4  # of a typical search's budget
 ENOUGH_TRIALS, RUNS_CONSULTED = 5, 10
-
-
-class Estimate(NamedTuple):
-    dollars: float | None  # None where the price is unknown
-    seconds: float
-    basis: str
-
-
-@dataclass(frozen=True)
-class Plan:
-    run: str
-    folder: Path
-    model: str
-    editor_model: str
-    origin: str
-    policy: str
-    objective: str
-    sandbox: str
-    workers: int
-    busy_workers: int  # on average, during the search
-    tasks: dict[str, int]  # per split
-    families: dict[str, int]
-    left_out: dict[str, str]
-    budget: int
-    budget_source: str
-    spent: int
-    verdict_trials: int
-    smallest_gain: float
-    openings: int
-    estimate: Estimate
-    max_cost: float
-    max_hours: float
 
 
 def make_plan(state: State, bench: Bench, workers: int, left_out: dict[str, str]) -> Plan:

@@ -7,13 +7,13 @@ from typing import Any
 
 from ..agent.models import canonical
 from ..config import load_settings
-from . import opening
-from .agents import find_agent
+from .events import Observer
 from .evolution import Evolution
-from .observer import Observer
-from .paired import paired
-from .runs import Run
-from .summary import headline
+from .evolve import start_run
+from .stats.paired import paired
+from .store.agents import find_agent
+from .store.runs import Run
+from .store.summary import headline
 
 DOUBT = 0.02  # gains lie close together, unlike passes and fails
 
@@ -38,7 +38,7 @@ def race(
         runs = []
         for editor in editors:
             terms = flags | {"editor": editor, "seed": seed}
-            evolution = opening.start(terms, folders, origin, None, observer)
+            evolution = start_run(terms, folders, origin, None, observer)
             evolution.settings = evolution.settings.adjusted(**shares)
             evolution.run.ledger.set(racing=True)  # so that no winner becomes the current agent
             carry_out(evolution)

@@ -11,15 +11,14 @@ from ..errors import UserError
 from ..eval.dataset import load_tasks
 from ..eval.task import SPLITS
 from .driver import Driver
+from .events import Observer
 from .evolution import Evolution
-from .history import EDIT_COST, Action, Edit, History, Standing, Trial
-from .observer import Observer
-from .opening import opening_facts, settings_for
+from .evolve import opening_facts, settings_for
+from .execution.pool import Sitting
 from .policies import make_policy
-from .policies.base import Policy
-from .runs import Run
-from .sitting import Sitting
-from .summary import summarise
+from .policies.base import EDIT_COST, Action, Edit, History, Policy, Standing, Trial
+from .store.runs import Run
+from .store.summary import summarise
 from .verdict import reach_verdict
 
 MAX_EDITS = 4  # a small model may need more than one go to pass the screen

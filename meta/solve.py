@@ -8,7 +8,7 @@ from ..agent.interactive.session import Desk
 from ..agent.interactive.turn import Attendant, Turn
 from ..config import load_settings
 from ..errors import UserError
-from .agents import find_agent
+from .store.agents import find_agent
 
 
 def solve_in_folder(

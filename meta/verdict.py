@@ -9,14 +9,14 @@ from ..config import Settings
 from ..eval import splits
 from ..eval.task import Task
 from ..eval.trial import Attempt
-from .agents import agent_of, choices, current_best, make_current, save_choices
-from .caps import CLEARLY_DEARER
-from .crew import OutOfTime
+from .budget import CLEARLY_DEARER
 from .driver import Driver, describe
-from .duel import CONTROL, A, B, Bout, Duel, spread_over_families
-from .runs import Run
-from .state import measure_of
-from .wording import as_data
+from .execution.paired_trials import CONTROL, A, B, Bout, Duel, spread_over_families
+from .execution.pool import OutOfTime
+from .stats.objectives import comparison_data
+from .store.agents import agent_of, choices, current_best, make_current, save_choices
+from .store.runs import Run
+from .store.state import measure_of
 
 FEWEST_TASKS, MOST_REPEATS = 30, 3
 
@@ -53,7 +53,7 @@ def reach_verdict(driver: Driver, winner: int, openings: Path | None = None) -> 
         duel.fight(crew, [A, B], record)
     if not (finding := duel.finding(state.settings.objective)):
         return not_shown(winner, "A cap was reached before any sealed task had been tried by both agents.")
-    verdict = {**as_data(finding, state.settings.objective, names), "winner": winner}
+    verdict = {**comparison_data(finding, state.settings.objective, names), "winner": winner}
     verdict |= {"complete": finding.pairs == pairs, "openings": splits.openings(tasks, openings)}
     if finding.pairs < pairs:
         verdict["explanation"] += f" A cap cut the verdict short of its {pairs} pairs."
@@ -61,7 +61,7 @@ def reach_verdict(driver: Driver, winner: int, openings: Path | None = None) -> 
         with suppress(OutOfTime):
             duel.fight(crew, [CONTROL], record)
         if control := duel.finding("pass", CONTROL):
-            verdict["control"] = as_data(control, "pass", ("the seed with retries", names[1]))
+            verdict["control"] = comparison_data(control, "pass", ("the seed with retries", names[1]))
         else:
             verdict["explanation"] += " A cap left no room for the equal-cost control."
     return verdict

@@ -6,10 +6,9 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 
-from cladewright.meta.history import History, Result
-from cladewright.meta.policies import NAMES, belief, make_policy
-from cladewright.meta.simulator import Simulation, search, summarize
-from cladewright.meta.world import Population, World
+from cladewright.meta.policies import NAMES, make_policy, posterior
+from cladewright.meta.policies.base import History, Result
+from cladewright.meta.policies.simulator import Population, Simulation, World, search, summarize
 
 MOST_MISSES = 0.07
 WORLD = World(
@@ -103,7 +102,7 @@ def test_steady_fractional_rewards_leave_room_for_unseen_failures(name):
 
 @every_policy
 def test_an_agent_that_the_model_dropped_fails_its_untried_tasks(name, monkeypatch):
-    monkeypatch.setattr(belief, "MOST_AGENTS", 10)
+    monkeypatch.setattr(posterior, "MOST_AGENTS", 10)
     results = [(1, task, 1.0) for task in range(10)]
     results += [(agent, task, 1.0) for agent in range(2, 12) for task in range(20)]
     assert bounds(name, range(20), results, agents=12)[1] == pytest.approx(exact_limit(10, 20))

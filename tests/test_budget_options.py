@@ -7,7 +7,7 @@ from support import cli_json, make_suite, refusal, write_files
 import cladewright
 from cladewright.cli.commands.evolve import evolve
 from cladewright.config import Settings
-from cladewright.meta.runs import find_run
+from cladewright.meta.store.runs import find_run
 
 # With two tasks to search on, G generations at N per task need 2 * N * (G + 1) + 5 * G trials.
 CASES = {

@@ -18,8 +18,8 @@ from support import (
     write_files,
 )
 
-from cladewright.meta.editor.parts import parts_of
-from cladewright.meta.editor.readers import READERS, Unusable
+from cladewright.meta.editor.components import parts_of
+from cladewright.meta.editor.parsers import READERS, Unusable
 
 ONE_PART = {
     "prompt": ("SYSTEM_PROMPT = 'Old.'", f'+SYSTEM_PROMPT = "Old. Always {CURE}"'),

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from cladewright.errors import UserError
-from cladewright.meta.objectives import OBJECTIVES, Measure, judge, reward
-from cladewright.meta.paired import paired, smallest_gain
+from cladewright.meta.stats.objectives import OBJECTIVES, Measure, judge, reward
+from cladewright.meta.stats.paired import paired, smallest_gain
 
 SEED = Measure(1, 100, 10)
 

@@ -6,9 +6,9 @@ from copy import deepcopy
 import pytest
 
 from cladewright.errors import UserError
-from cladewright.meta.diagnostic import diagnose
-from cladewright.meta.history import Edit, History, Result
-from cladewright.meta.policies import NAMES, belief, budget_for, make_policy
+from cladewright.meta.policies import NAMES, budget_for, make_policy, posterior
+from cladewright.meta.policies.base import Edit, History, Result
+from cladewright.meta.policies.counts import diagnose
 
 
 def suite(tasks, budget):
@@ -104,7 +104,7 @@ def test_clade_gives_the_editor_train_trials_to_read():
 
 
 def test_clade_carries_on_past_the_agents_that_its_model_can_hold(monkeypatch):
-    monkeypatch.setattr(belief, "MOST_AGENTS", 10)
+    monkeypatch.setattr(posterior, "MOST_AGENTS", 10)
     history, policy = suite(16, 300), make_policy("clade", 0)
     assert play(policy, history, lambda agent, task: float(task < (12 if agent else 4)), workers=3) > 0
     assert len(policy.standings(history)) == len(history.parents) > 10

@@ -13,9 +13,9 @@ from support import CURING, ROOT, cli, cli_json, evolving, make_suite, refusal, 
 from cladewright.cli.report import transcripts
 from cladewright.cli.report.page import write_report
 from cladewright.config import Settings
-from cladewright.meta.ledger import AgentRow, TrialRow
-from cladewright.meta.opening import opening_facts
-from cladewright.meta.runs import Run
+from cladewright.meta.evolve import opening_facts
+from cladewright.meta.store.ledger import AgentRow, TrialRow
+from cladewright.meta.store.runs import Run
 from cladewright.meta.verdict import not_shown
 
 spec = importlib.util.spec_from_file_location("report_benchmark", ROOT / "benchmarks/report.py")

@@ -26,7 +26,7 @@ from support import (
 )
 from users import HAS_BWRAP
 
-from cladewright.meta.runs import Run
+from cladewright.meta.store.runs import Run
 
 
 @pytest.fixture
@@ -81,14 +81,14 @@ def test_kills_at_random_moments_lose_and_double_nothing(tmp_path, flags, monkey
 LOSING_CTRL_C = """
 import signal
 from cladewright.cli.main import main
-from cladewright.meta import crew
+from cladewright.meta.execution import pool
 
 class Litter:
     def __del__(self):
         signal.raise_signal(signal.SIGINT)
 
-wait = crew.wait
-crew.wait = lambda *arguments: Litter() and wait(*arguments)
+wait = pool.wait
+pool.wait = lambda *arguments: Litter() and wait(*arguments)
 main()
 """
 

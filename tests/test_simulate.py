@@ -7,8 +7,7 @@ from click.testing import CliRunner
 
 from cladewright.cli.commands.simulate import simulate
 from cladewright.errors import UserError
-from cladewright.meta.simulator import Simulation, summarize
-from cladewright.meta.world import load_world
+from cladewright.meta.policies.simulator import Simulation, load_world, summarize
 
 WORLD = """tasks = 40
 spread = 2.5

@@ -10,7 +10,7 @@ from scripted import Fault, Say, Scripted
 from support import cli, cli_json, evolving, launch, log_of, make_suite, refusal, wait_until
 
 import cladewright
-from cladewright.meta.runs import Run
+from cladewright.meta.store.runs import Run
 
 STOPPED = "This run stopped before its verdict."
 

@@ -8,10 +8,10 @@ from support import COMMAND, ROOT, cli, cli_json, make_genome, refusal, write_fi
 
 from cladewright.agent.models import DEFAULT_MODEL
 from cladewright.config import Settings
-from cladewright.meta.agents import SHIPPED, read_genome
-from cladewright.meta.ledger import AgentRow
-from cladewright.meta.opening import opening_facts
-from cladewright.meta.runs import Run
+from cladewright.meta.evolve import opening_facts
+from cladewright.meta.store.agents import SHIPPED, read_genome
+from cladewright.meta.store.ledger import AgentRow
+from cladewright.meta.store.runs import Run
 
 MODEL = "ollama/absent"
 SEED = read_genome(SHIPPED)

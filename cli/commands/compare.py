@@ -27,7 +27,7 @@ def compare(
     An agent is `seed`, `best`, RUN:N or a folder. Tasks that trained or selected B will flatter it.
     """
     from ...config import load_settings
-    from ...meta import scoring
+    from ...meta.evaluate import compare_agents
     from ...utils.formatting import money
     from ..live import Display
     from ..output import print_json, say
@@ -35,7 +35,7 @@ def compare(
 
     settings = load_settings(**flags)
     with Display() as display:
-        result = scoring.compare(settings, (a, b), folders, display, repeats, equal_cost)
+        result = compare_agents(settings, (a, b), folders, display, repeats, equal_cost)
     if as_json:
         print_json(result)
         return

@@ -27,14 +27,14 @@ def eval(
     With --json, each trial comes with its transcript and its diff.
     """
     from ...config import load_settings
-    from ...meta.scoring import evaluate
+    from ...meta.evaluate import evaluate_agent
     from ...utils.formatting import cost
     from ..live import Display
     from ..output import print_json, say
 
     settings = load_settings(**flags)
     with Display() as display:
-        result = evaluate(settings, agent, folders, display, predictions)
+        result = evaluate_agent(settings, agent, folders, display, predictions)
     if as_json:
         print_json(result)
     else:

@@ -37,8 +37,8 @@ def export(
     """
     from ...agent.models import canonical
     from ...config import load_settings
-    from ...meta import export as exporting
-    from ...meta.agents import find_agent
+    from ...meta.store import export as exporting
+    from ...meta.store.agents import find_agent
     from ...utils.formatting import printable
     from ..output import print_json, say
 

@@ -19,7 +19,7 @@ def report(name: str | None, out: Path | None, as_json: bool) -> None:
 
     RUN is an id or a folder. Default: the latest. The run may still be going.
     """
-    from ...meta.runs import find_run
+    from ...meta.store.runs import find_run
     from ..output import print_json, say
     from ..report.page import write_report
 

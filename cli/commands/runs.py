@@ -8,8 +8,8 @@ from .. import options
 def runs(as_json: bool) -> None:
     """List your runs, newest first."""
     from ...errors import UserError
-    from ...meta.runs import Run, known_runs
-    from ...meta.summary import headline
+    from ...meta.store.runs import Run, known_runs
+    from ...meta.store.summary import headline
     from ...utils.formatting import duration, money
     from ..output import print_json, say
 

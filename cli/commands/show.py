@@ -7,7 +7,7 @@ from ...errors import UserError
 from .. import options
 
 if TYPE_CHECKING:
-    from ...meta.runs import Kind, Run
+    from ...meta.store.runs import Kind, Run
 
 
 @click.command()
@@ -21,8 +21,8 @@ def show(name: str | None, agent: int | None, trial: int | None, edit: int | Non
 
     RUN is an id or a folder. Default: the latest.
     """
-    from ...meta.runs import find_run
-    from ...meta.summary import summarise
+    from ...meta.store.runs import find_run
+    from ...meta.store.summary import summarise
     from ..output import print_json
 
     if sum(choice is not None for choice in (agent, trial, edit)) > 1:

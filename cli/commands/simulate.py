@@ -40,8 +40,7 @@ def simulate(
     # Set before numpy loads: the matrices are small, so its threads would only compete with the processes.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from ...meta.policies import make_policy
-    from ...meta.simulator import Simulation, summarize
-    from ...meta.world import load_world
+    from ...meta.policies.simulator import Simulation, load_world, summarize
 
     make_policy(policy, seed)  # refuse an unknown name before any process starts
     source = click.get_current_context().get_parameter_source("n_per_eval")

@@ -31,8 +31,8 @@ def solve(
     """
     from ...agent.interactive.session import Desk
     from ...config import load_settings
-    from ...meta.agents import find_agent
     from ...meta.solve import as_data, attempt
+    from ...meta.store.agents import find_agent
     from ..output import print_json, say
     from ..repl.screen import Screen, show_agent, show_outcome, show_risks
 

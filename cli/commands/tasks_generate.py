@@ -130,7 +130,7 @@ def _mine_with_model(shop: "Workshop", project: "Project", count: int) -> "Yield
     from ...agent.host.runtime import Bench, open_gateways
     from ...eval.generate.issue_writer import write_issue
     from ...eval.generate.mine import mine
-    from ...meta.sitting import require_prices
+    from ...meta.execution.pool import require_prices
     from ...utils.formatting import money
     from ..live import Display
 

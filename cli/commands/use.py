@@ -27,8 +27,14 @@ def use(name: str | None, back: int | None, as_json: bool, **flags: Any) -> None
     """
     from ...agent.models import canonical
     from ...config import load_settings
-    from ...meta import choosing
-    from ...meta.agents import find_agent, model_of, models_with_choices
+    from ...meta.store.agents import (
+        choose,
+        earlier_agent,
+        find_agent,
+        model_of,
+        models_with_choices,
+        recent_agents,
+    )
     from ..output import print_json, say
 
     if name is not None and back:
@@ -37,10 +43,10 @@ def use(name: str | None, back: int | None, as_json: bool, **flags: Any) -> None
     model = canonical(flags["model"] or (name and model_of(name)) or settings.model)
     chosen = None
     if name is not None or back:
-        chosen = choosing.earlier_agent(model, back) if back else find_agent(str(name), model)
-        choosing.choose(settings, model, chosen)
+        chosen = earlier_agent(model, back) if back else find_agent(str(name), model)
+        choose(settings, model, chosen)
     listings = {
-        listed: [{"name": agent.name, "verdict": agent.verdict} for agent in choosing.recent_agents(listed)]
+        listed: [{"name": agent.name, "verdict": agent.verdict} for agent in recent_agents(listed)]
         for listed in [model, *([] if chosen or flags["model"] else models_with_choices())]
     }
     if as_json:

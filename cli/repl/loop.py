@@ -11,7 +11,7 @@ from typing import Any
 from ...agent.interactive.session import Desk
 from ...config import load_settings
 from ...errors import UserError
-from ...meta.agents import find_agent
+from ...meta.store.agents import find_agent
 from ...utils.formatting import cost, printable
 from ..output import say
 from . import commands

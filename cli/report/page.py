@@ -11,8 +11,8 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from ...errors import UserError
-from ...meta.runs import Run, runs_folder
-from ...meta.summary import summarise
+from ...meta.store.runs import Run, runs_folder
+from ...meta.store.summary import summarise
 from ...utils.diffs import readable_diff
 from ...utils.files import write_atomically
 from ...utils.formatting import duration, money, printable

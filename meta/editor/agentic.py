@@ -13,10 +13,10 @@ from ...eval import workspace
 from ...eval.trial import run_trial
 from ...utils.files import lay_out
 from ...utils.git import commit, commit_text, git
-from ..agents import GENOME_FILES
-from ..archive import protected_files
+from ..proposal import STABLE_PROMPT, Evidence, Notes, Order, Proposal, one_line
+from ..store.agents import GENOME_FILES
+from ..store.archive import protected_files
 from .evidence import clip, examples, render, room_in
-from .order import STABLE_PROMPT, Evidence, Notes, Order, Proposal, one_line
 from .screen import MAX_GENOME_BYTES, screen
 
 MAX_TRIES, MAX_RESTORED = 2, 50

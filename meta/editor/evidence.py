@@ -8,9 +8,9 @@ from itertools import zip_longest
 from statistics import fmean
 from typing import Any
 
-from ..ledger import EditRow, TrialRow
-from ..runs import Run
-from .order import Evidence
+from ..proposal import Evidence
+from ..store.ledger import EditRow, TrialRow
+from ..store.runs import Run
 
 MAX_FAILURES, MAX_EDITS, MAX_ENTRY, MAX_DIFF = 8, 30, 6000, 3000
 MAX_SHOWN = 40_000

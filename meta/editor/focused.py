@@ -7,10 +7,10 @@ from ...agent.host.episode import load_genome
 from ...agent.host.runtime import Bench
 from ...agent.models.errors import Malformed, Overflow
 from ...agent.types import Message
+from ..proposal import STABLE_PROMPT, Notes, Order, Proposal, one_line
+from .components import Part, parts_of, swap
 from .evidence import clip, examples, room_in
-from .order import STABLE_PROMPT, Notes, Order, Proposal, one_line
-from .parts import Part, parts_of, swap
-from .readers import READERS, Reader, Unusable, first_paragraph, read_direction, read_rule
+from .parsers import READERS, Reader, Unusable, first_paragraph, read_direction, read_rule
 from .screen import stretches
 
 TEMPERATURE = 0.7  # two edits of one parent should differ

@@ -7,7 +7,7 @@ from contextlib import suppress
 from ...agent import kit
 from ...agent.host.episode import GenomeFiles
 from ...utils.syntax import parse
-from .parts import UNPARSABLE
+from .components import UNPARSABLE
 
 PACKAGE, KIT = "cladewright", "cladewright.agent.kit"
 # Names through which a string can become a module.

@@ -12,9 +12,9 @@ from ...agent.host.runtime import Bench
 from ...agent.types import is_test
 from ...eval.task import Task
 from ...utils.syntax import parse
+from ..proposal import Order
+from .components import UNPARSABLE
 from .imports import import_problem, outside_the_kit
-from .order import Order
-from .parts import UNPARSABLE
 
 MAX_GENOME_BYTES = 40_000
 STRETCH_WORDS = 12  # a run of this many words from a task is a copy

@@ -3,8 +3,7 @@
 from importlib import import_module
 
 from ...errors import UserError
-from ..history import EDIT_COST
-from .base import Policy
+from .base import EDIT_COST, Policy
 
 NAMES = ("clade", "hgm", "dgm", "sica", "hill", "aide")
 REPEATING = ("hill", "aide")  # the others have no use for `n_per_eval`

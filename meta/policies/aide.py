@@ -1,6 +1,6 @@
 """AIDE² (arXiv 2609.26457): a child replaces the incumbent only if its mean private grade is higher."""
 
-from ..history import History
+from .base import History
 from .generations import Generations
 
 REPEATS = 3

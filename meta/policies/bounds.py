@@ -9,7 +9,7 @@ The unit is the family of tasks, so repeats and sibling tasks do not enlarge the
 import numpy as np
 from numpy.typing import NDArray
 
-from .tally import Floats, Ints
+from .counts import Floats, Ints
 
 MISS_RATE = 0.05
 # Allows for errors in the model's priors. At 1, the bound misses too often when pass rates are near 10%.

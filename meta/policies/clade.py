@@ -9,10 +9,9 @@ from math import exp, sqrt
 
 import numpy as np
 
-from ..history import Action, Edit, History, Standing, Trial
-from .belief import WARY, Belief, fit_holdout
-from .posterior import Prior
-from .tally import Floats, Tally, edits_running
+from .base import Action, Edit, History, Standing, Trial
+from .counts import Floats, Tally, edits_running
+from .posterior import WARY, Belief, Prior, fit_holdout
 
 # An optimistic prior makes the search try new agents and long lineages. `WARY` selects the winner.
 HOPEFUL = Prior(effect=0.15, effect_sd=0.11, luck_sd=0.6, broken=0.03)

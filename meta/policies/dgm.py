@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ..history import Action, Edit, History, Standing, Trial
-from .belief import fit_holdout
-from .tally import Ints, Tally, edits_running
+from .base import Action, Edit, History, Standing, Trial
+from .counts import Ints, Tally, edits_running
+from .posterior import fit_holdout
 
 FIRST_STAGE = 10
 PASS_MARK = 0.4

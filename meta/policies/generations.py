@@ -4,9 +4,9 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from ..history import Action, Edit, History, Standing, Trial
-from .belief import fit_holdout
-from .tally import Tally
+from .base import Action, Edit, History, Standing, Trial
+from .counts import Tally
+from .posterior import fit_holdout
 
 
 class Generations(ABC):

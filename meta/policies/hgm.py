@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.special import betaincinv
 
-from ..history import Action, Edit, History, Standing, Trial
-from .belief import fit_holdout
-from .tally import Floats, Tally, clade_sums, edits_running
+from .base import Action, Edit, History, Standing, Trial
+from .counts import Floats, Tally, clade_sums, edits_running
+from .posterior import fit_holdout
 
 WIDENING = 0.6
 OPENING_EDITS = 5

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from statistics import median
 
-from ..history import History
+from .base import History
 from .generations import Generations
 
 

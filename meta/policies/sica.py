@@ -2,7 +2,7 @@
 
 from math import sqrt
 
-from ..history import History
+from .base import History
 from .generations import Generations
 
 

@@ -1,0 +1,104 @@
+"""A genome's prompts, constants and functions as text that can be swapped, and which a trial used.
+
+No trial can judge a change to any other part. It would waste budget, and could ride along to the winner.
+"""
+
+import ast
+import json
+import re
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Literal, NamedTuple
+
+from ...agent.host.conversation import Entry
+from ...agent.host.episode import GenomeFiles
+from ...config import Limits
+from ...utils.syntax import parse
+
+Kind = Literal["prompt", "constant", "function"]
+UNPARSABLE = (SyntaxError, ValueError, RecursionError, MemoryError)
+ALWAYS = ("SYSTEM_PROMPT", "first_message", "choose_tools", "shape_history")
+
+
+class Part(NamedTuple):
+    name: str
+    file: str
+    kind: Kind
+    source: str
+    purpose: str  # the comment above it
+    value: object  # of a prompt or a constant
+
+
+def parts_of(genome: GenomeFiles) -> dict[str, Part]:
+    found = {}
+    for file, text in genome.items():
+        lines = text.split("\n")
+        body = parse(text).body
+        shared = {line for a, b in pairwise(body) if (line := b.lineno) == a.end_lineno}
+        for node in (node for node in body if shared.isdisjoint([node.lineno, node.end_lineno])):
+            source = "\n".join(lines[node.lineno - 1 : node.end_lineno])
+            above = lines[node.lineno - 2] if node.lineno > 1 else ""
+            purpose = above.removeprefix("#").strip() if above.startswith("#") else ""
+            match node:
+                case ast.FunctionDef(name=name):
+                    found[name] = Part(name, file, "function", source, purpose, None)
+                case ast.Assign(
+                    targets=[ast.Name(id=name)], value=ast.Constant(value=str() | int() | float() as value)
+                ):
+                    kind: Kind = "prompt" if isinstance(value, str) else "constant"
+                    found[name] = Part(name, file, kind, source, purpose, value)
+    return found
+
+
+def swap(genome: GenomeFiles, part: Part, source: str) -> GenomeFiles:
+    place = re.compile(f"^{re.escape(part.source)}$", re.MULTILINE)
+    return genome | {part.file: place.sub(lambda _: source, genome[part.file], count=1)}
+
+
+def assignment(part: Part, value: object) -> str:
+    return f"{part.name} = {json.dumps(value, ensure_ascii=False) if isinstance(value, str) else value}"
+
+
+def parts_in_play(
+    parts: dict[str, Part], entries: Sequence[Entry], limits: Limits, local: bool
+) -> list[Part]:
+    """What the hooks and tools that ran can reach, less the prompts that the model was never shown."""
+    replies = [entry for entry in entries if entry["role"] == "assistant"]
+    ran = {
+        "TEMPERATURE": local,
+        "is_stuck": any(reply.get("calls") for reply in replies),
+        "read_actions": not all(reply.get("calls") for reply in replies),
+        "review": limits.max_rounds > 0,
+    }
+    tools = [call["name"] for entry in entries for call in entry.get("calls", [])]
+    roots = [*ALWAYS, *(name for name in ran if ran[name])]
+    roots += [name for name in tools if name in parts and parts[name].file == "tools.py"]
+    reached = _reach(parts, roots)
+    shown = "\n".join(entry["content"] for entry in entries if entry["role"] != "assistant")
+    return [
+        part
+        for part in parts.values()
+        if part.name in reached and (part.kind != "prompt" or _opening(part) in shown)
+    ]
+
+
+def _reach(parts: dict[str, Part], roots: list[str]) -> set[str]:
+    reached: set[str] = set()
+    while roots:
+        if (name := roots.pop()) in parts and name not in reached:
+            reached.add(name)
+            nodes = list(ast.walk(parse(parts[name].source)))
+            roots += [node.id for node in nodes if isinstance(node, ast.Name)]
+            roots += [
+                node.attr for node in nodes if isinstance(node, ast.Attribute) and _is_module(node.value)
+            ]
+    return reached
+
+
+def _is_module(node: ast.expr) -> bool:
+    return isinstance(node, ast.Name) and node.id in ("context", "tools")
+
+
+def _opening(prompt: Part) -> str:
+    """As far as the first field, if it is a template."""
+    return str(prompt.value).partition("{")[0].strip()

@@ -1,0 +1,123 @@
+"""Scoring one agent on every task, or two against each other, outside any run."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from ..agent.host.model_client import Purse
+from ..agent.host.runtime import Bench
+from ..agent.models import canonical
+from ..config import Settings
+from ..errors import UserError
+from ..eval.dataset import load_tasks
+from ..eval.swebench import Predictions
+from ..eval.trial import Attempt, run_trial
+from .events import Observer
+from .execution.paired_trials import CONTROL, A, B, Bout, Duel, spread_over_families
+from .execution.pool import OutOfTime, Work, sit
+from .stats.objectives import comparison_data
+from .store.agents import find_agent
+
+
+def evaluate_agent(
+    settings: Settings,
+    name: str,
+    folders: Sequence[Path],
+    observer: Observer,
+    predictions: Path | None = None,
+) -> dict[str, Any]:
+    """A task that a cap or a fault left no room for is `unscored`, and `stopped` says why."""
+    model, purse = canonical(settings.model), Purse(settings.max_cost)
+    agent, tasks, attempts, stopped = find_agent(name, model), load_tasks(folders), {}, ""
+    sheet = Predictions(predictions, f"cladewright {agent.name} {model}", tasks) if predictions else None
+    trial = partial(run_trial, with_patch=bool(sheet))
+    with sit(settings, tasks, [agent], observer, purse) as (bench, suite, crew):
+        works = (Work(t.name, t.name, trial, (agent.genome, t, suite.keys[t.name])) for t in suite.tasks)
+        observer.progress("Running trials", 0, len(suite.tasks))
+        try:
+            for work, attempt in crew.run_all(works):
+                attempts[work.tag] = attempt
+                if sheet and attempt.outcome != "unscored":
+                    sheet.add(work.tag, attempt.patch)
+                observer.note(f"{work.label}: {attempt.outcome}" + (attempt.cause and f" ({attempt.cause})"))
+                observer.progress("Running trials", len(attempts), len(suite.tasks))
+        except OutOfTime:
+            stopped = "--max-hours was reached. Raise it to score every task."
+        except (UserError, KeyboardInterrupt) as error:  # finished trials are paid for, so they are reported
+            if not attempts:
+                raise
+            stopped = str(error) or "It was stopped before every task had been scored."
+        stopped = stopped or (
+            "--max-cost was reached. Raise it to score every task." if crew.out_of_money else ""
+        )
+    skipped = Attempt("unscored", 0, "not run", stopped)
+    trials = [_trial(bench, task.name, attempts.get(task.name, skipped)) for task in suite.tasks]
+    scores = [trial["score"] for trial in trials if trial["outcome"] != "unscored"]
+    return {
+        "agent": agent.name,
+        "model": model,
+        "passed": sum(trial["outcome"] == "pass" for trial in trials),
+        "scored": len(scores),
+        "score": fmean(scores) if scores else None,
+        "tokens": sum(trial["tokens"] for trial in trials),
+        "dollars": bench.known_cost(purse.spent),
+        "stopped": stopped,
+        "left_out": suite.invalid,
+        "trials": trials,
+    }
+
+
+def compare_agents(
+    settings: Settings,
+    names: tuple[str, str],
+    folders: Sequence[Path],
+    observer: Observer,
+    repeats: int = 1,
+    equal_cost: bool = False,
+) -> dict[str, Any]:
+    """Whether the second agent is better than the first."""
+    model, purse = canonical(settings.model), Purse(settings.max_cost)
+    first, second = (find_agent(name, model) for name in names)
+    labels = ("A with retries" if equal_cost else "A", "B")
+    with sit(settings, load_tasks(folders), [first, second], observer, purse) as (bench, suite, crew):
+        tasks = spread_over_families(suite.tasks, settings.seed)
+        duel, pairs = (
+            Duel(first.genome, second.genome, tasks, suite.keys, repeats, ("A", "B")),
+            len(tasks) * repeats,
+        )
+
+        def record(bout: Bout, attempt: Attempt) -> None:
+            observer.note(f"{labels[bout.side == B]} on {bout.task}: {attempt.outcome}")
+            observer.progress("Running trials", len(duel.results) + 1, 2 * pairs)
+
+        with suppress(OutOfTime):
+            if equal_cost:  # B goes first, since its spending sets A's; half of the money is kept for A
+                purse.cap = settings.max_cost / 2
+                duel.fight(crew, [B], record)
+                purse.cap, crew.out_of_money = settings.max_cost, False
+            duel.fight(crew, [CONTROL] if equal_cost else [A, B], record)
+    if not (finding := duel.finding(settings.objective, CONTROL if equal_cost else A)):
+        raise UserError(
+            "A cap was reached before both agents had tried a task. Raise --max-cost or --max-hours."
+        )
+    about = {
+        "a": first.name,
+        "b": second.name,
+        "model": model,
+        "dollars": bench.known_cost(purse.spent),
+        "left_out": suite.invalid,
+    }
+    return about | comparison_data(finding, settings.objective, labels) | {"complete": finding.pairs == pairs}
+
+
+def _trial(bench: Bench, task: str, attempt: Attempt) -> dict[str, Any]:
+    outcome = {name: value for name, value in vars(attempt).items() if name not in ("record", "patch")}
+    return {
+        "task": task,
+        **outcome,
+        **vars(attempt.record),
+        "dollars": bench.known_cost(attempt.record.dollars),
+    }

@@ -1,0 +1,152 @@
+"""The driver's end of its dealings with one worker process."""
+
+import pickle
+import threading
+import uuid
+from collections.abc import Callable
+from concurrent.futures import FIRST_COMPLETED, Future, InvalidStateError, wait
+from contextlib import ExitStack, suppress
+from typing import Any
+
+from ...agent.host.callbacks import Watcher
+from ...agent.host.model_client import OutOfMoney, Purse
+from ...agent.sandbox.manager import SandboxFault
+from ...errors import UserError
+from ...utils import threads
+from . import dask_worker
+from .dask_protocol import SILENCE_SECONDS, Depot, Likeness, Lost, release
+
+
+class Line:
+    def __init__(self, client: Any, address: str, slots: int, purse: Purse, depot: Depot) -> None:
+        self.address, self.slots = address, slots
+        self.ready: Future[tuple[Likeness, Likeness]] = Future()  # or why the worker cannot be used
+        self.ended: Future[Exception] = Future()
+        self.watchers: dict[str, Watcher] = {}  # of the work in hand, by ticket
+        self._client, self._purse, self._depot, self._id = client, purse, depot, uuid.uuid4().hex
+        self._holds: dict[str, tuple[ExitStack, Callable[[float], None]]] = {}
+        self._tasks: dict[str, Any] = {}
+        self._lock = threading.Lock()
+
+    @property
+    def is_open(self) -> bool:
+        return self.ready.done() and not self.ended.done()
+
+    def serve(self, terms: bytes) -> None:
+        """Open an outpost on the worker, and answer it until one of the two goes."""
+        try:
+            require_release(f"The worker {self.address}", lambda: self._call(release))
+            self._call(dask_worker.open_outpost, self._id, terms)
+            while not self.ended.done():
+                for number, name, arguments in pickle.loads(self._call(dask_worker.poll_outpost, self._id)):
+                    handler = getattr(self, f"_on_{name}")
+                    if number is None:
+                        handler(*arguments)
+                    else:  # a hold may have to wait for another call to be settled
+                        threads.start(self._answer, number, handler, arguments)
+        except Exception as error:
+            self.end(error)
+
+    def perform(self, ticket: str, packed: bytes) -> Any:
+        """Raises Lost if the worker goes first."""
+        outcome: Future[Any] = threads.start(self._submit, ticket, packed)
+        wait([outcome, self.ended], return_when=FIRST_COMPLETED)
+        if not outcome.done() or outcome.exception():
+            self.end(Lost("it stopped answering"))
+            raise self.ended.result()
+        result = pickle.loads(outcome.result())
+        if isinstance(result, Lost | SandboxFault | OSError):  # the machine is failing, or is being shut down
+            self.end(Lost(str(result)))
+            raise self.ended.result()
+        if isinstance(result, UserError):
+            raise UserError(f"On the worker {self.address}: {result}")
+        if isinstance(result, BaseException):
+            raise result
+        return result
+
+    def end(self, reason: Exception) -> Future[Any] | None:
+        """Calls in flight stay charged at their ceilings. Returns the worker's acknowledgement."""
+        with self._lock:
+            if self.ended.done():
+                return None
+            self.ended.set_result(reason)
+            holds, self._holds = self._holds, {}
+        with suppress(InvalidStateError):
+            self.ready.set_exception(reason)
+        for stack, _ in holds.values():
+            stack.close()
+        if tasks := list(self._tasks.values()):
+            threads.start(self._client.cancel, tasks)
+        return threads.start(self._call, dask_worker.close_outpost, self._id)
+
+    def _submit(self, ticket: str, packed: bytes) -> Any:
+        """Tied to the one worker, so that Dask cannot run it a second time."""
+        client, here = self._client, [self.address]
+        self._tasks[ticket] = client.submit(
+            dask_worker.perform, self._id, ticket, packed, key=ticket, workers=here
+        )
+        try:
+            return self._tasks[ticket].result()
+        finally:
+            del self._tasks[ticket]
+
+    def _call(self, function: Callable[..., Any], *arguments: object) -> Any:
+        call = threads.start(lambda: self._client.run(function, *arguments, workers=[self.address]))
+        try:
+            return call.result(SILENCE_SECONDS)[self.address]
+        except ImportError:
+            raise
+        except Exception as error:  # Dask has many ways to say so
+            raise Lost("it stopped answering") from error
+
+    def _answer(self, number: int, handler: Callable[..., object], arguments: tuple[Any, ...]) -> None:
+        try:
+            self._call(dask_worker.answer_outpost, self._id, number, pickle.dumps(handler(*arguments)))
+        except Exception as error:
+            self.end(error)
+
+    def _on_ready(self, models: tuple[Likeness, Likeness]) -> None:
+        self.ready.set_result(models)
+
+    def _on_unfit(self, reason: str) -> None:
+        raise UserError(f"On the worker {self.address}: {reason}")
+
+    def _on_closed(self) -> None:
+        raise Lost("it had stopped working for this run")
+
+    def _on_watch(self, ticket: str, event: str, *details: object) -> None:
+        getattr(self.watchers.get(ticket, Watcher()), event)(*details)
+
+    def _on_crate(self, tree: str, start: int) -> object:
+        return self._depot.crate(tree, start)
+
+    def _on_hold(self, ceiling: float) -> str | None:
+        with suppress(OutOfMoney), ExitStack() as stack:
+            settle = stack.enter_context(self._purse.hold(ceiling))
+            with self._lock:
+                if not self.ended.done():
+                    self._holds[hold := uuid.uuid4().hex] = stack.pop_all(), settle
+                    return hold
+            settle(0)
+            raise Lost
+        return None
+
+    def _on_settle(self, hold: str, bills: list[float]) -> None:
+        with self._lock:
+            if hold not in self._holds:
+                raise Lost
+            stack, settle = self._holds.pop(hold)
+        with stack:
+            for dollars in bills:
+                settle(dollars)
+
+
+def require_release(who: str, ask: Callable[[], str]) -> None:
+    try:
+        theirs = ask()
+    except ImportError:
+        theirs = "no usable cladewright"
+    if theirs != release():
+        raise UserError(
+            f"{who} has {theirs}, but this machine has {release()}. Install the same there, and restart it."
+        )

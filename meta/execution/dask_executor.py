@@ -1,0 +1,211 @@
+"""The executor for a cluster: it finds workers as they come, and moves work off those that go."""
+
+import logging
+import pickle
+import threading
+import time
+import uuid
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, wait
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import dask
+from dask.utils import parse_timedelta
+from distributed import Client
+
+from ...agent.host.callbacks import Watcher
+from ...agent.host.model_client import Gateway, Purse, Stopped
+from ...agent.host.runtime import Bench, model_specs, open_sandbox
+from ...config import Settings
+from ...errors import UserError
+from ...utils import threads
+from ..events import Observer
+from .dask_connection import Line, require_release
+from .dask_protocol import SILENCE_SECONDS, Depot, Likeness, Lost, release
+
+ROLL_CALL_SECONDS, LOOK_SECONDS, LEAVING_SECONDS = 1.0, 0.1, 1.5
+MAX_LOSSES = 5  # of one piece of work, which may be what kills the workers
+
+
+class _Client(Client):
+    def __del__(self) -> None:
+        """After a failed start, Dask's own would hold up the exit for a minute, and print a traceback."""
+
+
+class Cluster:
+    def __init__(
+        self, client: Any, settings: Settings, purse: Purse, hidden: Sequence[Path], observer: Observer
+    ) -> None:
+        self._client, self._settings, self._purse, self._observer = client, settings, purse, observer
+        self._terms, self._depot = pickle.dumps((settings, hidden)), Depot()
+        self._lines: dict[str, Line] = {}
+        self._models: tuple[Likeness, Likeness] | None = None
+        self._fault: UserError | None = None
+        self._closed = threading.Event()
+        self._lock = threading.Lock()
+
+    @property
+    def size(self) -> int:
+        """At least one, so that with no worker left the run waits, and does not take itself to be over."""
+        slots = sum(map(self._slots, self._open_lines()))
+        return max(1, min(slots, self._settings.workers or slots))
+
+    def submit(self, watcher: Watcher, function: Callable[..., Any], *arguments: object) -> Future[Any]:
+        return threads.start(self._see_through, watcher, self._depot.pack((function, arguments)))
+
+    def muster(self, seconds: float) -> tuple[Likeness, Likeness]:
+        """Wait for workers, and return their two models. Any worker that is there by now must be fit."""
+        deadline = time.monotonic() + seconds
+        self._observer.note(f"Waiting for the workers of {self._settings.scheduler} to get ready.")
+        while not self._open_lines():
+            if time.monotonic() > deadline:
+                address = self._settings.scheduler
+                raise UserError(
+                    f"The scheduler at {address} has no workers. Start one with `dask worker {address}`."
+                )
+            self._call_roll()
+            for line in self._lines.values():
+                with suppress(Lost):
+                    line.ready.result()
+                    self._require_same_models(line)
+            time.sleep(LOOK_SECONDS)
+        threads.start(self._keep_roll)
+        assert self._models
+        return self._models
+
+    def close(self) -> None:
+        self._closed.set()
+        wait(filter(None, [line.end(Stopped()) for line in list(self._lines.values())]), LEAVING_SECONDS)
+
+    def _see_through(self, watcher: Watcher, packed: bytes) -> Any:
+        for _ in range(MAX_LOSSES):
+            line = self._seat(ticket := f"cladewright-{uuid.uuid4().hex}", watcher)
+            try:
+                return line.perform(ticket, packed)
+            except Lost as loss:
+                reason = f"{line.address}: {loss}"
+                self._observer.note(f"Lost the worker {reason}. Its work will be run again.")
+            finally:
+                del line.watchers[ticket]
+        raise UserError(
+            f"The same work was lost {MAX_LOSSES} times, last on {reason}. Read that worker's log."
+        )
+
+    def _seat(self, ticket: str, watcher: Watcher) -> Line:
+        deadline = time.monotonic() + self._settings.patience_seconds
+        while not self._closed.is_set():
+            if self._fault:
+                raise self._fault
+            with self._lock:
+                if free := [line for line in self._open_lines() if len(line.watchers) < self._slots(line)]:
+                    line = min(free, key=lambda line: len(line.watchers) / line.slots)
+                    line.watchers[ticket] = watcher
+                    return line
+            if time.monotonic() > deadline and not self._open_lines():
+                raise UserError("The cluster has been without a usable worker for too long. Start some.")
+            watcher.status("waiting for a worker")
+            time.sleep(LOOK_SECONDS)
+        raise Stopped
+
+    def _slots(self, line: Line) -> int:
+        return 1 if self._models and self._models[0].local and not self._settings.workers else line.slots
+
+    def _open_lines(self) -> list[Line]:
+        return [
+            line
+            for line in list(self._lines.values())
+            if line.is_open and line.ready.result() == self._models
+        ]
+
+    def _require_same_models(self, line: Line) -> None:
+        self._models = self._models or line.ready.result()
+        for ours, theirs in zip(self._models, line.ready.result(), strict=True):
+            if differing := [name for name, value in vars(ours).items() if value != getattr(theirs, name)]:
+                raise UserError(
+                    f"The worker {line.address} finds another `{differing[0]}` for {ours.name} "
+                    "than the rest do. Set it up like them."
+                )
+
+    def _keep_roll(self) -> None:
+        try:
+            while not self._closed.wait(ROLL_CALL_SECONDS):
+                for line in self._call_roll():
+                    threads.start(self._welcome, line)
+        except UserError as fault:
+            self._fault = fault
+            for line in self._lines.values():
+                line.end(fault)
+
+    def _welcome(self, line: Line) -> None:
+        """One bad machine that joins in the night does not stop the run."""
+        try:
+            self._require_same_models(line)
+            self._observer.note(f"The worker {line.address} has joined.")
+        except UserError as unfit:
+            line.end(unfit)
+            self._observer.note(f"Left out: {unfit}")
+
+    def _call_roll(self) -> list[Line]:
+        """Open a line to each worker that has none, or whose line was lost. Returns the new lines."""
+        try:
+            present: dict[str, int] = threads.start(self._client.nthreads).result(SILENCE_SECONDS)
+        except Exception as error:
+            raise UserError(f"Lost the scheduler at {self._settings.scheduler}. Start it again.") from error
+        for address, line in list(self._lines.items()):
+            if address not in present:
+                line.end(Lost("it left the cluster"))
+            if address not in present or (line.ended.done() and isinstance(line.ended.result(), Lost)):
+                del self._lines[address]
+        new = [
+            Line(self._client, address, slots, self._purse, self._depot)
+            for address, slots in present.items()
+            if address not in self._lines
+        ]
+        for line in new:
+            self._lines[line.address] = line
+            threads.start(line.serve, self._terms)
+        return new
+
+
+@contextmanager
+def open_cluster(
+    settings: Settings, purse: Purse, hidden: Sequence[Path], observer: Observer
+) -> Iterator[tuple[Bench, Cluster]]:
+    """The bench is the driver's own: a sandbox for checking tasks, and models that cannot be called."""
+    seconds = parse_timedelta(dask.config.get("distributed.comm.timeouts.connect"))
+    with _connect(str(settings.scheduler)) as client, open_sandbox(settings, hidden) as sandbox:
+        cluster = Cluster(client, settings, purse, hidden, observer)
+        try:
+            worker, editor = (Gateway(model, model.price, purse, 0, 0) for model in cluster.muster(seconds))
+            yield (
+                Bench(settings, sandbox, worker, editor if len({*model_specs(settings)}) > 1 else worker),
+                cluster,
+            )
+        finally:
+            cluster.close()
+
+
+@contextmanager
+def _connect(address: str) -> Iterator[Any]:
+    # Every fault that matters is reported once, in our own words.
+    for name in ("distributed", "distributed.client", "distributed.gc"):  # each has a level of its own
+        logging.getLogger(name).setLevel(logging.CRITICAL + 1)
+    warnings.filterwarnings("ignore", module=r"distributed\.")
+    try:
+        client: Any = _Client(address, set_as_default=False, direct_to_workers=False)  # type: ignore[no-untyped-call]
+    except Exception as error:
+        remedy = "Check the address, that `dask scheduler` is running, and that both ends use TLS or neither."
+        if address.startswith("tls:"):
+            remedy += " The certificates are named in Dask's settings, under distributed.comm.tls."
+        raise UserError(f"Cannot reach a Dask scheduler at {address}. {remedy}") from error
+    try:
+        try:
+            require_release("The scheduler", lambda: client.run_on_scheduler(release))
+        except OSError as error:
+            raise UserError(f"Lost the scheduler at {address}. Start it again.") from error
+        yield client
+    finally:
+        wait([threads.start(client.close)], LEAVING_SECONDS)

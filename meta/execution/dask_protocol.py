@@ -1,0 +1,122 @@
+"""What the driver and its workers share: the version check, and sending task files."""
+
+import hashlib
+import io
+import pickle
+import sys
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from ...agent.host.model_client import Gateway
+from ...agent.models.base import Model, Reply, Request
+from ...agent.models.prices import Price
+from ...eval.task import Tree
+
+PACKAGE = Path(__file__).resolve().parents[2]
+SILENCE_SECONDS = 60  # after which either end gives the other up
+CRATE_BYTES = 8 * 2**20
+Crate = list[tuple[str, bytes, int]]  # each file's name, content and mode
+
+
+class Lost(Exception):
+    """The other end has gone. Its work is neither scored nor counted."""
+
+
+@dataclass
+class Likeness:
+    """A model as the workers find it. The driver plans with this, and so needs no key."""
+
+    name: str
+    window: int
+    native_tools: bool
+    local: bool
+    price: Price | None
+
+    @classmethod
+    def of(cls, gateway: Gateway) -> "Likeness":
+        model: Model = gateway.model
+        return cls(model.name, model.window, model.native_tools, model.local, gateway.price)
+
+    def complete(self, request: Request, on_text: Callable[[str], None]) -> Reply:
+        raise AssertionError("only workers call the model")
+
+
+def _describe_release() -> str:
+    """The code is hashed, because two commits can share a version number and grade differently."""
+    code = [path for part in ("agent", "eval", "meta", "utils") for path in (PACKAGE / part).rglob("*.py")]
+    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sorted([PACKAGE / "config.py", *code])))
+    return (
+        f"cladewright {version('cladewright')} (code {digest.hexdigest()[:8]}), "
+        f"distributed {version('distributed')} and Python {sys.version_info.major}.{sys.version_info.minor}"
+    )
+
+
+_RELEASE = _describe_release()  # now, since the files may be upgraded under a running worker
+
+
+def release() -> str:
+    return _RELEASE
+
+
+class Depot:
+    """The driver's side. It hands out only the folders of work that it has packed."""
+
+    def __init__(self) -> None:
+        self._trees: dict[str, Tree] = {}
+
+    def pack(self, work: object) -> bytes:
+        trees = self._trees
+
+        class Packer(pickle.Pickler):
+            def persistent_id(self, value: object) -> tuple[str, int] | None:
+                if not isinstance(value, Tree):
+                    return None
+                trees[str(value.folder)] = value
+                return str(value.folder), len(value.files)
+
+        Packer(packed := io.BytesIO()).dump(work)
+        return packed.getvalue()
+
+    def crate(self, tree: str, start: int) -> Crate:
+        crate, size = [], 0
+        for name, path in list(self._trees[tree].files.items())[start:]:
+            crate.append((name, content := path.read_bytes(), path.stat().st_mode & 0o700))
+            if (size := size + len(content)) > CRATE_BYTES:
+                break
+        return crate
+
+
+class Store:
+    """A worker's side."""
+
+    def __init__(self, folder: Path, fetch: Callable[[str, int], Crate]) -> None:
+        self._folder, self._fetch = folder, fetch
+        self._trees: dict[str, Tree] = {}
+        self._lock = threading.Lock()
+
+    def unpack(self, packed: bytes) -> Any:
+        find = self._find
+
+        class Unpacker(pickle.Unpickler):
+            def persistent_load(self, reference: tuple[str, int]) -> Tree:
+                return find(*reference)
+
+        return Unpacker(io.BytesIO(packed)).load()
+
+    def _find(self, tree: str, count: int) -> Tree:
+        with self._lock:
+            if tree not in self._trees:
+                folder, have = self._folder / str(len(self._trees)), 0
+                folder.mkdir(exist_ok=True)
+                while have < count:
+                    for name, content, mode in self._fetch(tree, have):
+                        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                        (folder / name).write_bytes(content)
+                        (folder / name).chmod(mode | 0o600)
+                        have += 1
+                self._trees[tree] = Tree(folder)
+            return self._trees[tree]

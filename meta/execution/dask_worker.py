@@ -1,0 +1,181 @@
+"""A worker's end of a line: a bench with this machine's keys and sandbox, and the driver's purse."""
+
+import asyncio
+import itertools
+import logging
+import pickle
+import queue
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, wait
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from distributed import get_worker
+
+from ...agent.host.callbacks import Watcher
+from ...agent.host.model_client import OutOfMoney, Purse, Stopped
+from ...agent.host.runtime import Bench, open_bench
+from ...agent.types import ToolCall
+from ...config import LOCAL, Settings, load_settings
+from ...errors import UserError
+from ...eval.task import Task
+from ...eval.validation import check_tasks
+from ...utils import threads
+from ..store.runs import known_runs
+from .dask_protocol import SILENCE_SECONDS, Likeness, Lost, Store
+
+POLL_SECONDS, LOOK_SECONDS = 5, 0.2
+Call = tuple[int | None, str, tuple[Any, ...]]  # a number if it wants an answer, a name, and arguments
+
+_outposts: dict[str, "Outpost"] = {}
+
+
+class Outpost:
+    bench: Bench
+    store: Store
+
+    def __init__(self) -> None:
+        self.closed = threading.Event()
+        self._outbox: queue.SimpleQueue[Call] = queue.SimpleQueue()
+        self._answers: dict[int, Future[Any]] = {}
+        self._numbers = itertools.count()
+        self._heard = time.monotonic()
+        self._sound: set[str] = set()  # the digests of tasks that have been seen to work here
+
+    def serve(self, settings: Settings, hidden: Sequence[Path]) -> None:
+        """Keep a bench open until the driver leaves or falls silent."""
+        here = load_settings()
+        settings = settings.model_copy(update={name: getattr(here, name) for name in LOCAL})
+        with (
+            open_bench(settings, _DriversPurse(self), [*hidden, *known_runs()]) as self.bench,
+            self.bench.sandbox.folder() as folder,
+        ):
+            self.store = Store(folder, partial(self.ask, "crate"))
+            self.tell("ready", (Likeness.of(self.bench.worker), Likeness.of(self.bench.editor)))
+            while not self.closed.wait(1) and time.monotonic() - self._heard < SILENCE_SECONDS:
+                pass
+            self.closed.set()
+
+    def run(self, ticket: str, packed: bytes) -> Any:
+        function, arguments = self.store.unpack(packed)
+        result = function(replace(self.bench, watcher=_Relay(self, ticket)), *arguments)
+        if getattr(result, "outcome", "") == "fail":  # but only if a correct answer would have passed here
+            tasks = [task for task in arguments if isinstance(task, Task) and task.digest not in self._sound]
+            # What the data folder remembers may be from another night, or from a driver that shares it.
+            suite = check_tasks(self.bench.sandbox, self.bench.settings, tasks, remember=False)
+            for name, reason in suite.invalid.items():
+                raise UserError(f"The task {name} is not valid there: {reason}. Set it up like the driver.")
+            self._sound.update(task.digest for task in tasks)
+        return result
+
+    def tell(self, name: str, *arguments: object) -> None:
+        self._outbox.put((None, name, arguments))
+
+    def ask(self, name: str, *arguments: object) -> Any:
+        answer = self._answers[number := next(self._numbers)] = Future()
+        self._outbox.put((number, name, arguments))
+        while not self.closed.is_set():
+            with suppress(TimeoutError):
+                return answer.result(LOOK_SECONDS)
+        raise Stopped
+
+    def hear(self, number: int, answer: object) -> None:
+        self._answers.pop(number).set_result(answer)
+
+    def calls(self) -> list[Call]:
+        self._heard, calls = time.monotonic(), []
+        with suppress(queue.Empty):
+            calls.append(self._outbox.get(timeout=POLL_SECONDS))
+            while True:
+                calls.append(self._outbox.get_nowait())
+        return calls
+
+
+class _DriversPurse(Purse):
+    """No call is made until the driver has set its ceiling aside, and has written that in the ledger."""
+
+    def __init__(self, outpost: Outpost) -> None:
+        super().__init__(0)
+        self._outpost = outpost
+
+    @contextmanager
+    def hold(self, ceiling: float) -> Iterator[Callable[[float], None]]:
+        bills: list[float] = []
+        if not ceiling:
+            yield bills.append
+            return
+        if (hold := self._outpost.ask("hold", ceiling)) is None:
+            raise OutOfMoney
+        try:
+            yield bills.append
+        finally:
+            self._outpost.ask("settle", hold, bills)
+
+
+class _Relay(Watcher):
+    def __init__(self, outpost: Outpost, ticket: str) -> None:
+        self._tell = partial(outpost.tell, "watch", ticket)
+
+    def status(self, doing: str) -> None:
+        self._tell("status", doing)
+
+    def waiting(self, reason: str, seconds: float) -> None:
+        self._tell("waiting", reason, seconds)
+
+    def acting(self, call: ToolCall) -> None:
+        self._tell("acting", {**call, "arguments": {}})
+
+
+# Dask calls the rest, for the driver. All but `perform` run on the worker's event loop, and must not block.
+
+
+def open_outpost(line: str, terms: bytes) -> None:
+    logging.getLogger("distributed.worker").addFilter(_is_news)
+    outpost = _outposts[line] = Outpost()
+
+    def serve() -> None:
+        try:
+            outpost.serve(*pickle.loads(terms))
+        except Exception as error:
+            outpost.tell("unfit", str(error) if isinstance(error, UserError) else repr(error))
+            outpost.closed.wait(SILENCE_SECONDS)
+        finally:
+            close_outpost(line)
+
+    threads.start(serve)
+
+
+def close_outpost(line: str) -> None:
+    if outpost := _outposts.pop(line, None):
+        outpost.closed.set()
+        outpost.tell("closed")  # which also ends the poll that is waiting
+
+
+async def poll_outpost(line: str) -> bytes:
+    return pickle.dumps(await asyncio.wrap_future(threads.start(_outposts[line].calls)))
+
+
+def answer_outpost(line: str, number: int, answer: bytes) -> None:
+    _outposts[line].hear(number, pickle.loads(answer))
+
+
+def perform(line: str, ticket: str, packed: bytes) -> bytes:
+    """The Dask task. Only one process has this outpost, so a retry by Dask elsewhere does nothing."""
+    if outpost := _outposts.get(line):
+        job, task = threads.start(outpost.run, ticket, packed), get_worker().state.tasks[ticket]
+        while not wait([job], LOOK_SECONDS).done and not outpost.closed.is_set():
+            if task.state == "cancelled":  # as it is when the driver has been killed
+                close_outpost(line)
+        if not outpost.closed.is_set():  # closing kills the boxes, which is no failure of an agent's
+            return pickle.dumps(job.exception() or job.result())
+    return pickle.dumps(Lost("it had stopped working for this run"))
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    """Dask would log every poll."""
+    return not record.getMessage().endswith(("'poll_outpost'", "'answer_outpost'"))

@@ -1,0 +1,79 @@
+"""Two agents on the same tasks, interleaved and equally often. The verdict and `compare` both use it."""
+
+import random
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from ...agent.host.episode import GenomeFiles
+from ...eval.grading import Key
+from ...eval.task import Task
+from ...eval.trial import Attempt, run_trial
+from ..stats.objectives import Finding, Measure, judge, mean
+from ..store.state import measure
+from .pool import Crew, Work
+
+A, B, CONTROL = "a", "b", "control"  # the control is A, with retries until it has spent what B did
+
+
+class Bout(NamedTuple):
+    side: str
+    task: str
+    repeat: int
+
+
+@dataclass
+class Duel:
+    first: GenomeFiles
+    second: GenomeFiles
+    tasks: Sequence[Task]
+    keys: Mapping[str, Key]
+    repeats: int
+    labels: tuple[str, str]
+    results: dict[Bout, Measure] = field(default_factory=dict)  # may start with those of an earlier attempt
+
+    def fight(self, crew: Crew, sides: Sequence[str], record: Callable[[Bout, Attempt], None]) -> None:
+        works = (self._work(bout, task) for bout, task in self._bouts(sides) if bout not in self.results)
+        for work, attempt in crew.run_all(works):
+            record(work.tag, attempt)
+            if attempt.outcome != "unscored":
+                used = attempt.record
+                self.results[work.tag] = measure(attempt.score, used.tokens, used.dollars, used.seconds)
+
+    def finding(self, objective: str, side: str = A) -> Finding | None:
+        """How B did against that side. A trial whose partner did not finish is left out."""
+        families = defaultdict(list)
+        for bout, task in self._bouts([B]):
+            if bout in self.results and (other := bout._replace(side=side)) in self.results:
+                families[task.family].append((self.results[other], self.results[bout]))
+        if not (pairs := [pair for rows in families.values() for pair in rows]):
+            return None
+        first, second = (mean(measures) for measures in zip(*pairs, strict=True))
+        return Finding(judge(objective, families), len(pairs), first, second)
+
+    def _bouts(self, sides: Sequence[str]) -> Iterable[tuple[Bout, Task]]:
+        for repeat in range(self.repeats):
+            for position, task in enumerate(self.tasks):
+                # They take turns to go first, so that neither always has a warm cache.
+                for side in sides if (position + repeat) % 2 else sides[::-1]:
+                    yield Bout(side, task.name, repeat), task
+
+    def _work(self, bout: Bout, task: Task) -> Work:
+        genome, label = (self.second, self.labels[1]) if bout.side == B else (self.first, self.labels[0])
+        rival = self.results.get(bout._replace(side=B))
+        allowance = rival.cost if rival and bout.side == CONTROL else 0
+        label += " with retries" if bout.side == CONTROL else ""
+        return Work(
+            bout, f"{label} on {task.name}", run_trial, (genome, task, self.keys[task.name], allowance)
+        )
+
+
+def spread_over_families(tasks: Sequence[Task], seed: int) -> list[Task]:
+    """Shuffled, with one of every family before any second, so that any prefix holds the most evidence."""
+    turns: Counter[str] = Counter()
+    ranked = []
+    for task in random.Random(seed).sample(sorted(tasks, key=lambda task: task.name), len(tasks)):
+        ranked.append((turns[task.family], task))
+        turns[task.family] += 1
+    return [task for _, task in sorted(ranked, key=lambda pair: pair[0])]

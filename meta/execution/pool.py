@@ -1,0 +1,198 @@
+"""The pool of workers that runs trials and edits, and setting it up."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol
+
+from ...agent.host.agent_info import Agent
+from ...agent.host.callbacks import Watcher
+from ...agent.host.model_client import Outage, OutOfMoney, Purse
+from ...agent.host.runtime import Bench, model_specs, open_bench, require_price
+from ...agent.types import ToolCall
+from ...config import Settings
+from ...errors import UserError
+from ...eval.task import Task
+from ...eval.validation import Suite, check_tasks, usable
+from ...utils import interrupts, threads
+from ..events import Observer
+from ..store.agents import require_loadable
+from ..store.runs import known_runs
+
+TICK_SECONDS = 0.5
+MAX_OUTAGES = 3  # in a row, each after the whole patience has run out
+
+
+class Executor(Protocol):
+    @property
+    def size(self) -> int:
+        """How much it can do at once, just now."""
+
+    def submit(self, watcher: Watcher, function: Callable[..., Any], *arguments: object) -> Future[Any]:
+        """Call `function(bench, *arguments)` on some worker's bench."""
+
+
+@dataclass
+class LocalExecutor:
+    bench: Bench
+    size: int
+
+    def submit(self, watcher: Watcher, function: Callable[..., Any], *arguments: object) -> Future[Any]:
+        return threads.start(function, replace(self.bench, watcher=watcher), *arguments)
+
+
+class Work(NamedTuple):
+    tag: Any  # handed back with the result
+    label: str
+    function: Callable[..., Any]
+    arguments: tuple[object, ...]
+
+
+class OutOfTime(Exception):
+    pass
+
+
+class _Worker(Watcher):
+    def __init__(self, work: Work, observer: Observer) -> None:
+        self.work, self.observer, self.doing, self.started = work, observer, "starting", time.monotonic()
+
+    def status(self, doing: str) -> None:
+        self.doing = doing
+
+    def acting(self, call: ToolCall) -> None:
+        self.doing = f"running {call['name'][:30]}"
+
+    def waiting(self, reason: str, seconds: float) -> None:
+        self.doing = f"waiting {seconds:.0f} s to retry: {reason}"
+        self.observer.waiting(reason, seconds)
+
+
+class Crew:
+    def __init__(self, executor: Executor, observer: Observer, deadline: float) -> None:
+        self.executor, self.observer, self.deadline = executor, observer, deadline
+        self.on_tick: Callable[[], None] = lambda: None
+        self.out_of_money = False
+        self.worked_seconds = 0.0
+        self._running: dict[Future[Any], _Worker] = {}
+        self._outages = 0
+
+    @property
+    def has_room(self) -> bool:
+        return len(self._running) < self.executor.size and not self.out_of_money
+
+    @property
+    def is_busy(self) -> bool:
+        return bool(self._running)
+
+    @property
+    def activity(self) -> list[tuple[str, str]]:
+        return [(worker.work.label, worker.doing) for worker in self._running.values()]
+
+    def start(self, work: Work) -> None:
+        worker = _Worker(work, self.observer)
+        self._running[self.executor.submit(worker, work.function, *work.arguments)] = worker
+
+    def collect(self) -> Iterator[tuple[Work, Any]]:
+        """Wait a moment, then yield what has finished. A result of None is work that came to nothing."""
+        interrupts.check()
+        if time.monotonic() > self.deadline:
+            raise OutOfTime
+        finished = wait(self._running, TICK_SECONDS, FIRST_COMPLETED).done
+        # Results come first, so that an error beside them loses none.
+        for future in sorted(finished, key=lambda future: future.exception() is not None):
+            worker = self._running.pop(future)
+            self.worked_seconds += time.monotonic() - worker.started
+            result, outage = self._result(future)
+            yield worker.work, result
+            self._outages = self._outages + 1 if outage else 0
+        if self._outages >= MAX_OUTAGES:
+            raise UserError("The model has been out of reach for too long. Check its server and the network.")
+        self.on_tick()
+
+    def run_all(self, works: Iterable[Work]) -> Iterator[tuple[Work, Any]]:
+        """Do each in turn, as far as the money goes. A trial that comes back unscored is run again."""
+        waiting = list(works)[::-1]
+        while True:
+            while waiting and self.has_room:
+                self.start(waiting.pop())
+            if not self.is_busy:
+                return
+            for work, result in self.collect():
+                if result is not None:
+                    yield work, result
+                if result is None or result.outcome == "unscored":
+                    waiting.append(work)
+
+    def _result(self, future: Future[Any]) -> tuple[Any, bool]:
+        try:
+            result = future.result()
+        except OutOfMoney:
+            self.out_of_money = True
+            return None, False
+        except Outage:
+            return None, True
+        return result, getattr(result, "outcome", "") == "unscored"
+
+
+class Sitting(NamedTuple):
+    bench: Bench
+    suite: Suite
+    crew: Crew
+
+
+@contextmanager
+def sit(
+    settings: Settings,
+    tasks: Sequence[Task],
+    agents: Sequence[Agent],
+    observer: Observer,
+    purse: Purse,
+    seconds_used: float = 0,
+    hidden: Sequence[Path] = (),
+    remember: bool = True,
+) -> Iterator[Sitting]:
+    """Raises UserError, before anything is spent, for whatever would spoil the work."""
+    deadline = time.monotonic() + settings.max_hours * 3600 - seconds_used
+    secret = [*hidden, *known_runs(), *_task_folders(tasks)]
+    with _workers(settings, purse, secret, observer) as (bench, executor):
+        require_prices(bench, observer)
+        for agent in agents:
+            require_loadable(bench.sandbox, settings, agent)
+        suite = usable(check_tasks(bench.sandbox, settings, tasks, observer.progress, remember=remember))
+        for name, reason in suite.invalid.items():
+            observer.note(f"Left out {name}: {reason}")
+        yield Sitting(bench, suite, Crew(executor, observer, deadline))
+
+
+@contextmanager
+def _workers(
+    settings: Settings, purse: Purse, hidden: Sequence[Path], observer: Observer
+) -> Iterator[tuple[Bench, Executor]]:
+    if not settings.scheduler:
+        with open_bench(settings, purse, hidden, observer.progress) as bench:
+            yield bench, LocalExecutor(bench, bench.workers)
+        return
+    try:
+        from .dask_executor import open_cluster
+    except ImportError:
+        raise UserError("--scheduler needs Dask. In the clone: pip install '.[cluster]'") from None
+    with open_cluster(settings, purse, hidden, observer) as opened:
+        yield opened
+
+
+def _task_folders(tasks: Sequence[Task]) -> set[Path]:
+    return {task.folder for task in tasks} | {task.base.folder for task in tasks if task.base}
+
+
+def require_prices(bench: Bench, observer: Observer) -> None:
+    """Refuse, or warn of, each model whose price is unknown."""
+    worker, editor = model_specs(bench.settings)
+    models = [(worker, bench.worker.price, "--price")]
+    if editor != worker:
+        models.append((editor, bench.editor.price, "--editor-price"))
+    for spec, price, flag in models:
+        if warning := require_price(spec, price, flag, bench.settings.has_cost_cap):
+            observer.warn(warning)

@@ -1,0 +1,146 @@
+"""What a run tries to improve: the search's reward, the verdict's rule, and its result in words."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Any, NamedTuple
+
+from ...errors import UserError
+from .paired import Interval, Verdict, paired
+
+OBJECTIVES = ("pass", "cost", "utility")
+# Under `cost`, the measured pass rate may fall by this much and still count as the same.
+PASS_TOLERANCE = 0.02
+# SICA caps cost and time at $10 and 300 s. A multiple of the seed's suits any model.
+UTILITY_CAP = 4
+# Cost and time seldom swing from one end of their scale to the other, as a pass does.
+SMOOTH_DOUBT = 0.02
+
+
+class Measure(NamedTuple):
+    """One trial, or a mean of trials."""
+
+    score: float  # from 0 to 1
+    cost: float  # dollars, or tokens for a free model
+    seconds: float
+
+
+Pairs = Mapping[str, Sequence[tuple[Measure, Measure]]]
+
+
+@dataclass(frozen=True)
+class Judgement:
+    result: Verdict
+    interval: Interval  # of the objective; under `cost`, the share saved
+    passes: Interval
+
+
+def reward(objective: str, measure: Measure, reference: Measure) -> float:
+    """A trial's worth from 0 to 1, where `reference` has the seed's mean cost and seconds."""
+    cost, seconds = _ratio(measure.cost, reference.cost), _ratio(measure.seconds, reference.seconds)
+    match objective:
+        case "pass":
+            return measure.score
+        case "cost":  # only a pass earns anything, so giving up early is worthless
+            return measure.score * (0.5 + 0.5 / (1 + cost))
+        case "utility":
+            thrift, speed = max(1 - cost / UTILITY_CAP, 0), max(1 - seconds / UTILITY_CAP, 0)
+            return 0.5 * measure.score + 0.25 * thrift + 0.25 * speed
+    raise _unknown(objective)
+
+
+def judge(objective: str, pairs: Pairs) -> Judgement:
+    """Whether B is better than A, from each family's (A, B) pairs."""
+    if objective not in OBJECTIVES:
+        raise _unknown(objective)
+    pairs = {family: rows for family, rows in pairs.items() if rows}
+    passes = paired(_differences(pairs, lambda measure: measure.score))
+    if objective == "pass" or not pairs:
+        return Judgement(passes.result, passes, passes)
+    before = _mean([a for rows in pairs.values() for a, _ in rows])
+    after = _mean([b for rows in pairs.values() for _, b in rows])
+    if objective == "utility":
+        gains = _differences(pairs, lambda measure: reward(objective, measure, before))
+        interval = paired(gains, doubt=SMOOTH_DOUBT)
+        earned = passes.result != "worse"
+    else:
+        interval = paired({family: [_saving(rows)] for family, rows in pairs.items()}, doubt=SMOOTH_DOUBT)
+        if passes.result == "worse":
+            return Judgement("worse", interval, passes)
+        earned = after.cost < before.cost and round(passes.difference, 9) >= -PASS_TOLERANCE
+    hollow = interval.result == "improved" and not (earned and after.score > 0)
+    return Judgement("not shown" if hollow else interval.result, interval, passes)
+
+
+def _differences(pairs: Pairs, value: Callable[[Measure], float]) -> dict[str, list[float]]:
+    return {family: [value(b) - value(a) for a, b in rows] for family, rows in pairs.items()}
+
+
+def _saving(rows: Sequence[tuple[Measure, Measure]]) -> float:
+    """As a share of the dearer agent's cost, so that it lies from -1 to 1 and treats both agents alike."""
+    before, after = sum(a.cost for a, _ in rows), sum(b.cost for _, b in rows)
+    return (before - after) / (max(before, after) or 1)
+
+
+def _mean(measures: list[Measure]) -> Measure:
+    return Measure(*map(fmean, zip(*measures, strict=True)))
+
+
+def _ratio(value: float, reference: float) -> float:
+    return value / reference if reference > 0 else 1.0
+
+
+def _unknown(objective: str) -> UserError:
+    return UserError(f"There is no objective named {objective!r}. Choose one of: {', '.join(OBJECTIVES)}.")
+
+
+class Finding(NamedTuple):
+    judgement: Judgement
+    pairs: int
+    first: Measure  # means over the complete pairs
+    second: Measure
+
+
+def mean(measures: Iterable[Measure]) -> Measure:
+    return Measure(*map(fmean, zip(*measures, strict=True)))
+
+
+def comparison_data(finding: Finding, objective: str, names: tuple[str, str]) -> dict[str, Any]:
+    """Differences are in points, from -100 to 100."""
+    judgement, interval = finding.judgement, finding.judgement.interval
+    return {
+        "result": judgement.result,
+        "objective": objective,
+        **_points(interval),
+        "passes": _points(judgement.passes),
+        "families": interval.families,
+        "pairs": finding.pairs,
+        "scores": [finding.first.score, finding.second.score],
+        "costs": [finding.first.cost, finding.second.cost],
+        "summary": f"{judgement.result}, {_gap(objective, interval)}",
+        "explanation": _explain(finding, objective, names),
+    }
+
+
+def _explain(finding: Finding, objective: str, names: tuple[str, str]) -> str:
+    first, second, judgement = finding.first, finding.second, finding.judgement
+    text = (
+        f"{names[1].capitalize()} scored {second.score:.0%} and {names[0]} {first.score:.0%}, "
+        f"over {finding.pairs} paired trials in {judgement.interval.families} families: "
+        f"{_gap('pass', judgement.passes)}."
+    )
+    if objective != "pass":
+        text += f" On the objective: {_gap(objective, judgement.interval)}."
+    if first.cost:
+        text += f" It spent {second.cost / first.cost:.2f} times as much per trial."
+    return text
+
+
+def _gap(objective: str, interval: Interval) -> str:
+    unit = {"pass": " points", "cost": "% of cost saved", "utility": " points of utility"}[objective]
+    low, difference, high = (100 * value for value in (interval.low, interval.difference, interval.high))
+    return f"{difference:+.1f}{unit} (95% interval {low:+.1f} to {high:+.1f})"
+
+
+def _points(interval: Interval) -> dict[str, float]:
+    return {name: round(100 * getattr(interval, name), 3) for name in ("difference", "low", "high")}

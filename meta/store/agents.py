@@ -1,0 +1,143 @@
+"""Resolving an agent's name, and keeping each model's current agent."""
+
+import hashlib
+import json
+import re
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+
+from ...agent.host.agent_info import Agent
+from ...agent.host.episode import load_genome
+from ...agent.host.runtime import open_sandbox
+from ...agent.sandbox.manager import Sandbox
+from ...config import Limits, Settings, data_folder, read_text
+from ...errors import UserError
+from ...utils.files import write_atomically
+from .runs import Run, find_run
+
+FORMAT = 1  # of the stored choices, and of the genome contract that their agents keep
+GENOME_FILES = ("context.py", "tools.py")
+MAX_FILE_BYTES = 1_000_000
+SHIPPED = Path(__file__).resolve().parents[2]
+IN_A_RUN = re.compile(r"(.+):(\d{1,9}|best)")
+
+
+def find_agent(given: str, model: str) -> Agent:
+    if given.lower() == "seed":
+        return Agent("seed", read_genome(SHIPPED))
+    if given.lower() == "best":
+        return current_best(model) or find_agent("seed", model)
+    if (folder := Path(given).expanduser()).is_dir():
+        return Agent(str(folder.resolve()), read_genome(folder))
+    if match := IN_A_RUN.fullmatch(given):
+        with find_run(match[1]) as run:
+            return agent_of(run, None if match[2] == "best" else int(match[2]))
+    raise UserError(
+        f"There is no agent {given!r}. Use seed, best, RUN:N, or a folder with context.py and tools.py."
+    )
+
+
+def model_of(given: str) -> str | None:
+    """For RUN:N, the model that the agent was evolved for."""
+    if Path(given).expanduser().is_dir() or not (match := IN_A_RUN.fullmatch(given)):
+        return None
+    with find_run(match[1]) as run:
+        return str(run.ledger.facts()["model"])
+
+
+def agent_of(run: Run, number: int | None) -> Agent:
+    """None stands for the selected one."""
+    agents, facts = run.ledger.agents(), run.ledger.facts()
+    number = run.selected if number is None else number
+    if not 0 <= number < len(agents):
+        raise UserError(f"Run {run.id} has no agent {number}. `cladewright show {run.id}` lists its agents.")
+    verdict = facts.get("verdict") or {}
+    words = verdict["summary"] if verdict.get("winner") == number else ""
+    return Agent(f"{run.id}:{number}", agents[number].genome, words)
+
+
+def read_genome(folder: Path) -> dict[str, str]:
+    for name in GENOME_FILES:
+        if not (folder / name).is_file():
+            raise UserError(f"{folder} has no {name}. An agent's folder holds context.py and tools.py.")
+        if (folder / name).stat().st_size > MAX_FILE_BYTES:
+            raise UserError(f"{folder / name} is over {MAX_FILE_BYTES:,} bytes, which no genome may be.")
+    return {name: read_text(folder / name) for name in GENOME_FILES}
+
+
+def current_best(model: str) -> Agent | None:
+    return next(reversed(choices(model)), None)
+
+
+def choices(model: str) -> list[Agent]:
+    """The agents that have been the current one for this model, oldest first."""
+    if not (path := _choices_file(model)).exists():
+        return []
+    try:
+        stored = json.loads(read_text(path))
+        if stored["format"] > FORMAT:
+            raise UserError(f"{path} was written by a newer Cladewright. Upgrade to open it.")
+        agents = [Agent(**agent) for agent in stored["agents"]]
+        # `seed` means the files shipped today, and not those of the day that it was chosen.
+        return [find_agent("seed", model) if agent.name == "seed" else agent for agent in agents]
+    except (ValueError, KeyError, TypeError):
+        raise UserError(
+            f"{path} is damaged. Move it away, and pick an agent with `cladewright use`."
+        ) from None
+
+
+def models_with_choices() -> list[str]:
+    models = []
+    for path in (data_folder() / "best").glob("*.json"):
+        with suppress(ValueError, KeyError, TypeError):  # `choices` reports it, to those who use that model
+            models.append(json.loads(path.read_bytes())["model"])
+    return sorted(models)
+
+
+def save_choices(model: str, agents: list[Agent]) -> None:
+    stored = {"format": FORMAT, "model": model, "agents": [asdict(agent) for agent in agents]}
+    write_atomically(_choices_file(model), json.dumps(stored, indent=1))
+
+
+def make_current(model: str, agent: Agent) -> None:
+    earlier = choices(model)
+    if earlier and earlier[-1].name == agent.name and earlier[-1].genome == agent.genome:
+        earlier.pop()
+    save_choices(model, [*earlier, agent])
+
+
+def _choices_file(model: str) -> Path:
+    readable = re.sub(r"[^\w.-]+", "-", model)[-80:]
+    return data_folder() / "best" / f"{readable}-{hashlib.sha256(model.encode()).hexdigest()[:8]}.json"
+
+
+def recent_agents(model: str) -> list[Agent]:
+    """The current one first, then those before it, each once. The shipped agent is always among them."""
+    found: list[Agent] = []
+    for agent in [*reversed(choices(model)), find_agent("seed", model)]:
+        if not any((agent.name, agent.genome) == (other.name, other.genome) for other in found):
+            found.append(agent)
+    return found
+
+
+def earlier_agent(model: str, steps: int) -> Agent:
+    recent = recent_agents(model)
+    if steps >= len(recent):
+        raise UserError(
+            f"There is no agent {steps} back for {model}. `cladewright use` lists each model's agents, "
+            "and --model names the model."
+        )
+    return recent[steps]
+
+
+def choose(settings: Settings, model: str, agent: Agent) -> None:
+    """Make it the current agent, if it loads. The model is not called, and need not be within reach."""
+    with open_sandbox(settings) as sandbox:
+        require_loadable(sandbox, settings, agent)
+    make_current(model, agent)
+
+
+def require_loadable(sandbox: Sandbox, limits: Limits, agent: Agent) -> None:
+    if problem := load_genome(sandbox, limits, agent.genome).problem:
+        raise UserError(f"The agent {agent.name} cannot be loaded. Mend it, or use another:\n{problem}")

@@ -1,0 +1,191 @@
+"""A run's single source of truth. Each event is one transaction, so a kill loses and doubles none."""
+
+import json
+import sqlite3
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ...errors import UserError
+
+FORMAT = 1
+_SCHEMA = f"""
+CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT NOT NULL);
+CREATE TABLE tasks (name TEXT PRIMARY KEY, family TEXT, split TEXT, digest TEXT);
+CREATE TABLE agents (id INTEGER PRIMARY KEY, parent INTEGER, context TEXT, tools TEXT);
+CREATE TABLE edits (
+    id INTEGER PRIMARY KEY, parent INTEGER, child INTEGER, mode TEXT, target TEXT, rejection TEXT,
+    diagnosis TEXT, change TEXT, expectation TEXT, restored TEXT, diff TEXT,
+    tokens INTEGER, dollars REAL, seconds REAL
+);
+CREATE TABLE trials (
+    id INTEGER PRIMARY KEY, agent INTEGER, task TEXT, split TEXT, phase TEXT, opening INTEGER, repeat INTEGER,
+    outcome TEXT, score REAL, cause TEXT, detail TEXT,
+    steps INTEGER, tokens INTEGER, dollars REAL, seconds REAL
+);
+CREATE TABLE calls (id INTEGER PRIMARY KEY, dollars REAL, settled INTEGER);
+CREATE TABLE progress (spent INTEGER PRIMARY KEY, dollars REAL, leader INTEGER, bound REAL);
+PRAGMA user_version = {FORMAT};
+"""
+
+
+class TaskRow(NamedTuple):
+    name: str
+    family: str
+    split: str
+    digest: str
+
+
+class AgentRow(NamedTuple):
+    id: int
+    parent: int | None
+    context: str
+    tools: str
+
+    @classmethod
+    def of(cls, number: int, parent: int | None, genome: dict[str, str]) -> "AgentRow":
+        return cls(number, parent, genome["context.py"], genome["tools.py"])
+
+    @property
+    def genome(self) -> dict[str, str]:
+        return {"context.py": self.context, "tools.py": self.tools}
+
+    @property
+    def branch(self) -> str:
+        return f"agent/{self.id}"
+
+
+class EditRow(NamedTuple):
+    id: int
+    parent: int
+    child: int | None  # None if it was rejected
+    mode: str  # agentic, focused or graft
+    target: str  # the part that a focused edit rewrote, or the agent that a graft came from
+    rejection: str
+    diagnosis: str
+    change: str
+    expectation: str
+    restored: str  # the protected files that it touched, one to a line
+    diff: str
+    tokens: int
+    dollars: float
+    seconds: float
+
+
+class TrialRow(NamedTuple):
+    id: int
+    agent: int
+    task: str
+    split: str
+    phase: str  # search, verdict or control
+    opening: int  # which of this run's verdicts it belongs to; 0 in the search
+    repeat: int
+    outcome: str
+    score: float
+    cause: str
+    detail: str
+    steps: int
+    tokens: int
+    dollars: float
+    seconds: float
+
+
+class ProgressRow(NamedTuple):
+    spent: int
+    dollars: float
+    leader: int
+    bound: float
+
+
+class Ledger:
+    def __init__(self, path: Path, facts: dict[str, Any] | None = None) -> None:
+        """With `facts`, start a new ledger."""
+        self._lock = threading.RLock()
+        self._db = sqlite3.connect(path, timeout=30, isolation_level=None, check_same_thread=False)
+        self._db.execute("PRAGMA synchronous = NORMAL")
+        if facts is not None:
+            self._db.executescript(f"PRAGMA journal_mode = WAL; BEGIN; {_SCHEMA}")
+            self._write_facts(facts)
+            self._db.commit()
+        self.format: int = self._rows("PRAGMA user_version")[0][0]  # 0 if a kill cut its creation short
+        if self.format > FORMAT:
+            raise UserError(f"{path} was written by a newer Cladewright. Upgrade to open it.")
+
+    def close(self) -> None:
+        with self._lock:
+            self._db.close()
+
+    def facts(self) -> dict[str, Any]:
+        return {name: json.loads(value) for name, value in self._rows("SELECT * FROM facts")}
+
+    def tasks(self) -> list[TaskRow]:
+        return [TaskRow(*row) for row in self._rows("SELECT * FROM tasks ORDER BY rowid")]
+
+    def agents(self) -> list[AgentRow]:
+        return [AgentRow(*row) for row in self._rows("SELECT * FROM agents ORDER BY id")]
+
+    def edits(self) -> list[EditRow]:
+        return [EditRow(*row) for row in self._rows("SELECT * FROM edits ORDER BY id")]
+
+    def trials(self) -> list[TrialRow]:
+        return [TrialRow(*row) for row in self._rows("SELECT * FROM trials ORDER BY id")]
+
+    def progress(self) -> list[ProgressRow]:
+        return [ProgressRow(*row) for row in self._rows("SELECT * FROM progress ORDER BY spent")]
+
+    def dollars(self) -> tuple[float, float]:
+        """What calls are known to have cost, and the most that those cut off by a stop can have cost."""
+        sums = dict(self._rows("SELECT settled, total(dollars) FROM calls GROUP BY settled"))
+        return sums.get(1, 0.0), sums.get(0, 0.0)
+
+    def uncharged_work(self) -> frozenset[str]:
+        """Return which of "trials" and "edits" have a row that used tokens and cost no dollars."""
+        query = "SELECT 1 FROM {} WHERE tokens > 0 AND dollars = 0 LIMIT 1"
+        return frozenset(table for table in ("trials", "edits") if self._rows(query.format(table)))
+
+    def set(self, **facts: Any) -> None:
+        with self._transaction():
+            self._write_facts(facts)
+
+    def add(self, *rows: TaskRow | AgentRow | EditRow | TrialRow | ProgressRow) -> None:
+        """All of the rows, or none."""
+        with self._transaction():
+            for row in rows:
+                verb = "REPLACE" if isinstance(row, ProgressRow) else "INSERT"
+                values = [v.encode(errors="replace").decode() if isinstance(v, str) else v for v in row]
+                self._db.execute(
+                    f"{verb} INTO {_TABLES[type(row)]} VALUES ({','.join('?' * len(row))})", values
+                )
+
+    def open_call(self, ceiling: float) -> int:
+        with self._lock:
+            return self._db.execute("INSERT INTO calls VALUES (NULL, ?, 0)", [ceiling]).lastrowid or 0
+
+    def close_call(self, call: int, dollars: float) -> None:
+        self._rows("UPDATE calls SET dollars = ?, settled = 1 WHERE id = ?", [dollars, call])
+
+    def _write_facts(self, facts: dict[str, Any]) -> None:
+        self._db.executemany(
+            "REPLACE INTO facts VALUES (?, ?)", [(k, json.dumps(v)) for k, v in facts.items()]
+        )
+
+    def _rows(self, query: str, values: Sequence[object] = ()) -> list[Any]:
+        with self._lock:
+            return self._db.execute(query, values).fetchall()
+
+    @contextmanager
+    def _transaction(self) -> Iterator[None]:
+        with self._lock, self._db:
+            self._db.execute("BEGIN")
+            yield
+
+
+_TABLES = {
+    TaskRow: "tasks",
+    AgentRow: "agents",
+    EditRow: "edits",
+    TrialRow: "trials",
+    ProgressRow: "progress",
+}

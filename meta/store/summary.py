@@ -1,0 +1,88 @@
+"""A run as plain data: what `show --json` prints and what the API returns."""
+
+from dataclasses import asdict
+from typing import Any
+
+from ..policies.base import EDIT_COST, History, Result
+from ..policies.counts import diagnose
+from .ledger import EditRow, ProgressRow, TrialRow
+from .pricing import unpriced_work
+from .runs import Run
+from .stored_bounds import read_bounds
+
+
+def headline(run: Run) -> dict[str, Any]:
+    """Quick, however large the run is."""
+    facts = run.ledger.facts()
+    dollars, unconfirmed = run.ledger.dollars()
+    finished = facts["stage"] == "finished"
+    pending = {
+        "result": None,
+        "summary": "no verdict yet",
+        "explanation": "The run has not reached its verdict.",
+    }
+    return {
+        "id": run.id,
+        "folder": str(run.folder),
+        "state": "finished" if finished else "running" if run.is_running else "stopped",
+        "started": facts["started"],
+        "model": facts["model"],
+        "origin": facts["origin"],
+        "settings": {
+            name: value for name, value in facts["settings"].items() if not name.endswith("base_url")
+        },
+        "seconds": facts.get("seconds", 0),
+        "dollars": None if unpriced_work(run.ledger) else dollars,
+        "unconfirmed_dollars": unconfirmed,
+        "selected": run.selected,
+        "verdict": (finished and facts.get("verdict")) or pending,
+        "ending": facts.get("ending", "") if facts["stage"] != "search" else "",
+        "promotion": facts.get("promotion", "") if finished else "",
+        "left_out": facts.get("left_out", {}),
+    }
+
+
+def summarise(run: Run) -> dict[str, Any]:
+    # Trials first: on a run in progress, every agent that they name then exists.
+    head, trials, edits, agents = headline(run), run.ledger.trials(), run.ledger.edits(), run.ledger.agents()
+    searched = [trial for trial in trials if trial.phase == "search" and trial.outcome != "unscored"]
+    parents = [agent.parent for agent in agents]
+    known, progress = read_bounds(run.ledger, parents, searched)
+    standings = dict(enumerate(known))
+    tallies = [{"train": [0.0, 0], "holdout": [0.0, 0]} for _ in agents]
+    for trial in searched:
+        tallies[trial.agent][trial.split][0] += trial.score
+        tallies[trial.agent][trial.split][1] += 1
+    births = {edit.child: edit.id for edit in edits}
+    unpriced = unpriced_work(run.ledger)
+    return head | {
+        "spent": len(searched) + EDIT_COST * len(edits),
+        "tokens": sum(trial.tokens for trial in trials) + sum(edit.tokens for edit in edits),
+        "tasks": [{"name": row.name, "family": row.family, "split": row.split} for row in run.ledger.tasks()],
+        "agents": [
+            {"id": agent.id, "parent": agent.parent, "branch": agent.branch, "edit": births.get(agent.id)}
+            | dict(zip(("score", "bound"), standings.get(agent.id, (None, None)), strict=True))
+            | tallies[agent.id]
+            for agent in agents
+        ],
+        "edits": [
+            _row(edit, "edits" in unpriced) | {"restored": edit.restored.splitlines()} for edit in edits
+        ],
+        "trials": [_row(trial, "trials" in unpriced) for trial in trials],
+        "progress": [_row(row, bool(unpriced)) for row in progress],
+        "diagnostic": _diagnostic(parents, searched),
+    }
+
+
+def _row(row: TrialRow | EditRow | ProgressRow, unpriced: bool) -> dict[str, Any]:
+    return row._asdict() | {"dollars": None if unpriced else row.dollars}
+
+
+def _diagnostic(parents: list[int | None], trials: list[TrialRow]) -> dict[str, Any] | None:
+    holdout = {trial.task: trial.split == "holdout" for trial in trials}
+    number = {task: index for index, task in enumerate(holdout)}
+    results = [Result(trial.agent, number[trial.task], trial.score) for trial in trials]
+    found = parents and diagnose(
+        History([*holdout.values()], [*number.values()], 0, parents=parents, results=results)
+    )
+    return asdict(found) if found else None
