@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from .cli.evolving import run_evolution
 from .config import load_settings
 from .errors import UserError
 from .meta.evaluate import evaluate_agent
 from .meta.events import Observer
+from .meta.evolve import run_evolution
 from .meta.solve import solve_in_folder
 
 Place = str | os.PathLike[str]

@@ -13,7 +13,7 @@ import time
 from harness import row
 from rich.console import Console
 
-from cladewright.cli.repl.screen import Screen
+from cladewright.cli.repl.view import Screen
 
 REDRAW_EVERY = 20_000
 MOST_GROWTH = 20  # for ten times the text; quadratic time would give 100

@@ -11,9 +11,8 @@ from rich.text import Text
 
 from ..meta.events import Observer, Snapshot
 from ..utils.formatting import duration, money, printable
-from . import tree
 from .output import console
-from .results import BOUND_LEGEND, plan_text
+from .results import BOUND_LEGEND, plan_text, tree_rows
 
 if TYPE_CHECKING:
     from ..meta.events import Plan
@@ -111,7 +110,7 @@ def _agents(snapshot: Snapshot, room: int) -> Table:
     ranked = sorted(range(len(standings)), key=lambda a: (a not in (0, snapshot.leader), -standings[a].bound))
     left_out = len(ranked) - room
     table = _table("Agent", "Score", "Bound", "Trials", "")
-    for agent, lead in tree.rows(snapshot.parents[: len(standings)], set(ranked[: room - (left_out > 0)])):
+    for agent, lead in tree_rows(snapshot.parents[: len(standings)], set(ranked[: room - (left_out > 0)])):
         score, bound = standings[agent]
         cells = [f"{score:.0%}", f"{bound:.0%}", str(snapshot.trials[agent])]
         leads = agent == snapshot.leader

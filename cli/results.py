@@ -1,17 +1,43 @@
-"""Plans and finished runs, as text."""
+"""Plans, lineages and finished runs, as text."""
 
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
+from ..meta.store.summary import _times, caveats
 from ..utils.formatting import cost, duration, money
-from . import tree
 from .output import say
 
 if TYPE_CHECKING:
     from ..meta.events import Plan
 
+
+MAX_LEAD = 28  # columns; deeper down, the parent is named and not drawn
 LARGE_GAIN = 0.15
 BOUND_LEGEND = "Bound: the one-sided 95% lower bound on the true score."
 STYLES = {"improved": "bold green", "worse": "bold red"}
+
+
+def tree_rows(
+    parents: Sequence[int | None], shown: Collection[int] | None = None
+) -> Iterator[tuple[int, str]]:
+    """Each agent with the branches that lead to it. The children of one not shown move up."""
+    children: dict[int | None, list[int]] = defaultdict(list)
+    anchors: list[int | None] = []
+    for agent, parent in enumerate(parents):
+        above = None if parent is None else anchors[parent]
+        visible = shown is None or agent in shown
+        anchors.append(agent if visible else above)
+        if visible:
+            children[above].append(agent)
+    waiting = [(root, "", "") for root in reversed(children[None])]
+    while waiting:
+        agent, lead, indent = waiting.pop()
+        yield agent, lead if len(lead) <= MAX_LEAD else f"{lead[:MAX_LEAD]}{parents[agent]} → "
+        for position, child in enumerate(reversed(children[agent])):
+            waiting.append(
+                (child, indent + ("├ " if position else "└ "), indent + ("│ " if position else "  "))
+            )
 
 
 def plan_text(plan: "Plan") -> str:
@@ -54,7 +80,7 @@ def plan_text(plan: "Plan") -> str:
 
 def print_tree(run: dict[str, Any]) -> None:
     agents, changes = run["agents"], {edit["child"]: edit["change"] for edit in run["edits"]}
-    rows = [(agents[number], f"{lead}{number}") for number, lead in tree.rows([a["parent"] for a in agents])]
+    rows = [(agents[number], f"{lead}{number}") for number, lead in tree_rows([a["parent"] for a in agents])]
     width = max([5, *(len(name) for _, name in rows)])
     say(f"  {'Agent':<{width}}  {'Train':>7}  {'Holdout':>7}  Score  Bound  Change", "bold")
     lines = []
@@ -83,24 +109,7 @@ def print_verdict(run: dict[str, Any]) -> None:
     say("\n".join(filter(None, lines)))
 
 
-def caveats(run: dict[str, Any]) -> list[str]:
-    """What to bear in mind beside the verdict."""
-    control, openings = run["verdict"].get("control"), run["verdict"].get("openings")
-    doubt = run["unconfirmed_dollars"]
-    lines = [
-        control and f"At equal cost: {control['result']}. {control['explanation']}",
-        openings and f"These sealed tasks have now been opened {_times(openings)}.",
-        run["ending"],
-        doubt and f"Calls that were cut off may have cost up to {money(doubt)} more.",
-    ]
-    return [line for line in lines if line]
-
-
 def _power(plan: "Plan") -> str:
     if plan.smallest_gain >= 1:
         return ", on too few families to show any gain"
     return f"; the smallest gain that they could show is about {100 * plan.smallest_gain:.0f} points"
-
-
-def _times(count: int) -> str:
-    return {1: "once", 2: "twice"}.get(count, f"{count} times")

@@ -1,22 +1,27 @@
-"""Starting a new run, or reopening one on the terms that it began with."""
+"""Starting or resuming a run, and reporting on it, for both the command and the API."""
 
+import sqlite3
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..agent.host.runtime import model_specs
 from ..config import LOCAL, Limits, Settings, load_settings
 from ..errors import UserError
 from ..eval.dataset import load_tasks
 from ..eval.task import Task
+from ..utils import interrupts
 from . import budget
 from .editor.imports import import_problem, outside_the_kit
 from .events import Observer
 from .evolution import Evolution, Refused
+from .report.page import remove_report, write_report
 from .store.agents import find_agent
 from .store.runs import Run, find_run
+from .store.summary import summarise
 
 # Results from before and after a change in any of these could not be compared.
 FIXED = ("window", "policy", "objective", "editor", "n_per_eval", "seed", *Limits.model_fields)
@@ -155,3 +160,51 @@ def _same_tasks(run: Run, tasks: list[Task]) -> list[Task]:
             f"or start a new run with --from {run.id}:best."
         )
     return [task for task in tasks if task.name in before]
+
+
+class Finished(NamedTuple):
+    summary: dict[str, Any]
+    report: Path | None  # None if it could not be written
+
+
+def run_evolution(
+    flags: dict[str, Any],
+    folders: Sequence[Path],
+    observer: Observer,
+    *,
+    origin: str | None,
+    run_dir: Path | None,
+    resume: bool,
+    quick: bool,
+) -> Finished:
+    """Start or resume a run, and carry it out."""
+    if quick:
+        flags = budget.expand_quick(flags, resume)
+    begin = resume_run if resume else start_run
+    return carry_out(begin(flags, folders, origin, run_dir, observer))
+
+
+@interrupts.unwinding_on_termination()
+def carry_out(evolution: Evolution) -> Finished:
+    """Carry out a run, and rewrite its report however it stops."""
+    replace_report = partial(_replace_report, observer=evolution.observer)
+    # A kill leaves no time to write a report, so an earlier verdict is replaced at the start.
+    evolution.on_reopened = replace_report
+    try:
+        evolution.carry_out()
+    except BaseException:
+        # A run that never began has been removed.
+        with suppress(UserError, sqlite3.Error), Run.open(evolution.run.folder) as run:
+            replace_report(run)
+        raise
+    with Run.open(evolution.run.folder) as run:
+        return Finished(summarise(run), replace_report(run))
+
+
+def _replace_report(run: Run, observer: Observer) -> Path | None:
+    try:
+        remove_report(run)
+        return write_report(run)
+    except Exception as error:  # the run's results stand, whatever becomes of its report
+        observer.warn(f"The run has no report. {error}")
+        return None

@@ -10,10 +10,10 @@ from scripted import Say, Scripted
 from selenium.webdriver import ActionChains
 from support import CURING, ROOT, cli, cli_json, evolving, make_suite, refusal, solver, turn, wait_until
 
-from cladewright.cli.report import transcripts
-from cladewright.cli.report.page import write_report
 from cladewright.config import Settings
 from cladewright.meta.evolve import opening_facts
+from cladewright.meta.report import transcripts
+from cladewright.meta.report.page import write_report
 from cladewright.meta.store.ledger import AgentRow, TrialRow
 from cladewright.meta.store.runs import Run
 from cladewright.meta.verdict import not_shown

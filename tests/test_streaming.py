@@ -6,7 +6,7 @@ import pytest
 from rich.console import Console
 
 from cladewright.cli.repl.blocks import PREVIEW_CHARACTERS, BlockBuffer
-from cladewright.cli.repl.screen import Screen
+from cladewright.cli.repl.view import Screen
 
 BLOCKS = [
     "# Title\n\n\n",

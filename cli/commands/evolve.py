@@ -38,7 +38,7 @@ def evolve(
 
     An AGENT is `seed`, `best`, RUN:N, or a folder with context.py and tools.py.
     """
-    from ..evolving import run_evolution
+    from ...meta.evolve import run_evolution
     from ..live import Display
     from ..output import print_json, say
     from ..results import print_tree, print_verdict

@@ -29,8 +29,8 @@ def race(
     An editor is `stable`, `self` or an AGENT. --budget is for each run, and the caps are for all together.
     """
     from ...meta import race as ignition
+    from ...meta.evolve import carry_out
     from ...utils.formatting import money
-    from ..evolving import carry_out
     from ..live import Display
     from ..output import print_json, say
     from ..results import STYLES

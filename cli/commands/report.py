@@ -19,9 +19,9 @@ def report(name: str | None, out: Path | None, as_json: bool) -> None:
 
     RUN is an id or a folder. Default: the latest. The run may still be going.
     """
+    from ...meta.report.page import write_report
     from ...meta.store.runs import find_run
     from ..output import print_json, say
-    from ..report.page import write_report
 
     with find_run(name) as run:
         path = write_report(run, out)

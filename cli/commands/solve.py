@@ -34,7 +34,7 @@ def solve(
     from ...meta.solve import as_data, attempt
     from ...meta.store.agents import find_agent
     from ..output import print_json, say
-    from ..repl.screen import Screen, show_agent, show_outcome, show_risks
+    from ..repl.view import Screen, show_agent, show_outcome, show_risks
 
     job, settings = _job(text, file), load_settings(**flags)
     can_ask = sys.stdin.isatty() and sys.stderr.isatty()

@@ -16,7 +16,7 @@ def undo(as_json: bool) -> None:
     from ...agent.interactive.project import distrusting
     from ...agent.interactive.user_folder import UserFolder
     from ..output import print_json, say
-    from ..repl.screen import show_undone
+    from ..repl.view import show_undone
 
     folder = UserFolder(Path.cwd(), notice=lambda text: say(text, "yellow", stderr=True))
     with distrusting(folder.path), closing(folder):

@@ -10,7 +10,7 @@ from ...errors import UserError
 from ...utils import formatting
 from ...utils.formatting import money
 from ..output import print_diff, say
-from . import screen
+from . import view
 
 KEYS = """
 Enter sends. Alt-Enter, or \\ at the end of a line, starts a new line.
@@ -35,7 +35,7 @@ def diff(desk: Desk, given: str) -> None:
 def undo(desk: Desk, given: str) -> None:
     """Take back the last turn that changed this folder."""
     undone = desk.folder.undo()
-    screen.show_undone(undone, all(past.step != undone.turn.step for past in desk.chat.turns))
+    view.show_undone(undone, all(past.step != undone.turn.step for past in desk.chat.turns))
 
 
 def check(desk: Desk, given: str) -> None:
@@ -57,7 +57,7 @@ def task(desk: Desk, given: str) -> None:
     saved = save_task(desk, int(parts[1] or 1), parts[2], parts[4] or "")
     say(f"Saved {saved.folder}" + ", with the present code as its solution" * saved.has_solution, "green")
     if saved.left_out:
-        say(f"Left out, besides ignored files: {screen.some(saved.left_out)}", "dim")
+        say(f"Left out, besides ignored files: {view.some(saved.left_out)}", "dim")
     model = ["--model", desk.model, *(["--base-url", url] if (url := desk.settings.base_url) else [])]
     tasks = ["--tasks", str(saved.folder.parent), "--tasks", str(BUNDLED)]
     say(f"To learn from it tonight:\n  {shlex.join(['cladewright', 'evolve', *model, *tasks])}")
@@ -68,7 +68,7 @@ def agent(desk: Desk, given: str) -> None:
     [seed | best | RUN:N | DIR]"""
     if given:
         desk.choose_agent(given)
-    screen.show_agent(desk)
+    view.show_agent(desk)
 
 
 def model(desk: Desk, given: str) -> None:
@@ -77,7 +77,7 @@ def model(desk: Desk, given: str) -> None:
     if given:
         say("Connecting…", "dim")
         desk.choose_model(*given.split(maxsplit=1))
-    screen.show_agent(desk)
+    view.show_agent(desk)
 
 
 def cost(desk: Desk, given: str) -> None:

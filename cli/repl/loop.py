@@ -16,7 +16,7 @@ from ...utils.formatting import cost, printable
 from ..output import say
 from . import commands
 from .prompt import open_prompt
-from .screen import Screen, show_agent, show_outcome, show_risks
+from .view import Screen, show_agent, show_outcome, show_risks
 
 DIFF_LINES = 60
 

@@ -3,6 +3,7 @@
 from dataclasses import asdict
 from typing import Any
 
+from ...utils.formatting import money
 from ..policies.base import EDIT_COST, History, Result
 from ..policies.counts import diagnose
 from .ledger import EditRow, ProgressRow, TrialRow
@@ -86,3 +87,20 @@ def _diagnostic(parents: list[int | None], trials: list[TrialRow]) -> dict[str, 
         History([*holdout.values()], [*number.values()], 0, parents=parents, results=results)
     )
     return asdict(found) if found else None
+
+
+def caveats(run: dict[str, Any]) -> list[str]:
+    """What to bear in mind beside the verdict."""
+    control, openings = run["verdict"].get("control"), run["verdict"].get("openings")
+    doubt = run["unconfirmed_dollars"]
+    lines = [
+        control and f"At equal cost: {control['result']}. {control['explanation']}",
+        openings and f"These sealed tasks have now been opened {_times(openings)}.",
+        run["ending"],
+        doubt and f"Calls that were cut off may have cost up to {money(doubt)} more.",
+    ]
+    return [line for line in lines if line]
+
+
+def _times(count: int) -> str:
+    return {1: "once", 2: "twice"}.get(count, f"{count} times")

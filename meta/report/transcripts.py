@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from markupsafe import Markup
 
-from ...meta.store.runs import Kind, Run
+from ..store.runs import Kind, Run
 
 BUNDLE_BYTES = 500_000  # before compression
 MAX_PACKED_BYTES = 40_000_000  # of all bundles; beyond it a page is slow to open

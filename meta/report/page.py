@@ -11,12 +11,11 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from ...errors import UserError
-from ...meta.store.runs import Run, runs_folder
-from ...meta.store.summary import summarise
 from ...utils.diffs import readable_diff
 from ...utils.files import write_atomically
 from ...utils.formatting import duration, money, printable
-from ..results import caveats
+from ..store.runs import Run, runs_folder
+from ..store.summary import caveats, summarise
 from .transcripts import bundles
 
 HERE = Path(__file__).parent
