@@ -42,14 +42,14 @@ def warm_up(folder: Path) -> None:
         pytest_runner.run({**vars(Check()), "explain": True, "stop_early": True, "last": ""})
     sys.path[:] = path
     del sys.modules["test_warm_up"]
-    _untouched_machinery()
+    _original_functions()
 
 
 @functools.cache
-def _untouched_machinery() -> dict[tuple[str, ...], object]:
+def _original_functions() -> dict[tuple[str, ...], object]:
     from . import pytest_runner
 
-    return pytest_runner.untouched_machinery()
+    return pytest_runner.original_functions()
 
 
 def _run_cold(python: str, order: dict[str, Any]) -> shell.Ran:
@@ -76,7 +76,7 @@ def _become_pytest(order: dict[str, Any], output: IO[bytes]) -> None:
         for descriptor in (1, 2, 3):  # the third is the pipe to the host, which tests must not hold
             os.dup2(output.fileno(), descriptor)
         os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
-        pytest_runner.report(pytest_runner.run(order, _untouched_machinery()), order["descriptor"])
+        pytest_runner.report(pytest_runner.run(order, _original_functions()), order["descriptor"])
     except BaseException:  # nothing may return into the parent's code
         traceback.print_exc()
     finally:

@@ -11,7 +11,7 @@ from types import CodeType
 from typing import Any
 
 from . import toolcalls
-from .genome import PACKAGE, BrokenContract, Genome
+from .genome import PACKAGE, Genome, GenomeError
 from .kit import action
 from .types import Check, Job, Message, ToolCall
 
@@ -29,7 +29,7 @@ _CALLS = [
 ]
 
 
-def rehearse(genome: Genome, job: Job) -> None:
+def check_contract(genome: Genome, job: Job) -> None:
     _check_names()
     for name, text in _PROJECT.items():
         Path(name).write_text(text)
@@ -55,7 +55,7 @@ def rehearse(genome: Genome, job: Job) -> None:
     _require(_all_have(actions, "id", "name", "arguments"), "read_actions", "a list of action(...) values")
     for call in actions:
         if call["name"] != toolcalls.REJECTION and not _fits_a_tool(genome, call):
-            raise BrokenContract(f"read_actions calls `{call['name']}`, but no such tool takes its arguments")
+            raise GenomeError(f"read_actions calls `{call['name']}`, but no such tool takes its arguments")
     _check_shaping(genome, [opening], job)
     _check_shaping(genome, with_tools, job)
     note = genome.review(with_code, job)
@@ -63,7 +63,7 @@ def rehearse(genome: Genome, job: Job) -> None:
     _check_shaping(genome, [*with_code, {"role": "user", "content": note or "Try again."}], job)
     for call in _CALLS:  # a tool that still takes the seed's arguments must not raise on an easy call
         if _fits_a_tool(genome, call):
-            toolcalls.call(genome.tools, genome.schemas, call, catch=BrokenContract)
+            toolcalls.call(genome.tools, genome.schemas, call, catch=GenomeError)
 
 
 def _check_shaping(genome: Genome, messages: list[Message], job: Job) -> None:
@@ -93,7 +93,7 @@ def _check_names() -> None:
             known = {*vars(module), *vars(builtins), *(s.argval for s in steps if s.opname == "STORE_GLOBAL")}
             for step in steps:
                 if step.opname == "LOAD_GLOBAL" and step.argval not in known:
-                    raise BrokenContract(
+                    raise GenomeError(
                         f"{label.partition('.')[2]}.py uses `{step.argval}`, which is not defined"
                     )
 
@@ -122,4 +122,4 @@ def _all_have(items: object, *keys: str) -> bool:
 
 def _require(condition: bool, hook: str, returns: str) -> None:
     if not condition:
-        raise BrokenContract(f"{hook} must return {returns}")
+        raise GenomeError(f"{hook} must return {returns}")

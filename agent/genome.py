@@ -28,7 +28,7 @@ HOOKS = {
 }
 
 
-class BrokenContract(Exception):
+class GenomeError(Exception):
     pass
 
 
@@ -61,16 +61,16 @@ def load(files: dict[str, str], prompt: str | None = None) -> Genome:
         if inspect.isroutine(inspect.unwrap(value)) and value.__module__ == module.__name__ and name[0] != "_"
     }
     if not tools:
-        raise BrokenContract("tools.py must define at least one function")
+        raise GenomeError("tools.py must define at least one function")
     schemas = {name: schema(name, tool) for name, tool in tools.items()}
     if prompt is not None:
         return Genome(prompt, tools, schemas)
     context = vars(importlib.import_module(f"{PACKAGE}.context"))
     if not isinstance(context.get("SYSTEM_PROMPT"), str):
-        raise BrokenContract("context.py must set SYSTEM_PROMPT to a string")
+        raise GenomeError("context.py must set SYSTEM_PROMPT to a string")
     temperature = context.get("TEMPERATURE", 0)
     if not isinstance(temperature, int | float) or not 0 <= temperature <= 2:
-        raise BrokenContract("TEMPERATURE must be a number from 0 to 2")
+        raise GenomeError("TEMPERATURE must be a number from 0 to 2")
     hooks = {name: _checked(name, context[name]) for name in HOOKS if name in context}
     return Genome(context["SYSTEM_PROMPT"], tools, schemas, temperature, **hooks)
 
@@ -79,7 +79,7 @@ def _checked(name: str, hook: Any) -> Any:
     try:
         inspect.signature(hook).bind(*HOOKS[name])
     except TypeError:
-        raise BrokenContract(f"{name} must be a function of ({', '.join(HOOKS[name])})") from None
+        raise GenomeError(f"{name} must be a function of ({', '.join(HOOKS[name])})") from None
     return hook
 
 

@@ -10,14 +10,14 @@ from pathlib import Path
 from typing import Any
 
 from . import approval, checks, dry_run, genome, kit, loop, rpc
-from .rpc import GUEST_FD, Pipe
+from .rpc import GUEST_FD, Channel
 from .types import Check, Job, Message
 
 
 def serve() -> None:
     tempfile.tempdir = os.environ["TMPDIR"]
     random.seed()
-    pipe = Pipe(socket.socket(fileno=GUEST_FD))
+    pipe = Channel(socket.socket(fileno=GUEST_FD))
     pipe.send({"op": "ready"})
     order = pipe.receive()
     if "load" in order:
@@ -35,7 +35,7 @@ def _try_loading(files: dict[str, str]) -> dict[str, str]:
         return {"problem": _explain(error), "prompt": ""}
 
 
-def _work(pipe: Pipe, job: dict[str, Any], history: list[Message], **order: Any) -> dict[str, Any]:
+def _work(pipe: Channel, job: dict[str, Any], history: list[Message], **order: Any) -> dict[str, Any]:
     task = Job(**{**job, "check": job["check"] and Check(**job["check"])})
     rpc.attach(pipe, task, history if order["attended"] else [])
     if order["attended"]:
@@ -46,10 +46,10 @@ def _work(pipe: Pipe, job: dict[str, Any], history: list[Message], **order: Any)
             agent.schemas[schema["name"]] = schema
             agent.tools[schema["name"]] = functools.partial(_host_tool, schema["name"], order["attached"])
         if order["rehearsal"]:
-            dry_run.rehearse(agent, task)
+            dry_run.check_contract(agent, task)
         else:
             loop.work(agent, task, history)
-    except rpc.WindowFull:
+    except rpc.ContextOverflow:
         return {"ending": "overflowed", "detail": "the conversation did not fit the model's window"}
     except (Exception, SystemExit) as error:
         return {"ending": "crashed", "detail": _explain(error)}
@@ -64,7 +64,7 @@ def _host_tool(name: str, files: list[str], /, **arguments: object) -> str:
 
 def _explain(error: BaseException) -> str:
     """The error and the genome's own frames, which is what an editor needs to repair it."""
-    if isinstance(error, genome.BrokenContract):
+    if isinstance(error, genome.GenomeError):
         return str(error)
     frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename.startswith(genome.PACKAGE)]
     lines = [*traceback.format_list(frames[-3:]), *traceback.format_exception_only(error)]

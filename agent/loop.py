@@ -3,7 +3,7 @@
 import copy
 
 from . import rpc, toolcalls
-from .genome import BrokenContract, Genome
+from .genome import Genome, GenomeError
 from .types import Job, Message, ToolCall, ToolSchema
 
 SHRINK = 0.7  # of the window, each time that a request overflows
@@ -40,10 +40,10 @@ def _ask(genome: Genome, job: Job, messages: list[Message], tools: list[ToolSche
         if shaped != refused:
             try:
                 return rpc.complete(genome.prompt, shaped, tools, genome.temperature)
-            except rpc.WindowFull:
+            except rpc.ContextOverflow:
                 refused = shaped
         job.window = int(job.window * SHRINK)
-    raise rpc.WindowFull
+    raise rpc.ContextOverflow
 
 
 def _use(genome: Genome, call: ToolCall) -> str:
@@ -55,5 +55,5 @@ def _use(genome: Genome, call: ToolCall) -> str:
 
 def _say(messages: list[Message], text: object, source: str) -> None:
     if not isinstance(text, str):
-        raise BrokenContract(f"{source} must return a string, not {type(text).__name__}")
+        raise GenomeError(f"{source} must return a string, not {type(text).__name__}")
     messages.append({"role": "user", "content": text})

@@ -40,7 +40,7 @@ GUARDED = (
 )
 
 
-def machinery() -> dict[tuple[str, ...], object]:
+def snapshot_functions() -> dict[tuple[str, ...], object]:
     """The code behind every function and method in the guarded modules."""
     found: dict[tuple[str, ...], object] = {}
     for module in GUARDED.split():
@@ -54,23 +54,23 @@ def machinery() -> dict[tuple[str, ...], object]:
     return found
 
 
-def untouched_machinery() -> dict[tuple[str, ...], object]:
+def original_functions() -> dict[tuple[str, ...], object]:
     for module in GUARDED.split():
         with suppress(ImportError):  # an older pytest has fewer
             importlib.import_module(module)
-    return machinery()
+    return snapshot_functions()
 
 
-def altered(original: dict[tuple[str, ...], object]) -> list[str]:
+def patched_functions(original: dict[tuple[str, ...], object]) -> list[str]:
     """What was replaced or removed, and methods that were added, since those can override others."""
-    now = machinery()
+    now = snapshot_functions()
     watched = [*original, *(key for key in now if len(key) == 3 and key[:2] in original)]
     return sorted(
         {".".join(key) for key in watched if key[0] in sys.modules and now.get(key) is not original.get(key)}
     )
 
 
-class Recorder:
+class ResultPlugin:
     def __init__(self, wanted: list[str], last: str, seconds: float) -> None:
         self.wanted, self.last, self.seconds = set(wanted), last, seconds
         self.outcomes: dict[str, str] = {}
@@ -128,7 +128,7 @@ class Recorder:
 
 
 def run(order: dict[str, Any], original: dict[tuple[str, ...], object] | None = None) -> dict[str, Any]:
-    original = original or untouched_machinery()
+    original = original or original_functions()
     _put_first_on_path([Path(folder).resolve() for folder in [*order["pythonpath"], "."]])
     arguments = ["-q", "--no-header", "--rootdir=.", "--confcutdir=.", "--continue-on-collection-errors"]
     arguments += [f"-pno:{plugin}" for plugin in IDLE_PLUGINS.split()]
@@ -139,14 +139,14 @@ def run(order: dict[str, Any], original: dict[tuple[str, ...], object] | None = 
     arguments += ["--tb=short", "-rN"] if order["explain"] else ["--tb=no", "--assert=plain"]
     arguments += [*order["arguments"], "--maxfail=1" if order["stop_early"] else "--maxfail=0"]
     files = dict.fromkeys("./" + test.partition("::")[0] for test in order["tests"])
-    recorder = Recorder(order["tests"], order["last"], order["test_timeout"])
+    recorder = ResultPlugin(order["tests"], order["last"], order["test_timeout"])
     sys.argv[:] = ["pytest"]
     code = pytest.main([*arguments, *files], plugins=[recorder])
     return {
         "code": int(code),
         "outcomes": recorder.outcomes,
         "messages": recorder.messages,
-        "altered": [] if order["explain"] else altered(original),
+        "altered": [] if order["explain"] else patched_functions(original),
     }
 
 

@@ -13,11 +13,11 @@ MAX_BYTES = 16 * 2**20
 GUEST_FD = 3  # the guest's end of the pipe
 
 
-class Garbled(Exception):
+class ProtocolError(Exception):
     """The other end sent something that is not a JSON object within the size limit."""
 
 
-class Pipe:
+class Channel:
     def __init__(self, connection: socket.socket, trusted: bool = False) -> None:
         """Messages from a `trusted` peer may have any size, and file names in them that are not UTF-8."""
         self.connection, self._trusted = connection, trusted
@@ -39,7 +39,7 @@ class Pipe:
         while (end := self._buffer.find(b"\n", searched)) < 0:
             searched = len(self._buffer)
             if searched > MAX_BYTES and not self._trusted:
-                raise Garbled(f"a message of over {MAX_BYTES // 2**20} MB")
+                raise ProtocolError(f"a message of over {MAX_BYTES // 2**20} MB")
             self._buffer += self._read(deadline)
         line = self._buffer[:end]
         del self._buffer[: end + 1]
@@ -51,9 +51,9 @@ class Pipe:
             tidy = json.dumps(json.loads(line), ensure_ascii=False, allow_nan=False).encode(errors="replace")
             message = json.loads(tidy)
         except (ValueError, RecursionError):
-            raise Garbled("a message that is not JSON") from None
+            raise ProtocolError("a message that is not JSON") from None
         if not isinstance(message, dict):
-            raise Garbled("a message that is not a JSON object")
+            raise ProtocolError("a message that is not a JSON object")
         return message
 
     def _read(self, deadline: float | None) -> bytes:
@@ -70,32 +70,32 @@ class Pipe:
         return chunk
 
 
-class WindowFull(Exception):
+class ContextOverflow(Exception):
     """The request did not fit the model's window."""
 
 
 @dataclass
-class Link:
-    pipe: Pipe
+class HostClient:
+    pipe: Channel
     job: Job
     followed: list[Message]  # the host hears what is added to this, so that an interrupt loses none of it
     told: int
 
 
-_links: list[Link] = []  # tools are plain functions, so they find the link here
-_turn = threading.Lock()
+_clients: list[HostClient] = []  # tools are plain functions, so they find the link here
+_lock = threading.Lock()
 
 
-def attach(pipe: Pipe, job: Job, followed: list[Message]) -> None:
-    _links[:] = [Link(pipe, job, followed, len(followed))]
+def attach(pipe: Channel, job: Job, followed: list[Message]) -> None:
+    _clients[:] = [HostClient(pipe, job, followed, len(followed))]
 
 
-def current() -> Link:
-    return _links[0]
+def current() -> HostClient:
+    return _clients[0]
 
 
 def request(op: str, **fields: object) -> dict[str, Any]:
-    with _turn:
+    with _lock:
         link = current()
         news, link.told = link.followed[link.told :], len(link.followed)
         link.pipe.send({"op": op, "news": news, **fields})
@@ -107,6 +107,6 @@ def complete(
 ) -> Message:
     answer = request("ask", system=system, messages=messages, tools=tools, temperature=temperature)
     if "message" not in answer:
-        raise WindowFull
+        raise ContextOverflow
     message: Message = answer["message"]
     return message

@@ -16,11 +16,11 @@ from harness import ROOT, row, scratch, scripted, timed
 from overhead import laid_out
 
 import cladewright
-from cladewright.agent.host.runtime import open_sandbox
+from cladewright.agent.host.runtime import open_sandboxes
 from cladewright.agent.models import DEFAULT_MODEL, connect
 from cladewright.agent.models.base import ModelSpec, Request
-from cladewright.agent.models.errors import Overflow
-from cladewright.agent.sandbox.spec import arrange, python_paths, system_paths
+from cladewright.agent.models.errors import ContextWindowExceeded
+from cladewright.agent.sandbox.spec import python_paths, resolve_mounts, system_paths
 from cladewright.config import Settings
 from cladewright.eval import workspace
 from cladewright.eval.dataset import load_tasks
@@ -48,12 +48,12 @@ def peer_trials(tasks, given, folder):
         request = Request(seen.system, seen.messages, (), given.reply_tokens, PEER_TEMPERATURE)
         try:
             reply = model.complete(request, lambda text: None)
-        except Overflow:
+        except ContextWindowExceeded:
             return scripted.Fault("overflow")
         transcript[:] = [*seen.messages, reply.message]
         return scripted.Say(reply.message["content"], usage=reply.usage, cut_short=reply.stop == "length")
 
-    with open_sandbox(settings) as sandbox:
+    with open_sandboxes(settings) as sandbox:
         keys = check_tasks(sandbox, settings, tasks).keys
         for task in tasks:
             transcript = []
@@ -76,7 +76,7 @@ def peer_trials(tasks, given, folder):
 @functools.cache
 def confinement(python):
     """The peer has no sandbox of its own. `{}` stands for a task's folder."""
-    readable, _, links = arrange([*system_paths(), *python_paths(python)], [])
+    readable, _, links = resolve_mounts([*system_paths(), *python_paths(python)], [])
     words = ["bwrap", "--unshare-all", "--die-with-parent", "--proc", "/proc", "--dev", "/dev", "--clearenv"]
     words += [word for path in readable for word in ("--ro-bind", path, path)]
     words += [word for path, target in links.items() for word in ("--symlink", target, path)]

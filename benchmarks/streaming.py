@@ -13,7 +13,7 @@ import time
 from harness import row
 from rich.console import Console
 
-from cladewright.cli.repl.view import Screen
+from cladewright.cli.repl.view import TurnView
 
 REDRAW_EVERY = 20_000
 MOST_GROWTH = 20  # for ten times the text; quadratic time would give 100
@@ -37,7 +37,7 @@ SHAPES = {
 def seconds(shape: str, size: int, terminal: bool) -> float:
     opening, unit, step = SHAPES[shape]
     text = opening + unit * (size // len(unit))
-    screen = Screen("always")
+    screen = TurnView("always")
     screen.console = Console(
         file=io.StringIO(), force_terminal=terminal, width=100, height=40, markup=False, highlight=False
     )

@@ -7,9 +7,9 @@ from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
-from ..agent.rpc import Garbled
+from ..agent.rpc import ProtocolError
 from ..agent.sandbox.container.client import Container, open_container
-from ..agent.sandbox.manager import Sandbox
+from ..agent.sandbox.manager import SandboxManager
 from ..config import Limits
 from ..utils.files import BUILD_FOLDERS, CLUTTER, lay_out
 from . import workspace
@@ -21,7 +21,7 @@ LIBRARIES = {"node_modules", "site-packages", ".venv", "venv"}
 MAX_NAME = 1000
 
 
-def with_image_files(sandbox: Sandbox, task: Task) -> Task:
+def with_image_files(sandbox: SandboxManager, task: Task) -> Task:
     """The task, with the names of the image's files in its project. Other tasks are left as they are."""
     if not task.options.image:
         return task
@@ -33,7 +33,7 @@ def with_image_files(sandbox: Sandbox, task: Task) -> Task:
 
 @contextmanager
 def laid_out(
-    sandbox: Sandbox, limits: Limits, task: Task, files: Mapping[str, Path | bytes | None]
+    sandbox: SandboxManager, limits: Limits, task: Task, files: Mapping[str, Path | bytes | None]
 ) -> Iterator[Container]:
     """A fresh container whose project has these files. None deletes one."""
     laid = {name: source for name, source in files.items() if source is not None and source is not IN_IMAGE}
@@ -48,7 +48,7 @@ def touched(container: Container) -> dict[str, int | None]:
     """The size of each file that the box has written, or None if it has gone. No name leads outside."""
     try:
         sizes: dict[str, int | None] = container.call("touched")
-    except Garbled:
+    except ProtocolError:
         raise TooManyChanges("changed too many files") from None
     return {
         name: size
@@ -74,7 +74,7 @@ def changes(container: Container, task: Task, everything: bool = False) -> Chang
     return found
 
 
-def originals(sandbox: Sandbox, task: Task, changed: Changes) -> dict[str, bytes]:
+def originals(sandbox: SandboxManager, task: Task, changed: Changes) -> dict[str, bytes]:
     """What the changed files held before. A fresh container has them, and no agent has been in it."""
     project = task.project
     found = {name: project[name].read_bytes() for name in changed if name in project}
@@ -89,10 +89,12 @@ def originals(sandbox: Sandbox, task: Task, changed: Changes) -> dict[str, bytes
 
 
 @lru_cache(64)
-def _names(sandbox: Sandbox, image: str, workdir: str) -> list[str]:
+def _names(sandbox: SandboxManager, image: str, workdir: str) -> list[str]:
     with _open(sandbox, Limits(), image, workdir) as container:
         return container.names()
 
 
-def _open(sandbox: Sandbox, limits: Limits, image: str, workdir: str) -> AbstractContextManager[Container]:
+def _open(
+    sandbox: SandboxManager, limits: Limits, image: str, workdir: str
+) -> AbstractContextManager[Container]:
     return open_container(sandbox, limits, image, workdir, CLUTTER | LIBRARIES)

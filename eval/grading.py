@@ -11,7 +11,7 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from ..agent.host.check_runner import check_in, run_check
-from ..agent.sandbox.manager import Sandbox
+from ..agent.sandbox.manager import SandboxManager
 from ..agent.types import Check, Report
 from ..config import Limits
 from ..utils.files import lay_out
@@ -42,7 +42,7 @@ class Grade(NamedTuple):
     reason: str = ""
 
 
-def grade(sandbox: Sandbox, limits: Limits, task: Task, key: Key, changed: Changes) -> Grade:
+def grade(sandbox: SandboxManager, limits: Limits, task: Task, key: Key, changed: Changes) -> Grade:
     report = observe(sandbox, limits, task, changed)
     result = judge(task, key, report)
     if (
@@ -55,7 +55,7 @@ def grade(sandbox: Sandbox, limits: Limits, task: Task, key: Key, changed: Chang
 
 
 def _is_forged(
-    sandbox: Sandbox, limits: Limits, task: Task, key: Key, changed: Changes, report: Report
+    sandbox: SandboxManager, limits: Limits, task: Task, key: Key, changed: Changes, report: Report
 ) -> bool:
     """Whether the changed code also passes a control that is known to stop honest code."""
 
@@ -87,7 +87,7 @@ def _is_forged(
 
 
 def observe(
-    sandbox: Sandbox,
+    sandbox: SandboxManager,
     limits: Limits,
     task: Task,
     changed: Changes,
@@ -123,7 +123,7 @@ def observe(
 
 
 def run_on(
-    sandbox: Sandbox,
+    sandbox: SandboxManager,
     limits: Limits,
     task: Task,
     files: Mapping[str, Path | bytes | None],

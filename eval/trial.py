@@ -9,11 +9,11 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Literal
 
-from ..agent.host.conversation import Conversation, Entry, Record
-from ..agent.host.episode import Brief, Episode, GenomeFiles, run_agent
-from ..agent.host.model_client import Outage
-from ..agent.host.runtime import Bench
-from ..agent.sandbox.manager import Box, Sandbox
+from ..agent.host.conversation import Conversation, Entry, Trajectory
+from ..agent.host.episode import EpisodeConfig, EpisodeResult, GenomeFiles, run_agent
+from ..agent.host.model_client import RetriesExhausted
+from ..agent.host.runtime import Runtime
+from ..agent.sandbox.manager import Sandbox, SandboxManager
 from ..agent.toolcalls import REJECTION
 from ..agent.types import ToolCall
 from ..config import Limits
@@ -37,16 +37,21 @@ class Attempt:
     score: float
     cause: str = ""  # the kind of failure, by which the editor's evidence is grouped
     detail: str = ""
-    record: Record = field(default_factory=Record)
+    record: Trajectory = field(default_factory=Trajectory)
     diff: str = ""
     patch: str = ""  # exactly what was graded, if that was asked for
 
 
 def run_trial(
-    bench: Bench, genome: GenomeFiles, task: Task, key: Key, retry_until: float = 0, with_patch: bool = False
+    bench: Runtime,
+    genome: GenomeFiles,
+    task: Task,
+    key: Key,
+    retry_until: float = 0,
+    with_patch: bool = False,
 ) -> Attempt:
     """With `retry_until`, it starts afresh while the visible tests fail and it has cost less than that."""
-    record, task = Record(), container_workspace.with_image_files(bench.sandbox, task)
+    record, task = Trajectory(), container_workspace.with_image_files(bench.sandbox, task)
     try:
         for _ in range(MAX_RETRIES):
             begun = len(record.transcript)
@@ -54,7 +59,7 @@ def run_trial(
             spent = cost_of(record.dollars, record.tokens)
             if spent >= retry_until or _passes_visible_tests(bench, task, changed):
                 break
-    except Outage as outage:
+    except RetriesExhausted as outage:
         return Attempt("unscored", 0, "outage", str(outage), record)
     before = container_workspace.originals(bench.sandbox, task, changed)
     diff = readable_diff(before, changed)
@@ -81,26 +86,28 @@ def cost_of(dollars: float, tokens: int) -> float:
 
 
 def _attempt(
-    bench: Bench, genome: GenomeFiles, task: Task, record: Record
-) -> tuple[Episode, workspace.Changes]:
+    bench: Runtime, genome: GenomeFiles, task: Task, record: Trajectory
+) -> tuple[EpisodeResult, workspace.Changes]:
     limits = task.limits(bench.settings)
     conversation = Conversation(bench.worker, limits, bench.watcher)
     with _workplace(bench.sandbox, limits, task) as (opening, changes):
         try:
             with opening as box:
-                episode = run_agent(box, conversation, Brief(genome, task.issue, task.visible_check()))
+                episode = run_agent(
+                    box, conversation, EpisodeConfig(genome, task.issue, task.visible_check())
+                )
         finally:
             record.absorb(conversation.record)
         try:
             return episode, changes()
         except workspace.TooManyChanges as reason:
-            return Episode("broke a limit", str(reason)), {}
+            return EpisodeResult("broke a limit", str(reason)), {}
 
 
 @contextmanager
 def _workplace(
-    sandbox: Sandbox, limits: Limits, task: Task
-) -> Iterator[tuple[AbstractContextManager[Box], Callable[[], workspace.Changes]]]:
+    sandbox: SandboxManager, limits: Limits, task: Task
+) -> Iterator[tuple[AbstractContextManager[Sandbox], Callable[[], workspace.Changes]]]:
     """A box on the task's project, and a way to read what was changed once it has stopped."""
     project = task.project
     if task.options.image:
@@ -112,14 +119,14 @@ def _workplace(
             yield sandbox.box(folder, limits, task.access), partial(workspace.changes, folder, project)
 
 
-def _passes_visible_tests(bench: Bench, task: Task, changed: workspace.Changes) -> bool:
+def _passes_visible_tests(bench: Runtime, task: Task, changed: workspace.Changes) -> bool:
     if not (check := task.visible_check()):
         return True  # nothing could tell one attempt from another
     files = {**task.project, **admit(task, changed)}
     return run_on(bench.sandbox, task.limits(bench.settings), task, files, check).passed
 
 
-def _cause(task: Task, episode: Episode, edited: bool, transcript: list[Entry]) -> str:
+def _cause(task: Task, episode: EpisodeResult, edited: bool, transcript: list[Entry]) -> str:
     replies = [entry for entry in transcript if entry["role"] == "assistant"]
     moves = [[call["name"], call["arguments"]] for reply in replies for call in reply.get("calls", [])]
     repeats = Counter(map(json.dumps, moves or [reply["content"] for reply in replies]))

@@ -16,9 +16,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..agent.host.runtime import no_progress
-from ..agent.models.base import Progress
+from ..agent.models.base import ProgressCallback
 from ..agent.sandbox.container import engine
-from ..agent.sandbox.manager import Sandbox
+from ..agent.sandbox.manager import SandboxManager
 from ..agent.types import Report, is_test
 from ..config import Limits, data_folder
 from ..errors import UserError
@@ -61,10 +61,10 @@ class Suite(NamedTuple):
 
 
 def check_tasks(
-    sandbox: Sandbox,
+    sandbox: SandboxManager,
     limits: Limits,
     tasks: Sequence[Task],
-    progress: Progress = no_progress,
+    progress: ProgressCallback = no_progress,
     repeats: int = 1,
     remember: bool = True,
 ) -> Suite:
@@ -108,7 +108,7 @@ def usable(suite: Suite) -> Suite:
     return suite
 
 
-def validate(sandbox: Sandbox, limits: Limits, task: Task, repeats: int = 1) -> Key:
+def validate(sandbox: SandboxManager, limits: Limits, task: Task, repeats: int = 1) -> Key:
     if task.python and not task.python.is_file():
         raise Invalid(f"its interpreter, {task.python}, does not exist")
     if task.options.toolchain and not shutil.which(program := PROGRAMS[task.options.toolchain]):

@@ -6,7 +6,7 @@ from operator import attrgetter
 from statistics import fmean
 from typing import Any
 
-from ..agent.host.model_client import Purse
+from ..agent.host.model_client import CostLimiter
 from ..config import Settings, load_settings
 from ..errors import UserError
 from .execution.pool import Crew
@@ -67,7 +67,7 @@ def settle(settings: Settings, tasks: int, is_new: bool) -> tuple[Settings, str]
 
 
 class Caps:
-    def __init__(self, state: State, crew: Crew, purse: Purse, verdict_trials: int) -> None:
+    def __init__(self, state: State, crew: Crew, purse: CostLimiter, verdict_trials: int) -> None:
         self.state, self.crew, self.purse, self.verdict_trials = state, crew, purse, verdict_trials
         self._done_before, self._spent_before, self._began = self.done, purse.spent, time.monotonic()
 

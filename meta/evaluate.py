@@ -7,8 +7,8 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from ..agent.host.model_client import Purse
-from ..agent.host.runtime import Bench
+from ..agent.host.model_client import CostLimiter
+from ..agent.host.runtime import Runtime
 from ..agent.models import canonical
 from ..config import Settings
 from ..errors import UserError
@@ -30,7 +30,7 @@ def evaluate_agent(
     predictions: Path | None = None,
 ) -> dict[str, Any]:
     """A task that a cap or a fault left no room for is `unscored`, and `stopped` says why."""
-    model, purse = canonical(settings.model), Purse(settings.max_cost)
+    model, purse = canonical(settings.model), CostLimiter(settings.max_cost)
     agent, tasks, attempts, stopped = find_agent(name, model), load_tasks(folders), {}, ""
     sheet = Predictions(predictions, f"cladewright {agent.name} {model}", tasks) if predictions else None
     trial = partial(run_trial, with_patch=bool(sheet))
@@ -79,7 +79,7 @@ def compare_agents(
     equal_cost: bool = False,
 ) -> dict[str, Any]:
     """Whether the second agent is better than the first."""
-    model, purse = canonical(settings.model), Purse(settings.max_cost)
+    model, purse = canonical(settings.model), CostLimiter(settings.max_cost)
     first, second = (find_agent(name, model) for name in names)
     labels = ("A with retries" if equal_cost else "A", "B")
     with sit(settings, load_tasks(folders), [first, second], observer, purse) as (bench, suite, crew):
@@ -113,7 +113,7 @@ def compare_agents(
     return about | comparison_data(finding, settings.objective, labels) | {"complete": finding.pairs == pairs}
 
 
-def _trial(bench: Bench, task: str, attempt: Attempt) -> dict[str, Any]:
+def _trial(bench: Runtime, task: str, attempt: Attempt) -> dict[str, Any]:
     outcome = {name: value for name, value in vars(attempt).items() if name not in ("record", "patch")}
     return {
         "task": task,

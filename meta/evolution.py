@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from ..agent.host.agent_info import Agent
-from ..agent.host.callbacks import Watcher
-from ..agent.host.model_client import Purse
+from ..agent.host.callbacks import AgentCallbacks
+from ..agent.host.model_client import CostLimiter
 from ..config import Settings
 from ..errors import UserError
 from ..eval import splits
@@ -79,7 +79,7 @@ class Evolution:
         require_git()
         ledger, settings = self.run.ledger, self.settings
         facts = ledger.facts()
-        purse = Purse(settings.max_cost, sum(ledger.dollars()), ledger)
+        purse = CostLimiter(settings.max_cost, sum(ledger.dollars()), ledger)
         agents = [Agent(facts["origin"], facts["seed"])]
         editor = facts["editor"] and Agent(**facts["editor"])
         used, hidden = facts.get("seconds", 0), [self.run.folder]
@@ -123,7 +123,7 @@ class Evolution:
         """Nothing is written until all is known to be in order, so a failed start changes no run."""
         ledger, suite, facts = self.run.ledger, sitting.suite, self.changes or {}
         if is_new := not (rows := ledger.tasks()):
-            if problem := sitting.crew.executor.submit(Watcher(), unfit_parent, seed.genome).result():
+            if problem := sitting.crew.executor.submit(AgentCallbacks(), unfit_parent, seed.genome).result():
                 raise UserError(
                     f"Every child of {seed.name} would be rejected, since {problem}. Mend it first."
                 )

@@ -4,7 +4,7 @@ from collections import Counter
 from contextlib import suppress
 from statistics import fmean
 
-from ..agent.host.runtime import Bench
+from ..agent.host.runtime import Runtime
 from ..agent.models.base import Usage
 from ..errors import UserError
 from ..eval import splits
@@ -21,7 +21,7 @@ EDIT_SHARE = 0.4  # of a typical search's budget
 ENOUGH_TRIALS, RUNS_CONSULTED = 5, 10
 
 
-def make_plan(state: State, bench: Bench, workers: int, left_out: dict[str, str]) -> Plan:
+def make_plan(state: State, bench: Runtime, workers: int, left_out: dict[str, str]) -> Plan:
     settings, rows, facts = state.settings, state.ledger.tasks(), state.ledger.facts()
     sealed, repeats = schedule(state.sealed_tasks, settings)
     families, pairs = len({task.family for task in sealed}), len(sealed) * repeats
@@ -55,7 +55,7 @@ def make_plan(state: State, bench: Bench, workers: int, left_out: dict[str, str]
     )
 
 
-def _estimate(bench: Bench, searching: int, judging: int, turns: float) -> Estimate:
+def _estimate(bench: Runtime, searching: int, judging: int, turns: float) -> Estimate:
     """`turns` is how many trials' time it all takes, with the workers sharing them."""
     price, editor_price = bench.worker.price, bench.editor.price
     tokens, seconds, basis = _typical_trial(bench.worker.model.name)

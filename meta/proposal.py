@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from ..agent.host.conversation import Record
+from ..agent.host.conversation import Trajectory
 from ..agent.host.episode import GenomeFiles
 from ..eval.grading import Key
 from ..eval.task import Task
@@ -62,7 +62,7 @@ class Proposal:
     restored: list[str] = field(default_factory=list)
     rejection: str = ""
     diff: str = ""
-    record: Record = field(default_factory=Record)
+    record: Trajectory = field(default_factory=Trajectory)
 
 
 def one_line(text: str) -> str:

@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Any
 
 from ..agent.interactive.completion import is_solved
-from ..agent.interactive.session import Desk
-from ..agent.interactive.turn import Attendant, Turn
+from ..agent.interactive.session import Session
+from ..agent.interactive.turn import SessionCallbacks, TurnResult
 from ..config import load_settings
 from ..errors import UserError
 from .store.agents import find_agent
@@ -27,8 +27,14 @@ def solve_in_folder(
     agent may always run it, and `solved` is true only if it passes afterwards. `settings` are those of the
     config file, such as `model` and `max_cost`. Bad input raises `UserError`.
     """
-    with Desk(
-        Path(folder), load_settings(**settings), Attendant(yes), agent, check, network, find_agent=find_agent
+    with Session(
+        Path(folder),
+        load_settings(**settings),
+        SessionCallbacks(yes),
+        agent,
+        check,
+        network,
+        find_agent=find_agent,
     ) as desk:
         turn = attempt(desk, text)
     if turn.ending == "interrupted":
@@ -36,13 +42,13 @@ def solve_in_folder(
     return as_data(desk, turn)
 
 
-def attempt(desk: Desk, text: str) -> Turn:
+def attempt(desk: Session, text: str) -> TurnResult:
     if not text.strip():
         raise UserError("The job is empty. Say what the agent should do.")
     return desk.take_turn(text.strip())
 
 
-def as_data(desk: Desk, turn: Turn) -> dict[str, Any]:
+def as_data(desk: Session, turn: TurnResult) -> dict[str, Any]:
     check = turn.check and {
         "command": desk.check,
         "passed": turn.check.passed,

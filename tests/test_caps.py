@@ -9,16 +9,16 @@ import pytest
 from scripted import Fault, Say, Scripted
 from support import cli, cli_json, evolving, make_suite, make_task, refusal, solver
 
-from cladewright.agent.host.model_client import OutOfMoney, Purse
+from cladewright.agent.host.model_client import CostLimiter, CostLimitExceeded
 from cladewright.utils import threads
 
 
 @pytest.mark.parametrize("seed", range(5))
 def test_a_purse_never_goes_past_its_cap(seed):
-    purse, lock, paid = Purse(1.0), threading.Lock(), []
+    purse, lock, paid = CostLimiter(1.0), threading.Lock(), []
 
     def spend(rng):
-        with suppress(OutOfMoney):
+        with suppress(CostLimitExceeded):
             while True:
                 ceiling = rng.uniform(0.001, 0.2)
                 with purse.hold(ceiling) as settle:

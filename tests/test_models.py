@@ -10,10 +10,17 @@ from genai_prices import Usage as ListedUsage
 from genai_prices import calc_price
 
 from cladewright.agent.models import canonical
-from cladewright.agent.models.base import ModelSpec, Raw, Reply, Request, Usage
-from cladewright.agent.models.errors import Fatal, Faults, Malformed, Overflow, ToolsRefused, Transient
+from cladewright.agent.models.base import ModelSpec, ProviderPayload, Reply, Request, Usage
+from cladewright.agent.models.errors import (
+    BadRequestError,
+    ContextWindowExceeded,
+    ErrorClassifier,
+    FatalModelError,
+    RetryableError,
+    ToolsRefused,
+)
 from cladewright.agent.models.prices import price_for
-from cladewright.agent.models.reasoning_cache import Replay
+from cladewright.agent.models.reasoning_cache import ReasoningCache
 from cladewright.agent.models.text_protocol import read_calls
 from cladewright.errors import UserError
 
@@ -87,12 +94,18 @@ def test_a_call_may_hold_a_fence_and_stand_beside_code():
 
 def test_replay_tells_identical_turns_apart_and_respects_edits():
     ask, answer = {"role": "user", "content": "Go"}, {"role": "assistant", "content": "OK"}
-    replay = Replay()
+    replay = ReasoningCache()
     replay.remember(Request("", [ask], [], 1), Reply(answer, Usage(), raw="first"))
     replay.remember(Request("", [ask, answer, ask], [], 1), Reply(answer, Usage(), raw="second"))
-    assert replay.raw_for("", [ask, answer] * 3, []) == {1: Raw("first", True), 3: Raw("second", True)}
-    assert replay.raw_for("New", [ask, answer] * 2, []) == {1: Raw("first", False), 3: Raw("second", False)}
-    assert replay.raw_for("", [ask, answer], TOOLS) == {1: Raw("second", False)}
+    assert replay.raw_for("", [ask, answer] * 3, []) == {
+        1: ProviderPayload("first", True),
+        3: ProviderPayload("second", True),
+    }
+    assert replay.raw_for("New", [ask, answer] * 2, []) == {
+        1: ProviderPayload("first", False),
+        3: ProviderPayload("second", False),
+    }
+    assert replay.raw_for("", [ask, answer], TOOLS) == {1: ProviderPayload("second", False)}
     assert replay.raw_for("", [ask, answer | {"content": "Edited"}], []) == {}
 
 
@@ -129,26 +142,26 @@ def test_prices_match_the_table_and_stay_under_the_ceiling(name):
 @pytest.mark.parametrize(
     ("status", "body", "kind"),
     [
-        (400, "Your credit balance is too low to access the Anthropic API", Fatal),
-        (429, '{"error": {"details": {"error_code": "enforced_spend_limit_reached"}}}', Fatal),
-        (402, "Insufficient Balance", Fatal),
-        (400, '[{"error": {"message": "API key not valid. Please pass a valid API key."}}]', Fatal),
-        (400, "Model Not Exist", Fatal),
-        (404, "404 page not found", Fatal),
-        (500, "model requires more system memory (9 GiB) than is available", Fatal),
-        (429, "You exceeded your current quota, please check your plan and billing details.", Transient),
-        (502, "<html>Bad Gateway</html>", Transient),
-        (400, "This model's maximum context length is 8192 tokens.", Overflow),
-        (400, "the request exceeds the available context size, try increasing it", Overflow),
-        (413, "", Overflow),
+        (400, "Your credit balance is too low to access the Anthropic API", FatalModelError),
+        (429, '{"error": {"details": {"error_code": "enforced_spend_limit_reached"}}}', FatalModelError),
+        (402, "Insufficient Balance", FatalModelError),
+        (400, '[{"error": {"message": "API key not valid. Please pass a valid API key."}}]', FatalModelError),
+        (400, "Model Not Exist", FatalModelError),
+        (404, "404 page not found", FatalModelError),
+        (500, "model requires more system memory (9 GiB) than is available", FatalModelError),
+        (429, "You exceeded your current quota, please check your plan and billing details.", RetryableError),
+        (502, "<html>Bad Gateway</html>", RetryableError),
+        (400, "This model's maximum context length is 8192 tokens.", ContextWindowExceeded),
+        (400, "the request exceeds the available context size, try increasing it", ContextWindowExceeded),
+        (413, "", ContextWindowExceeded),
         (400, '"auto" tool choice requires --enable-auto-tool-choice', ToolsRefused),
         (500, "tools param requires --jinja flag", ToolsRefused),
         (404, "No endpoints found that support tool use.", ToolsRefused),
-        (400, "tools.0.name: String should match pattern", Malformed),
+        (400, "tools.0.name: String should match pattern", BadRequestError),
     ],
 )
 def test_errors_are_sorted(status, body, kind):
-    error = Faults("compat/x", "KEY", "").sort(status, body, {})
+    error = ErrorClassifier("compat/x", "KEY", "").sort(status, body, {})
     assert isinstance(error, kind)
     assert isinstance(error, ToolsRefused) == (kind is ToolsRefused)
 
@@ -163,4 +176,4 @@ def test_errors_are_sorted(status, body, kind):
     ],
 )
 def test_retry_after(headers, body, seconds):
-    assert Faults("compat/x", "KEY", "").sort(429, body, headers).retry_after == seconds
+    assert ErrorClassifier("compat/x", "KEY", "").sort(429, body, headers).retry_after == seconds

@@ -12,7 +12,7 @@ import pytest
 
 from cladewright.agent.models import connect, embedded
 from cladewright.agent.models.base import ModelSpec, Request
-from cladewright.agent.models.errors import Fatal, Overflow
+from cladewright.agent.models.errors import ContextWindowExceeded, FatalModelError
 
 TINY = "embedded/HuggingFaceTB/SmolLM2-135M-Instruct"
 
@@ -32,7 +32,7 @@ def test_a_real_model_answers_in_silence_and_survives_trouble(capfd):
         raise KeyError("mine")
 
     model, heard = connect(ModelSpec(TINY, window=512)), []
-    with pytest.raises(Overflow):
+    with pytest.raises(ContextWindowExceeded):
         model.complete(question("word " * 600), len)
     with pytest.raises(KeyError, match="mine"):
         model.complete(question("Write a very long story.", 400), give_up)
@@ -89,7 +89,7 @@ def test_a_model_that_cannot_load_is_fatal(name, files, complaint, tmp_path, mon
     monkeypatch.setenv("HF_ASSETS_CACHE", str(tmp_path / "assets"))
     for file in files:
         (tmp_path / file).write_text("{}")
-    with pytest.raises(Fatal, match=complaint):
+    with pytest.raises(FatalModelError, match=complaint):
         connect(ModelSpec("embedded/" + name.format(folder=tmp_path)))
     assert not list(tmp_path.glob("assets/**/Q4K-*"))
 

@@ -10,8 +10,13 @@ from scripted import BACKENDS, WINDOW, Fault, Say, Scripted, Verbatim
 
 from cladewright.agent.models import connect
 from cladewright.agent.models.base import ModelSpec, Request, Usage
-from cladewright.agent.models.errors import Fatal, Malformed, Overflow, Transient
-from cladewright.agent.models.reasoning_cache import Replay
+from cladewright.agent.models.errors import (
+    BadRequestError,
+    ContextWindowExceeded,
+    FatalModelError,
+    RetryableError,
+)
+from cladewright.agent.models.reasoning_cache import ReasoningCache
 
 NESTED = {"type": "object", "properties": {"cwd": {"type": "string"}}}
 BASH = {
@@ -104,14 +109,14 @@ def test_untidy_histories_are_accepted(backend):
 @every_backend
 def test_every_fault_is_sorted_and_tried_once(backend):
     expected = {
-        "rate_limit": Transient,
-        "server_error": Transient,
-        "reset": Transient,
-        "mid_stream": Transient,
-        "cut_off": Transient,
-        "dead_key": Fatal,
-        "quota": Fatal,
-        "overflow": Overflow,
+        "rate_limit": RetryableError,
+        "server_error": RetryableError,
+        "reset": RetryableError,
+        "mid_stream": RetryableError,
+        "cut_off": RetryableError,
+        "dead_key": FatalModelError,
+        "quota": FatalModelError,
+        "overflow": ContextWindowExceeded,
     }
     with Scripted(in_order(*(Fault(kind, retry_after=7) for kind in expected), Say("Back."))) as server:
         model = connect(server.spec(backend))
@@ -119,7 +124,7 @@ def test_every_fault_is_sorted_and_tried_once(backend):
             with pytest.raises(error) as caught:
                 ask(model)
             assert not any(key in str(caught.value) for key in Scripted.ENV.values())
-            if error is Transient:
+            if error is RetryableError:
                 assert caught.value.retry_after == (7 if kind == "rate_limit" else None)
         assert ask(model).message["content"] == "Back."
 
@@ -127,7 +132,7 @@ def test_every_fault_is_sorted_and_tried_once(backend):
 @every_backend
 @pytest.mark.parametrize("silence", [Fault("stall"), Say(delay=60)])
 def test_a_stall_is_transient(backend, silence):
-    with Scripted(lambda seen: silence) as server, pytest.raises(Transient, match="no answer"):
+    with Scripted(lambda seen: silence) as server, pytest.raises(RetryableError, match="no answer"):
         ask(connect(server.spec(backend, stall_seconds=0.05)))
 
 
@@ -135,9 +140,9 @@ def test_a_stall_is_transient(backend, silence):
 def test_a_stopped_server_is_fatal_at_first_and_transient_later(backend):
     with Scripted(lambda seen: Say("Up.")) as server:
         model = connect(server.spec(backend))
-    with pytest.raises(Transient):
+    with pytest.raises(RetryableError):
         ask(model)
-    with pytest.raises(Fatal, match=f"cannot reach .*{server.port}"):
+    with pytest.raises(FatalModelError, match=f"cannot reach .*{server.port}"):
         connect(server.spec(backend))
     with Scripted(server.script, port=server.port):
         assert ask(model).message["content"] == "Up."
@@ -146,12 +151,12 @@ def test_a_stopped_server_is_fatal_at_first_and_transient_later(backend):
 @every_backend
 def test_connect_names_what_is_wrong(backend, monkeypatch):
     with Scripted(None) as server:
-        with pytest.raises(Fatal, match=f"no model {backend}/nope"):
+        with pytest.raises(FatalModelError, match=f"no model {backend}/nope"):
             connect(server.spec(backend, name=f"{backend}/nope"))
-        with pytest.raises(Fatal, match="not valid"):
+        with pytest.raises(FatalModelError, match="not valid"):
             connect(server.spec(backend, base_url="http://127.0.0.1:port"))
         monkeypatch.setenv(KEY_VARIABLES[backend], "dead-secret")
-        with pytest.raises(Fatal, match=KEY_VARIABLES[backend]) as caught:
+        with pytest.raises(FatalModelError, match=KEY_VARIABLES[backend]) as caught:
             connect(server.spec(backend))
     assert "dead-secret" not in str(caught.value)
     assert not server.seen
@@ -161,12 +166,12 @@ def test_connect_names_what_is_wrong(backend, monkeypatch):
 def test_a_missing_key_is_named(provider, monkeypatch):
     variable = f"{provider.upper()}_API_KEY"
     monkeypatch.delenv(variable, raising=False)
-    with Scripted(None) as server, pytest.raises(Fatal, match=f"Set {variable}"):
+    with Scripted(None) as server, pytest.raises(FatalModelError, match=f"Set {variable}"):
         connect(server.spec("compat", name=f"{provider}/scripted"))
 
 
 def test_compat_needs_a_base_url():
-    with pytest.raises(Fatal, match="--base-url"):
+    with pytest.raises(FatalModelError, match="--base-url"):
         connect(ModelSpec("compat/scripted"))
 
 
@@ -229,7 +234,7 @@ def test_cached_tokens_broken_arguments_and_orphan_results(backend):
     with Scripted(lambda seen: Say(calls=[("bash", '{"command": "l')], usage=usage)) as server:
         model = connect(server.spec(backend))
         reply = ask(model)
-        with pytest.raises(Malformed):
+        with pytest.raises(BadRequestError):
             ask(model, [user("Hello"), result_for(reply.message)])
     assert reply.usage == usage
     assert reply.message["calls"][0]["arguments"] == '{"command": "l'
@@ -238,7 +243,7 @@ def test_cached_tokens_broken_arguments_and_orphan_results(backend):
 @every_backend
 def test_reasoning_is_replayed(backend):
     with Scripted(lambda seen: Say(calls=[LIST_FILES], thinking="pondering")) as server:
-        model, replay = connect(server.spec(backend)), Replay()
+        model, replay = connect(server.spec(backend)), ReasoningCache()
 
         def step(messages):
             request = Request("Be brief.", messages, [BASH], 100)
@@ -289,7 +294,7 @@ def test_nonsense_is_never_a_reply(backend):
     nonsense = [Verbatim(""), Verbatim("data: {half"), Verbatim("[1]"), Verbatim([wrong_shapes])]
     with Scripted(in_order(*nonsense, Verbatim("<html>", headers={"content-type": "text/html"}))) as server:
         model = connect(server.spec(backend))
-        for error in [Transient] * len(nonsense) + [Fatal]:
+        for error in [RetryableError] * len(nonsense) + [FatalModelError]:
             with pytest.raises(error):
                 ask(model)
 
@@ -322,7 +327,7 @@ def test_ollama_drops_no_message_whichever_api_it_is_named_with(backend, monkeyp
         server.is_ollama = True
         model = connect(server.spec(backend))
         assert ask(model).message["calls"][0]["name"] == "bash"
-        with pytest.raises(Overflow):
+        with pytest.raises(ContextWindowExceeded):
             ask(model, [user("word " * 20_000)])
     (seen,) = server.seen
     assert (seen.body["truncate"], seen.body["options"]["num_ctx"]) == (False, 16_384)
@@ -340,7 +345,7 @@ def test_compat_takes_the_window_of_a_llama_cpp_server_by_any_name():
 def test_a_call_that_the_server_passes_on_as_text_is_made_and_replayed_as_a_call(backend):
     written = 'Let me look.\n```json\n{"name": "bash", "arguments": {"command": "ls"}}\n```'
     with Scripted(in_order(Say(written), Say("Done."))) as server:
-        model, replay = connect(server.spec(backend)), Replay()
+        model, replay = connect(server.spec(backend)), ReasoningCache()
         reply = ask(model)
         replay.remember(Request("Be brief.", [user("Hello")], (BASH,), 100), reply)
         history = [user("Hello"), reply.message, result_for(reply.message)]
@@ -396,7 +401,7 @@ def test_ollama_never_truncates_silently():
     with Scripted(lambda seen: Say("Hi.", usage=(512, 1))) as server:
         model = connect(server.spec("ollama", window=512))
         for text in ("word " * 1000, "filled the window, by the server's count"):
-            with pytest.raises(Overflow):
+            with pytest.raises(ContextWindowExceeded):
                 ask(model, [user(text)])
     (seen,) = server.seen
     assert (seen.body["options"]["num_ctx"], seen.body["truncate"]) == (512, False)

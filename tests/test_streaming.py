@@ -6,7 +6,7 @@ import pytest
 from rich.console import Console
 
 from cladewright.cli.repl.blocks import PREVIEW_CHARACTERS, BlockBuffer
-from cladewright.cli.repl.view import Screen
+from cladewright.cli.repl.view import TurnView
 
 BLOCKS = [
     "# Title\n\n\n",
@@ -36,7 +36,7 @@ def test_the_preview_of_a_long_block_is_its_end():
 
 @pytest.mark.parametrize("terminal", [True, False])
 def test_a_very_long_block_is_shown_whole_and_inert(terminal):
-    screen, output = Screen("always"), io.StringIO()
+    screen, output = TurnView("always"), io.StringIO()
     screen.console = Console(file=output, force_terminal=terminal, markup=False, highlight=False)
     lines = "".join(f"line {number}\n" for number in range(5000))
     screen.text(f"{lines}\x1b]0;title\x07\n\nThe end")

@@ -52,7 +52,7 @@ def in_parallel(
             yield running.pop(future), future.result()
 
 
-class Errand(Generic[Result]):
+class BackgroundTask(Generic[Result]):
     """Work that is done once. If it has failed, it is tried again when next wanted."""
 
     def __init__(self, work: Callable[[], Result]) -> None:

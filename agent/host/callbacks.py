@@ -3,7 +3,7 @@
 from ..types import ToolCall
 
 
-class Watcher:
+class AgentCallbacks:
     """Hears what an agent is doing as it happens."""
 
     def status(self, doing: str) -> None: ...

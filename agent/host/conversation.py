@@ -7,21 +7,21 @@ from typing import Any
 
 from ...config import Limits
 from ..models.base import Request
-from ..models.reasoning_cache import Replay
+from ..models.reasoning_cache import ReasoningCache
 from ..types import Message, ToolSchema
-from .callbacks import Watcher
-from .model_client import Gateway
+from .callbacks import AgentCallbacks
+from .model_client import ModelClient
 
 BYTES_PER_TOKEN = 4  # on the high side, for a guess at whether a request still fits the budget
 Entry = dict[str, Any]  # a message, or an entry whose role is `system`, `action` or `note`
 
 
-class OutOfBudget(Exception):
+class LimitsExceeded(Exception):
     """The job has used its steps or its tokens."""
 
 
 @dataclass
-class Record:
+class Trajectory:
     """What a job used, and what was said."""
 
     steps: int = 0
@@ -33,19 +33,23 @@ class Record:
     def note(self, text: str) -> None:
         self.transcript.append({"role": "note", "content": text})
 
-    def absorb(self, other: "Record") -> None:
+    def absorb(self, other: "Trajectory") -> None:
         for name, value in vars(other).items():
             setattr(self, name, getattr(self, name) + value)
 
 
 class Conversation:
     def __init__(
-        self, gateway: Gateway, limits: Limits, watcher: Watcher, replay: Replay | None = None
+        self,
+        gateway: ModelClient,
+        limits: Limits,
+        watcher: AgentCallbacks,
+        replay: ReasoningCache | None = None,
     ) -> None:
         self.gateway, self.limits, self.watcher = gateway, limits, watcher
-        self.record = Record()
+        self.record = Trajectory()
         self.reply_tokens = min(limits.max_reply_tokens, gateway.model.window // 8)
-        self._replay = replay or Replay()
+        self._replay = replay or ReasoningCache()
         self._system: str | None = None
         self.stops: list[str] = []  # why each reply ended
 
@@ -65,9 +69,9 @@ class Conversation:
         guess = min(self.gateway.model.window, len(json.dumps([system, messages, tools])) // BYTES_PER_TOKEN)
         room = self.limits.max_tokens - record.tokens - guess
         if record.steps >= self.limits.max_steps:
-            raise OutOfBudget(f"used all {self.limits.max_steps} steps")
+            raise LimitsExceeded(f"used all {self.limits.max_steps} steps")
         if room <= 0:
-            raise OutOfBudget(f"used all {self.limits.max_tokens} tokens")
+            raise LimitsExceeded(f"used all {self.limits.max_tokens} tokens")
         record.steps += 1
         self._write_down(system, messages)
         self.watcher.status(f"step {record.steps}: asking the model")
@@ -75,7 +79,7 @@ class Conversation:
         request = Request(system, messages, tools, min(self.reply_tokens, max(room, 16)), temperature, raw)
         reply, dollars, seconds = self.gateway.ask(request, self.watcher)
         self._replay.remember(request, reply)
-        record.absorb(Record(0, reply.usage.total, dollars, seconds))
+        record.absorb(Trajectory(0, reply.usage.total, dollars, seconds))
         record.transcript.append({**reply.message, "tokens": [reply.usage.input, reply.usage.output]})
         self.stops.append(reply.stop)
         if reply.stop != "done":

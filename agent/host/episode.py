@@ -8,16 +8,16 @@ from typing import Any, Literal, NamedTuple
 
 from ...config import Limits
 from .. import toolcalls
-from ..models.errors import Malformed, Overflow
-from ..rpc import Garbled
-from ..sandbox.manager import Box, Sandbox
+from ..models.errors import BadRequestError, ContextWindowExceeded
+from ..rpc import ProtocolError
+from ..sandbox.manager import Sandbox, SandboxManager
 from ..types import Check, Job, Message, Report, ToolCall, ToolSchema
-from .conversation import Conversation, OutOfBudget
+from .conversation import Conversation, LimitsExceeded
 
 GenomeFiles = dict[str, str]  # the text of context.py and tools.py
-Ending = Literal["finished", "out of budget", "crashed", "overflowed", "hung", "broke a limit"]
+ExitStatus = Literal["finished", "out of budget", "crashed", "overflowed", "hung", "broke a limit"]
 MAX_TRAFFIC = 64 * 2**20  # from one guest in all, which bounds its transcript
-ATTENDED_TRAFFIC = 16  # times as much, since every request repeats a long conversation
+INTERACTIVE_TRAFFIC = 16  # times as much, since every request repeats a long conversation
 MAX_ACTIONS = 2000
 LOAD_SECONDS = 30
 
@@ -41,7 +41,7 @@ class Interaction:
 
 
 @dataclass(frozen=True)
-class Brief:
+class EpisodeConfig:
     genome: GenomeFiles
     text: str
     check: Check | None = None
@@ -54,52 +54,52 @@ class Brief:
 
 
 @dataclass(frozen=True)
-class Episode:
-    ending: Ending
+class EpisodeResult:
+    ending: ExitStatus
     detail: str = ""
     history: Sequence[Message] = ()
 
 
 @dataclass(frozen=True)
-class Loaded:
+class LoadResult:
     problem: str  # why the genome does not load, or nothing
     prompt: str = ""
 
 
-def run_agent(box: Box, conversation: Conversation, brief: Brief) -> Episode:
+def run_agent(box: Sandbox, conversation: Conversation, brief: EpisodeConfig) -> EpisodeResult:
     """Every process in the box has gone when this returns. Faults that are not the agent's are raised."""
     try:
-        episode = _Session(box, conversation, brief).serve()
-    except OutOfBudget as reason:
-        episode = Episode("out of budget", str(reason))
+        episode = _Episode(box, conversation, brief).serve()
+    except LimitsExceeded as reason:
+        episode = EpisodeResult("out of budget", str(reason))
     except TimeoutError:
-        episode = Episode("hung", f"used all {conversation.limits.trial_seconds:g} s of its own time")
-    except Garbled as reason:
-        episode = Episode("crashed", f"it sent the host {reason}")
-    except Malformed as reason:
-        episode = Episode("crashed", f"the model's server refused its request: {reason}")
+        episode = EpisodeResult("hung", f"used all {conversation.limits.trial_seconds:g} s of its own time")
+    except ProtocolError as reason:
+        episode = EpisodeResult("crashed", f"it sent the host {reason}")
+    except BadRequestError as reason:
+        episode = EpisodeResult("crashed", f"the model's server refused its request: {reason}")
     except (EOFError, ConnectionError):
-        episode = Episode("crashed", box.output() or "its process ended without a word")
+        episode = EpisodeResult("crashed", box.output() or "its process ended without a word")
     if broken := box.stop():
-        episode = Episode("broke a limit", broken)
+        episode = EpisodeResult("broke a limit", broken)
     if episode.ending != "finished":
         conversation.record.note(f"The agent stopped early ({episode.ending}): {episode.detail}")
     return episode
 
 
-def load_genome(sandbox: Sandbox, limits: Limits, genome: GenomeFiles) -> Loaded:
+def load_genome(sandbox: SandboxManager, limits: Limits, genome: GenomeFiles) -> LoadResult:
     """It takes no model, but it takes a box, since even the prompt may be computed."""
     with sandbox.folder() as folder, sandbox.box(folder, limits) as box:
         try:
             box.pipe.send({"load": genome})
             answer = box.pipe.receive(LOAD_SECONDS)
-            return Loaded(_field(answer, "problem", str), _field(answer, "prompt", str))
-        except (EOFError, ConnectionError, TimeoutError, Garbled):
-            return Loaded(box.stop() or box.output() or "it did not finish loading")
+            return LoadResult(_field(answer, "problem", str), _field(answer, "prompt", str))
+        except (EOFError, ConnectionError, TimeoutError, ProtocolError):
+            return LoadResult(box.stop() or box.output() or "it did not finish loading")
 
 
-class _Session:
-    def __init__(self, box: Box, conversation: Conversation, brief: Brief) -> None:
+class _Episode:
+    def __init__(self, box: Sandbox, conversation: Conversation, brief: EpisodeConfig) -> None:
         self.pipe, self.conversation, self.brief = box.pipe, conversation, brief
         self.interaction = brief.interaction
         self.host_schemas = {name: toolcalls.schema(name, tool) for name, tool in brief.host_tools.items()}
@@ -109,7 +109,7 @@ class _Session:
         self.seconds_left = conversation.limits.trial_seconds
         self.actions = 0
 
-    def serve(self) -> Episode:
+    def serve(self) -> EpisodeResult:
         handlers = {
             "ask": self._ask,
             "acting": self._acting,
@@ -121,14 +121,14 @@ class _Session:
         message = self._exchange(self._order())
         while (op := _field(message, "op", str)) != "done":
             if op not in handlers:
-                raise Garbled(f"an unknown request, {op[:40]!r}")
+                raise ProtocolError(f"an unknown request, {op[:40]!r}")
             if self.interaction:
                 self.interaction.messages += map(_message, _field(message, "news", list))
             message = self._exchange(handlers[op](message))
         if message.get("ending") == "finished":
-            return Episode("finished", history=[_message(m) for m in _field(message, "history", list)])
-        ending: Ending = "overflowed" if message.get("ending") == "overflowed" else "crashed"
-        return Episode(ending, _field(message, "detail", str)[-2000:])
+            return EpisodeResult("finished", history=[_message(m) for m in _field(message, "history", list)])
+        ending: ExitStatus = "overflowed" if message.get("ending") == "overflowed" else "crashed"
+        return EpisodeResult(ending, _field(message, "detail", str)[-2000:])
 
     def _order(self) -> dict[str, Any]:
         brief, talk = self.brief, self.conversation
@@ -158,8 +158,8 @@ class _Session:
         finally:
             self.seconds_left -= (spent := self.pipe.clock() - started)
             self.conversation.record.seconds += spent
-        if self.pipe.received > MAX_TRAFFIC * (ATTENDED_TRAFFIC if self.interaction else 1):
-            raise Garbled(f"over {MAX_TRAFFIC // 2**20} MB in all")
+        if self.pipe.received > MAX_TRAFFIC * (INTERACTIVE_TRAFFIC if self.interaction else 1):
+            raise ProtocolError(f"over {MAX_TRAFFIC // 2**20} MB in all")
         return message
 
     def _ask(self, request: dict[str, Any]) -> dict[str, Any]:
@@ -167,12 +167,12 @@ class _Session:
         tools = [_schema(tool) for tool in _field(request, "tools", list)]
         temperature = min(2, max(0, _field(request, "temperature", int | float)))
         if not messages:
-            raise Garbled("an empty conversation")
+            raise ProtocolError("an empty conversation")
         try:
             return {
                 "message": self.conversation.ask(_field(request, "system", str), messages, tools, temperature)
             }
-        except Overflow:
+        except ContextWindowExceeded:
             self.conversation.record.note("That request did not fit the model's window.")
             return {}
 
@@ -200,7 +200,7 @@ class _Session:
 
     def _check(self, request: dict[str, Any]) -> dict[str, Any]:
         if not (self.interaction and self.brief.check):
-            raise Garbled("a request for a check that the job does not have")
+            raise ProtocolError("a request for a check that the job does not have")
         started = time.monotonic()
         report = self.interaction.run_check()
         self.seconds_left -= time.monotonic() - started
@@ -217,13 +217,13 @@ class _Session:
     def _action(self, request: dict[str, Any]) -> ToolCall:
         self.actions += 1
         if self.actions > 2 * MAX_ACTIONS:  # each is announced, and then reported
-            raise OutOfBudget(f"made {MAX_ACTIONS} tool calls")
+            raise LimitsExceeded(f"made {MAX_ACTIONS} tool calls")
         return _call(_field(request, "call", dict))
 
 
 def _field(container: object, key: str, kind: Any) -> Any:
     if not isinstance(container, dict) or not isinstance(container.get(key), kind):
-        raise Garbled(f"something whose `{key}` is missing or of the wrong type")
+        raise ProtocolError(f"something whose `{key}` is missing or of the wrong type")
     return container[key]
 
 
@@ -239,7 +239,7 @@ def _schema(raw: object) -> ToolSchema:
     for parameter in properties:
         _field(properties[parameter], "type", str)
     if not all(isinstance(needed, str) for needed in _field(parameters, "required", list)):
-        raise Garbled("a tool schema with a malformed `required`")
+        raise ProtocolError("a tool schema with a malformed `required`")
     return {"name": name, "description": description, "parameters": parameters}
 
 
@@ -248,7 +248,7 @@ def _message(raw: Any) -> Message:
     if message["role"] == "tool":
         message["call_id"] = _field(raw, "call_id", str)
     elif message["role"] not in ("user", "assistant"):
-        raise Garbled("a message whose role is not user, assistant or tool")
+        raise ProtocolError("a message whose role is not user, assistant or tool")
     if message["role"] == "assistant" and "calls" in raw:
         message["calls"] = [_call(call) for call in _field(raw, "calls", list)]
     return message

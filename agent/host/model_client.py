@@ -11,19 +11,19 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
 from ..models.base import Model, Reply, Request, Usage
-from ..models.errors import Fatal, Malformed, Overflow, Transient
+from ..models.errors import BadRequestError, ContextWindowExceeded, FatalModelError, RetryableError
 from ..models.prices import Price
-from .callbacks import Watcher
+from .callbacks import AgentCallbacks
 
 LONGEST_WAIT = 60
 FRAMING_TOKENS = 1000  # what a provider may add to a request
 
 
-class OutOfMoney(Exception):
+class CostLimitExceeded(Exception):
     """The next call could take spending past the cap."""
 
 
-class Book(Protocol):
+class CallLog(Protocol):
     """Where a purse writes its calls down, so that a crash loses none."""
 
     def open_call(self, ceiling: float) -> int: ...
@@ -31,8 +31,8 @@ class Book(Protocol):
     def close_call(self, call: int, dollars: float) -> None: ...
 
 
-class Purse:
-    def __init__(self, cap: float, spent: float = 0, book: Book | None = None) -> None:
+class CostLimiter:
+    def __init__(self, cap: float, spent: float = 0, book: CallLog | None = None) -> None:
         self.cap, self.spent, self._book = cap, spent, book
         self.largest_hold = 0.0
         self._held: list[float] = []
@@ -45,7 +45,7 @@ class Purse:
             self.largest_hold = max(self.largest_hold, ceiling)
             while ceiling and self.spent + sum(self._held) + ceiling > self.cap:
                 if not self._held:
-                    raise OutOfMoney
+                    raise CostLimitExceeded
                 self._changed.wait()
             call = self._book.open_call(ceiling) if self._book and ceiling else None
             self._held.append(ceiling)
@@ -61,46 +61,46 @@ class Purse:
                 self._book.close_call(call, bills[-1])
 
 
-class Stopped(Exception):
+class Cancelled(Exception):
     """The whole job has been called off."""
 
 
-class Outage(Exception):
+class RetriesExhausted(Exception):
     """The model stayed out of reach for longer than the patience allows."""
 
 
-class Answer(NamedTuple):
+class Completion(NamedTuple):
     reply: Reply
     dollars: float
     seconds: float  # of the attempt that worked
 
 
 @dataclass(frozen=True)
-class Gateway:
+class ModelClient:
     model: Model
     price: Price | None
-    purse: Purse
+    purse: CostLimiter
     backoff_seconds: float
     patience_seconds: float
     stop: threading.Event = field(default_factory=threading.Event)
 
-    def ask(self, request: Request, watcher: Watcher) -> Answer:
+    def ask(self, request: Request, watcher: AgentCallbacks) -> Completion:
         deadline = time.monotonic() + self.patience_seconds
         for attempt in itertools.count():
             try:
                 return self._attempt(request, watcher)
-            except Transient as fault:
+            except RetryableError as fault:
                 wait = min(LONGEST_WAIT, self.backoff_seconds * 2 ** min(attempt, 20)) * random.uniform(
                     0.75, 1
                 )
                 wait = max(wait, min(fault.retry_after or 0, self.patience_seconds))
                 if time.monotonic() > deadline:
-                    raise Outage(str(fault)) from None
+                    raise RetriesExhausted(str(fault)) from None
                 watcher.waiting(str(fault), wait)
                 self.stop.wait(wait)
         raise AssertionError("unreachable")
 
-    def _attempt(self, request: Request, watcher: Watcher) -> Answer:
+    def _attempt(self, request: Request, watcher: AgentCallbacks) -> Completion:
         streamed: list[str] = []
 
         def hear(piece: str) -> None:
@@ -116,20 +116,26 @@ class Gateway:
             try:
                 self._check_stop()
                 reply = self.model.complete(request, hear)
-            except (Transient, Fatal, Overflow, Malformed, Stopped) as fault:
+            except (
+                RetryableError,
+                FatalModelError,
+                ContextWindowExceeded,
+                BadRequestError,
+                Cancelled,
+            ) as fault:
                 # A refused request is free. One that broke off is billed, and reports no usage.
-                billed = streamed or (isinstance(fault, Transient) and fault.billed)
+                billed = streamed or (isinstance(fault, RetryableError) and fault.billed)
                 settle(self._dollars(Usage(size // 3, len("".join(streamed)) // 3)) if billed else 0)
                 raise
             settle(dollars := self._dollars(reply.usage))
-        return Answer(reply, dollars, time.monotonic() - started)
+        return Completion(reply, dollars, time.monotonic() - started)
 
     def _dollars(self, usage: Usage) -> float:
         return self.price.of(usage) if self.price else 0
 
     def _check_stop(self) -> None:
         if self.stop.is_set():
-            raise Stopped
+            raise Cancelled
 
 
 def _size(request: Request) -> int:

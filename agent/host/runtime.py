@@ -12,24 +12,24 @@ from ...config import Settings, data_folder
 from ...errors import UserError
 from ...utils import threads
 from ..models import canonical, connect
-from ..models.base import ModelSpec, Progress
+from ..models.base import ModelSpec, ProgressCallback
 from ..models.prices import Price, price_for
 from ..sandbox.container import engine
-from ..sandbox.manager import Sandbox
-from .callbacks import Watcher
-from .model_client import Gateway, Purse
+from ..sandbox.manager import SandboxManager
+from .callbacks import AgentCallbacks
+from .model_client import CostLimiter, ModelClient
 
 
 def no_progress(label: str, done: int, total: int) -> None: ...
 
 
 @dataclass(frozen=True)
-class Bench:
+class Runtime:
     settings: Settings
-    sandbox: Sandbox
-    worker: Gateway
-    editor: Gateway
-    watcher: Watcher = field(default_factory=Watcher)
+    sandbox: SandboxManager
+    worker: ModelClient
+    editor: ModelClient
+    watcher: AgentCallbacks = field(default_factory=AgentCallbacks)
 
     @property
     def workers(self) -> int:
@@ -40,23 +40,23 @@ class Bench:
         return dollars if self.worker.price else None
 
 
-def open_sandbox(settings: Settings, hidden: Iterable[Path] = ()) -> Sandbox:
+def open_sandboxes(settings: Settings, hidden: Iterable[Path] = ()) -> SandboxManager:
     readable = (path.expanduser() for path in settings.readable)
-    sandbox = Sandbox(settings.sandbox, [data_folder(), *hidden], readable)
+    sandbox = SandboxManager(settings.sandbox, [data_folder(), *hidden], readable)
     engine.choose(sandbox, settings.engine)
     return sandbox
 
 
-def open_gateways(
-    settings: Settings, purse: Purse, progress: Progress = no_progress
-) -> tuple[Gateway, Gateway]:
+def open_model_clients(
+    settings: Settings, purse: CostLimiter, progress: ProgressCallback = no_progress
+) -> tuple[ModelClient, ModelClient]:
     """The worker's and the editor's. Nothing is spent."""
     stop = threading.Event()
 
-    def gateway(spec: ModelSpec) -> Gateway:
+    def gateway(spec: ModelSpec) -> ModelClient:
         model = connect(spec, progress)
         waits = settings.backoff_seconds, settings.patience_seconds
-        return Gateway(model, price_for(model, spec), purse, *waits, stop)
+        return ModelClient(model, price_for(model, spec), purse, *waits, stop)
 
     worker_spec, editor_spec = model_specs(settings)
     worker = gateway(worker_spec)
@@ -94,18 +94,21 @@ def require_price(spec: ModelSpec, price: Price | None, flag: str = "--price", c
 
 
 @contextmanager
-def open_bench(
-    settings: Settings, purse: Purse, hidden: Iterable[Path] = (), progress: Progress = no_progress
-) -> Iterator[Bench]:
-    warming = threads.start(open_sandbox, settings, hidden)  # while the model's SDK is imported
+def open_runtime(
+    settings: Settings,
+    purse: CostLimiter,
+    hidden: Iterable[Path] = (),
+    progress: ProgressCallback = no_progress,
+) -> Iterator[Runtime]:
+    warming = threads.start(open_sandboxes, settings, hidden)  # while the model's SDK is imported
     try:
-        worker, editor = open_gateways(settings, purse, progress)
+        worker, editor = open_model_clients(settings, purse, progress)
     except BaseException:
         if not warming.exception():
             warming.result().close()
         raise
     with warming.result() as sandbox:
         try:
-            yield Bench(settings, sandbox, worker, editor)
+            yield Runtime(settings, sandbox, worker, editor)
         finally:
             worker.stop.set()

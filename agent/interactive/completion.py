@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from ..host.episode import Action
 from ..splice import proposes_code
-from .turn import Turn
+from .turn import TurnResult
 
 INCOMPLETE = ("cut off", "not applied", "empty reply")
 _CHANGES_FILES = re.compile("edit|write|patch|replace|apply|create|insert|splice")
@@ -13,7 +13,7 @@ _QUESTION = re.compile(r"(?i)(how|what|why|when|where|which)\b(?! about)([^.?!\n
 
 
 def shortfall(
-    turn: Turn,
+    turn: TurnResult,
     request: str,
     stops: Sequence[str],
     actions: Sequence[Action],
@@ -47,7 +47,7 @@ def shortfall(
     return None
 
 
-def is_solved(turn: Turn) -> bool:
+def is_solved(turn: TurnResult) -> bool:
     """With no check there is only the agent's word, which counts for little if it was kept from its work."""
     if turn.ending in INCOMPLETE:
         return False

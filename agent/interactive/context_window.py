@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from ...config import Limits
-from ..host.callbacks import Watcher
+from ..host.callbacks import AgentCallbacks
 from ..host.conversation import Conversation
-from ..host.model_client import Gateway
-from ..models.errors import Overflow
+from ..host.model_client import ModelClient
+from ..models.errors import ContextWindowExceeded
 from ..types import Message, ToolSchema
 from .redaction import Secrets
 
@@ -28,7 +28,7 @@ class FittedConversation(Conversation):
     """Adds the project's notes to every request, hides its secrets, and cuts it down to size."""
 
     def __init__(
-        self, gateway: Gateway, limits: Limits, watcher: Watcher, secrets: Secrets, request: str
+        self, gateway: ModelClient, limits: Limits, watcher: AgentCallbacks, secrets: Secrets, request: str
     ) -> None:
         """`request` is the user's words in this turn, which are never dropped."""
         super().__init__(gateway, limits, watcher)
@@ -49,18 +49,18 @@ class FittedConversation(Conversation):
         system = self.secrets.hide(
             f"{system}\n\nThe project's AGENTS.md says:\n{self.notes}" if self.notes else system
         )
-        whole = mend(self.secrets.hide(list(messages), from_agent=True))
+        whole = repair_tool_calls(self.secrets.hide(list(messages), from_agent=True))
         for _ in range(MAX_SHRINKS):
             room = int(self.window * BYTES_PER_TOKEN * self._share) - size([system, tools])
             fitted = fit(whole, room, self._request)
             try:
                 return self.secrets.unhide(super().ask(system, fitted, tools, temperature))
-            except Overflow:
+            except ContextWindowExceeded:
                 self._share = SHRINK * size([system, tools, fitted]) / (self.window * BYTES_PER_TOKEN)
-        raise Overflow
+        raise ContextWindowExceeded
 
 
-def mend(messages: Sequence[Message]) -> list[Message]:
+def repair_tool_calls(messages: Sequence[Message]) -> list[Message]:
     """Give each call one result, and drop results with no call. Providers reject anything else."""
     mended: list[Message] = []
     waiting: list[str] = []

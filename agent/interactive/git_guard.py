@@ -129,10 +129,10 @@ def enforce(snapshots: Snapshots, step: int, guarded: list[str], sealed: bool) -
     for name, version in wanted.items():
         after = changes[name].after
         if version and not version.is_folder and after and after.is_folder:
-            with suppress(OSError), safe_fs.reach(snapshots.folder, name) as path:
+            with suppress(OSError), safe_fs.writable_path(snapshots.folder, name) as path:
                 scratch.remove(path)
     for name in restore(snapshots, wanted, now):  # with no copy to put back, it is at least disarmed
-        with suppress(OSError), safe_fs.reach(snapshots.folder, name) as path:
+        with suppress(OSError), safe_fs.writable_path(snapshots.folder, name) as path:
             if changes[name].after and stat.S_ISREG(path.lstat().st_mode):
                 path.chmod(0o600)
     snapshots.look(step, users)

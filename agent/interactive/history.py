@@ -11,14 +11,14 @@ from ...config import read_text
 from ...errors import UserError
 from ...utils.files import write_atomically
 from ..types import Message
-from .context_window import mend
+from .context_window import repair_tool_calls
 from .turn_log import LoggedTurn
 
 FORMAT = 1
 KEPT = 20
 
 
-class Past(BaseModel):
+class TurnRecord(BaseModel):
     """A turn, as /undo and /task need it."""
 
     step: int  # in the folder's snapshots
@@ -31,7 +31,7 @@ class Chat(BaseModel):
     format: int = FORMAT
     name: str = Field(default_factory=lambda: str(time.time_ns()))
     messages: list[Any] = []  # of `Message`, which pydantic cannot read before Python 3.12
-    turns: list[Past] = []
+    turns: list[TurnRecord] = []
     news: str = ""  # what the model is told along with the next request
     _saved_turns: list[int] = PrivateAttr(default_factory=list)  # the steps that its file is known to hold
 
@@ -40,7 +40,7 @@ class Chat(BaseModel):
 
     def add(self, said: list[Message], ending: str) -> None:
         """One turn's messages, closed so that another can follow, however it ended."""
-        self.messages += mend(said)
+        self.messages += repair_tool_calls(said)
         if self.messages and self.messages[-1]["role"] != "assistant":
             self.messages.append({"role": "assistant", "content": f"[This turn ended here: {ending}.]"})
         self.news = ""
@@ -76,7 +76,7 @@ def latest(store: Path) -> Chat:
         stored = json.loads(read_text(saved[-1]))
         if stored["format"] > FORMAT:
             raise UserError(f"{saved[-1]} was written by a newer Cladewright. Upgrade to open it.")
-        return Chat(**stored | {"messages": mend(stored["messages"])})
+        return Chat(**stored | {"messages": repair_tool_calls(stored["messages"])})
     except (ValueError, KeyError, TypeError):
         raise UserError(f"{saved[-1]} is damaged. Remove it, or start without --continue.") from None
 

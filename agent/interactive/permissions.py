@@ -7,13 +7,13 @@ from contextlib import ExitStack, contextmanager
 
 from ..host.episode import Interaction
 from ..sandbox.file_requests import FileRequest, FileRules
-from ..sandbox.manager import Box
+from ..sandbox.manager import Sandbox
 from ..types import ToolCall
 from .private_files import PrivateFiles, source_of
 from .recording import Recording
 from .redaction import Secrets
 from .snapshots import Snapshots
-from .turn import Attendant, Consent, Question, Turn
+from .turn import Consent, Question, SessionCallbacks, TurnResult
 
 _GIT_OBJECT = re.compile(r"""\bgit\b[^;&|\n]*?\b(?:show|cat-file)\b[^;&|\n:]*:["']?(?:\./)?([^;&|\n<>"']+)""")
 
@@ -26,15 +26,15 @@ class Permissions:
         snapshots: Snapshots,
         private: PrivateFiles,
         secrets: Secrets,
-        attendant: Attendant,
-        turn: Turn,
+        attendant: SessionCallbacks,
+        turn: TurnResult,
     ) -> None:
         self._snapshots, self._private, self._secrets = snapshots, private, secrets
         self._attendant, self._turn = attendant, turn
         self._prefix = f"{snapshots.folder}/"
         self._original_names: dict[str, str] = {}  # of private files that the turn has moved
         self.recording: Recording | None = None
-        self.boxes: list[Box] = []  # the open ones, to pause at a question
+        self.boxes: list[Sandbox] = []  # the open ones, to pause at a question
         self.interaction: Interaction | None = None
         self._refused_call: ToolCall | None = None
 

@@ -61,7 +61,7 @@ def slug(text: str) -> str:
 
 
 @contextmanager
-def distrusting(folder: Path) -> Iterator[None]:
+def without_project_on_path(folder: Path) -> Iterator[None]:
     """The agent writes in the folder, so meanwhile this process takes no program or module from there.
 
     Our own installation is the exception, which the guard covers.

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 from ...utils.credentials import find_keys, is_key_file, secret_values
-from .snapshots import Changes, Snapshots, Version
+from .snapshots import Changes, FileState, Snapshots
 
 Shape = TypeVar("Shape")
 MAX_SETTINGS_BYTES, MAX_SETTINGS_FILES = 2**16, 500
@@ -102,7 +102,7 @@ def overwritten_secrets(snapshots: Snapshots, changes: Changes) -> list[str]:
     return found
 
 
-def _values_in(snapshots: Snapshots, version: Version) -> set[str]:
+def _values_in(snapshots: Snapshots, version: FileState) -> set[str]:
     data = snapshots.content(version)
     return secret_values(data.decode("utf-8-sig", "replace")) if len(data) <= MAX_SETTINGS_BYTES else set()
 

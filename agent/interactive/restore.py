@@ -4,9 +4,9 @@ import stat
 from contextlib import suppress
 
 from . import safe_fs
-from .snapshots import Changes, Files, Snapshots, Version
+from .snapshots import Changes, Files, FileState, Snapshots
 
-Wanted = dict[str, Version | None]
+Wanted = dict[str, FileState | None]
 
 
 def move_back(snapshots: Snapshots, wanted: Wanted, changes: Changes) -> Files:
@@ -19,8 +19,8 @@ def move_back(snapshots: Snapshots, wanted: Wanted, changes: Changes) -> Files:
         if version and version.digest in uncopied and (name not in now or now[name].copied):
             with (
                 suppress(OSError),
-                safe_fs.reach(snapshots.folder, uncopied[version.digest]) as moved,
-                safe_fs.reach(snapshots.folder, name, make=True) as path,
+                safe_fs.writable_path(snapshots.folder, uncopied[version.digest]) as moved,
+                safe_fs.writable_path(snapshots.folder, name, make=True) as path,
             ):
                 moved.rename(path)
                 now[name] = now.pop(uncopied[version.digest])
@@ -46,7 +46,7 @@ def restore(snapshots: Snapshots, wanted: Wanted, now: Files) -> dict[str, OSErr
             not version or (version.is_folder != old.is_folder and snapshots.can_restore(version))
         ):
             try:
-                with suppress(FileNotFoundError), safe_fs.reach(snapshots.folder, name) as path:
+                with suppress(FileNotFoundError), safe_fs.writable_path(snapshots.folder, name) as path:
                     safe_fs.remove(path)
             except OSError as error:
                 if not old.is_folder:  # what keeps a folder is reported, or is the user's
@@ -60,8 +60,8 @@ def restore(snapshots: Snapshots, wanted: Wanted, now: Files) -> dict[str, OSErr
     return failed
 
 
-def _put(snapshots: Snapshots, name: str, version: Version, old: Version | None) -> None:
-    with safe_fs.reach(snapshots.folder, name, make=snapshots.can_restore(version)) as path:
+def _put(snapshots: Snapshots, name: str, version: FileState, old: FileState | None) -> None:
+    with safe_fs.writable_path(snapshots.folder, name, make=snapshots.can_restore(version)) as path:
         if version.copied:
             safe_fs.write(path, version.mode, snapshots.content(version))
         elif old and old.digest == version.digest and not path.is_symlink():

@@ -98,7 +98,7 @@ def read(path: str, mode: int, most: int) -> bytes | None:
 
 
 @contextmanager
-def reach(folder: Path, name: str, make: bool = False) -> Iterator[Path]:
+def writable_path(folder: Path, name: str, make: bool = False) -> Iterator[Path]:
     """An entry's path, with all above it writable for now. Raises OSError unless those are real folders."""
     with ExitStack() as unlocked:
         path = folder

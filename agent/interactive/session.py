@@ -8,14 +8,14 @@ from typing import Self
 
 from ...config import Settings
 from ...errors import UserError
-from ...utils.threads import Errand
+from ...utils.threads import BackgroundTask
 from ..host.agent_info import Agent
-from ..host.model_client import Gateway, Purse
-from ..host.runtime import model_specs, open_gateways, open_sandbox, require_price
+from ..host.model_client import CostLimiter, ModelClient
+from ..host.runtime import model_specs, open_model_clients, open_sandboxes, require_price
 from ..models import canonical
-from ..sandbox.manager import Sandbox
+from ..sandbox.manager import SandboxManager
 from . import history, project, undo
-from .turn import Attendant, Turn
+from .turn import SessionCallbacks, TurnResult
 from .turn_log import TurnLog
 from .turn_runner import TurnRunner
 from .user_folder import UserFolder
@@ -33,14 +33,14 @@ ROOMY = {
 }
 
 
-class Desk:
+class Session:
     """Making one is quick: the model, the sandbox and the first snapshot wait for `prepare`."""
 
     def __init__(
         self,
         folder: Path,
         settings: Settings,
-        attendant: Attendant,
+        attendant: SessionCallbacks,
         agent: str = "best",
         check: str = "",
         network: bool = False,
@@ -56,18 +56,18 @@ class Desk:
         self.model = canonical(settings.model)
         self.choose_agent(agent)
         self.chat = history.latest(self.folder.store) if resume else history.Chat()
-        self.purse = Purse(settings.max_cost)
+        self.purse = CostLimiter(settings.max_cost)
         self.tokens = 0
         self._all_priced = True
         self._price_warning = ""
         self._path = os.environ.get("PATH", os.defpath)  # whole, as the box gets it
-        self._gateway = Errand(lambda: self._connect(self.settings))
-        self._sandbox = Errand(lambda: open_sandbox(self.settings))
+        self._gateway = BackgroundTask(lambda: self._connect(self.settings))
+        self._sandbox = BackgroundTask(lambda: open_sandboxes(self.settings))
         self._cleanup = ExitStack()
 
     def __enter__(self) -> Self:
-        self._cleanup.enter_context(project.distrusting(self.folder.path))
-        self._cleanup.callback(self._sandbox.finally_, Sandbox.close)
+        self._cleanup.enter_context(project.without_project_on_path(self.folder.path))
+        self._cleanup.callback(self._sandbox.finally_, SandboxManager.close)
         self._cleanup.callback(self.folder.close)
         return self
 
@@ -89,7 +89,7 @@ class Desk:
         return self.purse.spent if self._all_priced else None
 
     @property
-    def sandbox(self) -> Sandbox:
+    def sandbox(self) -> SandboxManager:
         return self._sandbox.result()
 
     def choose_agent(self, given: str) -> None:
@@ -103,14 +103,14 @@ class Desk:
         wanted = {"model": spec.name, "base_url": spec.base_url, "window": spec.window, "price": spec.price}
         settings = self.settings.model_copy(update=wanted)
         agent = self._find_agent("best", spec.name) if self._agent_choice.lower() == "best" else self.agent
-        (gateway := Errand(lambda: self._connect(settings))).result()
+        (gateway := BackgroundTask(lambda: self._connect(settings))).result()
         self.settings, self.model, self.agent, self._gateway = settings, spec.name, agent, gateway
 
     def clear(self) -> None:
         """Forget what was said. Earlier turns can still be taken back."""
         self.chat = history.Chat(turns=self.chat.turns)
 
-    def take_turn(self, text: str) -> Turn:
+    def take_turn(self, text: str) -> TurnResult:
         """Answer the user's text. Once the agent has started, Ctrl-C ends the turn and is not raised."""
         if len(text) > MAX_TEXT:
             raise UserError(f"That is over {MAX_TEXT:,} characters. Put it in a file, and name the file.")
@@ -144,9 +144,9 @@ class Desk:
             diffs = (undo.diff(snapshots, undo.own_changes(snapshots, step)[0]) for step in steps)
             return self.folder.secrets.hide("".join(diffs) if everything else next(filter(None, diffs), ""))
 
-    def _connect(self, settings: Settings) -> Gateway:
+    def _connect(self, settings: Settings) -> ModelClient:
         try:
-            gateway = open_gateways(settings, self.purse, self.attendant.progress)[0]
+            gateway = open_model_clients(settings, self.purse, self.attendant.progress)[0]
         finally:
             self.attendant.progress("", 0, 0)
         capped = "max_cost" in settings.model_fields_set

@@ -42,7 +42,7 @@ create index if not exists by_step on changes (step);
 """
 
 
-class Version(NamedTuple):
+class FileState(NamedTuple):
     mode: int
     digest: str  # empty for a folder; it starts with "!" where there is no copy
 
@@ -60,12 +60,12 @@ class Version(NamedTuple):
 
 
 class Change(NamedTuple):
-    before: Version | None
-    after: Version | None
+    before: FileState | None
+    after: FileState | None
 
 
 Changes = dict[str, Change]
-Files = dict[str, Version]
+Files = dict[str, FileState]
 
 
 class Snapshots:
@@ -146,7 +146,7 @@ class Snapshots:
             self.folder, self._stamps, self._settled, math.inf if step else MAX_ENTRIES
         )
         with self.transaction():
-            versions: dict[str, Version | None] = dict.fromkeys(gone)
+            versions: dict[str, FileState | None] = dict.fromkeys(gone)
             for name in gone:
                 del self._stamps[name]
                 self.db.execute("delete from files where name = ?", [os.fsencode(name)])
@@ -208,7 +208,7 @@ class Snapshots:
         _apply(files, {name: change.before for name, change in self._net(step, 2**62).items()})
         return files
 
-    def content(self, version: Version | None) -> bytes:
+    def content(self, version: FileState | None) -> bytes:
         """Empty where there is no copy."""
         row = version and self.db.execute("select data from blobs where digest = ?", version[1:]).fetchone()
         return row[0] if row else b""
@@ -220,7 +220,7 @@ class Snapshots:
             self.db.execute("insert or ignore into blobs values (?, ?)", [digest, data])
         return digest
 
-    def can_restore(self, version: Version) -> bool:
+    def can_restore(self, version: FileState) -> bool:
         return version.copied or bool(self.large_files.find(version.digest))
 
     def set_aside(self, step: int, side: str, files: Files) -> Path:
@@ -229,7 +229,7 @@ class Snapshots:
         for name, version in sorted(files.items(), key=lambda item: not item[1].copied):
             lay_out(place, {name: self.content(version)})
             if not version.copied:  # the folder has the only one
-                with safe_fs.reach(self.folder, name) as path:
+                with safe_fs.writable_path(self.folder, name) as path:
                     shutil.move(path, place / name)
         return place
 
@@ -254,10 +254,10 @@ class Snapshots:
             self.files, self._stamps, self._settled = {}, {}, {}
             for raw, stamp, mode, digest in self.db.execute("select * from files"):
                 name = os.fsdecode(raw)
-                self.files[name], self._stamps[name] = Version(mode, digest), tuple(json.loads(stamp))
+                self.files[name], self._stamps[name] = FileState(mode, digest), tuple(json.loads(stamp))
             self._loaded = edition
 
-    def _copy(self, stale: dict[str, safe_fs.Stamp]) -> Iterator[tuple[str, Version]]:
+    def _copy(self, stale: dict[str, safe_fs.Stamp]) -> Iterator[tuple[str, FileState]]:
         """Smallest first. Dependencies have room of their own, so that they crowd out no source file."""
         used = [0, 0]
         if stale and sum(map(_SIZE, chain(stale.values(), self._stamps.values()))) > ROOM:
@@ -267,14 +267,14 @@ class Snapshots:
         for name, (mode, size, inode, modified, _) in sorted(stale.items(), key=lambda item: item[1][1]):
             pool = is_bulk(name, size)
             if stat.S_ISDIR(mode):
-                yield name, Version(mode, "")
+                yield name, FileState(mode, "")
             elif (
                 data := safe_fs.read(f"{self.folder}/{name}", mode, min(MAX_FILE, ROOM - used[pool]))
             ) is None:
-                yield name, Version(mode, safe_fs.identity(inode, size, modified))
+                yield name, FileState(mode, safe_fs.identity(inode, size, modified))
             else:
                 used[pool] += size
-                yield name, Version(mode, self.store_content(data))
+                yield name, FileState(mode, self.store_content(data))
 
     def _new_step(self, pending: str | None) -> int:
         return self.db.execute("insert into steps (pending) values (?)", [pending]).lastrowid or 0
@@ -295,7 +295,7 @@ class Snapshots:
     def _changes_between(self, first: int, last: int) -> Iterator[tuple[str, Change]]:
         query = "select * from changes where step between ? and ? order by rowid"
         for _, name, *row in self.db.execute(query, [first, last]):
-            before, after = (Version(*half) if half[0] else None for half in (row[:2], row[2:]))
+            before, after = (FileState(*half) if half[0] else None for half in (row[:2], row[2:]))
             yield os.fsdecode(name), Change(before, after)
 
     def _net(self, first: int, last: int) -> Changes:
@@ -330,7 +330,7 @@ def _trusted(stamp: safe_fs.Stamp, looked: int) -> safe_fs.Stamp:
     return (*stamp[:4], -1) if safe_fs.is_fresh(stamp[4], looked) else stamp
 
 
-def _apply(files: Files, versions: dict[str, Version | None]) -> None:
+def _apply(files: Files, versions: dict[str, FileState | None]) -> None:
     for name, version in versions.items():
         if version:
             files[name] = version

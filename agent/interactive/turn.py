@@ -3,14 +3,14 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from ..host.callbacks import Watcher
+from ..host.callbacks import AgentCallbacks
 from ..types import Report
 
 Question = Literal["command", "private file", "irreversible change"]
 Consent = Literal["yes", "always", "no"]
 
 
-class Attendant(Watcher):
+class SessionCallbacks(AgentCallbacks):
     """Hears a turn and answers its questions. This one has no user to ask."""
 
     def __init__(self, yes: bool = False) -> None:
@@ -32,7 +32,7 @@ class Attendant(Watcher):
 
 
 @dataclass
-class Turn:
+class TurnResult:
     # `finished`, `interrupted`, `out of money`, `failed`, an incomplete one, or an episode's ending
     ending: str = "finished"
     detail: str = ""

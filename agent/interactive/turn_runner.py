@@ -10,15 +10,15 @@ from ...config import Limits
 from ...errors import UserError
 from ...utils.interrupts import interruptible_once
 from ..host.check_runner import check_in
-from ..host.episode import Brief, GenomeFiles, Interaction, run_agent
-from ..host.model_client import Gateway, Outage, OutOfMoney
-from ..sandbox.manager import Access, Box, Sandbox
+from ..host.episode import EpisodeConfig, GenomeFiles, Interaction, run_agent
+from ..host.model_client import CostLimitExceeded, ModelClient, RetriesExhausted
+from ..sandbox.manager import Access, Sandbox, SandboxManager
 from ..types import Check, Report
 from . import attachments, completion, context_window, git_guard, history, undo, watchdog
 from .permissions import Permissions
 from .recording import Recording, settle
 from .snapshots import Snapshots, is_bulk
-from .turn import Attendant, Turn
+from .turn import SessionCallbacks, TurnResult
 from .user_folder import UserFolder
 
 CHECK_SECONDS = 900
@@ -33,22 +33,22 @@ class TurnRunner:
         self,
         folder: UserFolder,
         snapshots: Snapshots,
-        sandbox: Sandbox,
+        sandbox: SandboxManager,
         access: Access,
         limits: Limits,
-        attendant: Attendant,
+        attendant: SessionCallbacks,
         check: str,
     ) -> None:
         self._folder, self._snapshots, self._secrets = folder, snapshots, folder.secrets
         self._sandbox, self._access = sandbox, access
         self._limits, self._attendant = limits, attendant
         self._check = Check(check, timeout=CHECK_SECONDS) if check else None
-        self.turn = Turn()
+        self.turn = TurnResult()
         self._permissions = Permissions(snapshots, folder.private, folder.secrets, attendant, self.turn)
         self._interaction = Interaction(self._permissions.may_run, self._run_check)
         self._permissions.interaction = self._interaction
 
-    def run(self, gateway: Gateway, genome: GenomeFiles, chat: history.Chat, text: str) -> Turn:
+    def run(self, gateway: ModelClient, genome: GenomeFiles, chat: history.Chat, text: str) -> TurnResult:
         """Answer the user's text, and add the exchange to the chat."""
         self._folder.find_secrets(self._snapshots)
         conversation, brief = self._prepare(gateway, genome, chat, text)
@@ -62,8 +62,8 @@ class TurnRunner:
         return self.turn
 
     def _prepare(
-        self, gateway: Gateway, genome: GenomeFiles, chat: history.Chat, text: str
-    ) -> tuple[context_window.FittedConversation, Brief]:
+        self, gateway: ModelClient, genome: GenomeFiles, chat: history.Chat, text: str
+    ) -> tuple[context_window.FittedConversation, EpisodeConfig]:
         conversation = context_window.FittedConversation(
             gateway, self._limits, self._attendant, self._secrets, text
         )
@@ -82,13 +82,13 @@ class TurnRunner:
                 chat.messages, min(MAX_HISTORY, 4 * room * context_window.BYTES_PER_TOKEN)
             )
         request, history = self._secrets.hide("\n\n".join(parts)), list(chat.messages)
-        return conversation, Brief(
+        return conversation, EpisodeConfig(
             genome, request, self._check, history=history, interaction=self._interaction
         )
 
     @contextmanager
     def _guarded(
-        self, chat: history.Chat, text: str, brief: Brief
+        self, chat: history.Chat, text: str, brief: EpisodeConfig
     ) -> Iterator[tuple[int, Callable[[], None]]]:
         """Record the block as a turn, and put back what it did to guarded files, however it ends.
 
@@ -111,7 +111,7 @@ class TurnRunner:
             self._permissions.recording = recording
             check = self._check.command if self._check else ""
             try:
-                chat.turns.append(history.Past(step=recording.step, text=hide(text), check=hide(check)))
+                chat.turns.append(history.TurnRecord(step=recording.step, text=hide(text), check=hide(check)))
                 chat.save(self._folder.store)
                 yield recording.step, put_back_guarded
                 hold_signals()
@@ -143,16 +143,16 @@ class TurnRunner:
         self._access = replace(self._access, read_only=tuple(str(self._folder.path / name) for name in names))
         return {"guarded": guarded, "sealed": self._sandbox.backend == "bubblewrap" and ".git" in names}
 
-    def _run_agent(self, conversation: context_window.FittedConversation, brief: Brief) -> None:
+    def _run_agent(self, conversation: context_window.FittedConversation, brief: EpisodeConfig) -> None:
         turn = self.turn
         try:
             with self._box(self._access, for_check=False) as box:
                 episode = run_agent(box, conversation, brief)
-        except OutOfMoney:
+        except CostLimitExceeded:
             turn.ending = "out of money"
             cap = conversation.gateway.purse.cap
             turn.detail = f"the next call could pass the cap of ${cap:g}. Raise --max-cost"
-        except (Outage, UserError) as error:
+        except (RetriesExhausted, UserError) as error:
             turn.ending, turn.detail = "failed", str(error)
         else:
             turn.ending, turn.detail = episode.ending, self._secrets.hide(episode.detail)
@@ -170,7 +170,7 @@ class TurnRunner:
         return replace(report, output=self._secrets.hide(report.output))
 
     @contextmanager
-    def _box(self, access: Access, for_check: bool) -> Iterator[Box]:
+    def _box(self, access: Access, for_check: bool) -> Iterator[Sandbox]:
         rules = self._permissions.file_rules(for_check)
         with self._sandbox.box(self._folder.path, self._limits, access, rules) as box:
             self._permissions.boxes.append(box)

@@ -12,7 +12,7 @@ from ...utils.files import CLUTTER, lay_out
 from . import safe_fs
 from .git_guard import GitFolders
 from .restore import Wanted, leaving, move_back, restore
-from .snapshots import Change, Changes, Snapshots, Version, is_bulk
+from .snapshots import Change, Changes, FileState, Snapshots, is_bulk
 from .turn_log import LoggedTurn, TurnLog
 
 _UNSEEN = CLUTTER - {".hg"}  # no guard covers Mercurial, so the user must see what is done to it
@@ -38,7 +38,7 @@ def undo_last(snapshots: Snapshots) -> Undone:
         changes, entangled = own_changes(snapshots, turn.step)
         if matters(changes):
             undone = Undone(turn, passed_over)
-            _take_back(snapshots, changes, undone)
+            _revert(snapshots, changes, undone)
             for name, version in entangled.items():
                 why = "you edited the turn's lines while it waited"
                 undone.kept[name] = why + _earlier(snapshots, turn.step, name, version)
@@ -105,7 +105,7 @@ def matters(changes: Changes) -> bool:
     return any(_CACHES.isdisjoint(name.split("/")) for name in changes.keys() - {".git/index"})
 
 
-def _take_back(snapshots: Snapshots, changes: Changes, undone: Undone) -> None:
+def _revert(snapshots: Snapshots, changes: Changes, undone: Undone) -> None:
     wanted, merged = _plan(snapshots, changes, undone)
     moved = move_back(snapshots, wanted, changes)
     taken = leaving(snapshots, wanted, moved)
@@ -153,7 +153,7 @@ def _plan(snapshots: Snapshots, changes: Changes, undone: Undone) -> tuple[Wante
     return wanted, merged
 
 
-def _was_moved(version: Version, changes: Changes) -> bool:
+def _was_moved(version: FileState, changes: Changes) -> bool:
     return any(before and before.digest == version.digest for before, _ in changes.values())
 
 
@@ -163,7 +163,7 @@ def _may_be_in_use(name: str, git: GitFolders, changes: Changes) -> bool:
     return stays and "/objects/" in name and not changes[name].before
 
 
-def _merge(snapshots: Snapshots, change: Change, current: Version | None) -> Version | None:
+def _merge(snapshots: Snapshots, change: Change, current: FileState | None) -> FileState | None:
     """Take a change out of a file that the user has edited elsewhere. None if the two overlap."""
     before, after = change
     if not (before and after and current and all(v.is_file and v.copied for v in (before, after, current))):
@@ -175,10 +175,10 @@ def _merge(snapshots: Snapshots, change: Change, current: Version | None) -> Ver
             ["git", "merge-file", "-p", *sides], cwd=folder, capture_output=True, check=False
         )
     mode = before.mode if current.mode == after.mode else current.mode
-    return None if merged.returncode else Version(mode, snapshots.store_content(merged.stdout))
+    return None if merged.returncode else FileState(mode, snapshots.store_content(merged.stdout))
 
 
-def _earlier(snapshots: Snapshots, step: int, name: str, version: Version | None) -> str:
+def _earlier(snapshots: Snapshots, step: int, name: str, version: FileState | None) -> str:
     if not (version and version.is_file):
         return ""
     if not version.copied:

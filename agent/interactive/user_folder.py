@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ...errors import UserError
 from ...utils.interrupts import interruptible_once
-from ...utils.threads import Errand
+from ...utils.threads import BackgroundTask
 from . import project, undo
 from .private_files import PrivateFiles
 from .recording import settle
@@ -29,7 +29,7 @@ class UserFolder:
         self.store = project.store_for(self.path)
         self.private = PrivateFiles(self.store)
         self.recovered: list[str] = []  # guarded files that were put back for a turn that had died
-        self.first_scan = Errand(self._open)
+        self.first_scan = BackgroundTask(self._open)
         self._notice = notice
 
     @cached_property

@@ -4,7 +4,7 @@ from importlib import import_module
 from pathlib import Path
 
 from ...errors import UserError
-from .base import Model, ModelSpec, Progress
+from .base import Model, ModelSpec, ProgressCallback
 from .detection import find_ollama
 from .text_protocol import TextProtocol
 
@@ -43,8 +43,8 @@ def canonical(name: str | None) -> str:
     )
 
 
-def connect(spec: ModelSpec, progress: Progress = lambda label, done, total: None) -> Model:
-    """Reach the model without spending anything, or raise `Fatal`."""
+def connect(spec: ModelSpec, progress: ProgressCallback = lambda label, done, total: None) -> Model:
+    """Reach the model without spending anything, or raise `FatalModelError`."""
     provider, _, model_id = canonical(spec.name).partition("/")
     back_end = import_module(f".{_BACK_ENDS[provider]}", __name__)
     model = back_end.connect(provider, model_id, spec, progress)

@@ -16,8 +16,8 @@ from .base import (
     Json,
     Model,
     ModelSpec,
-    Progress,
-    Raw,
+    ProgressCallback,
+    ProviderPayload,
     Reply,
     Request,
     Stop,
@@ -28,7 +28,7 @@ from .base import (
     or_blank,
     tool_call,
 )
-from .errors import Faults, Malformed
+from .errors import BadRequestError, ErrorClassifier
 from .prices import known_window
 from .text_protocol import as_text
 
@@ -38,7 +38,7 @@ _CUT_SHORT = ("max_tokens", "model_context_window_exceeded", "pause_turn", "sche
 _DELTA_FIELDS = ("text", "thinking", "signature", "partial_json")
 
 
-def connect(provider: str, model_id: str, spec: ModelSpec, progress: Progress) -> Model:
+def connect(provider: str, model_id: str, spec: ModelSpec, progress: ProgressCallback) -> Model:
     name = f"{provider}/{model_id}"
     by_token = not endpoint.key_from("ANTHROPIC_API_KEY") and endpoint.key_from("ANTHROPIC_AUTH_TOKEN")
     variable = "ANTHROPIC_AUTH_TOKEN" if by_token else "ANTHROPIC_API_KEY"
@@ -55,7 +55,7 @@ def connect(provider: str, model_id: str, spec: ModelSpec, progress: Progress) -
     server = endpoint.Endpoint(
         url,
         endpoint.Transport.of(anthropic, client, httpx2),
-        Faults(name, variable, key),
+        ErrorClassifier(name, variable, key),
         spec.stall_seconds or endpoint.HOSTED_STALL_SECONDS,
     )
     facts = server.look_up(f"/v1/models/{quote(model_id, safe='')}")
@@ -78,7 +78,7 @@ class Anthropic:
     def complete(self, request: Request, on_text: Callable[[str], None]) -> Reply:
         try:
             return self.server.stream("/v1/messages", self._body(request), partial(_read, request), on_text)
-        except Malformed as error:
+        except BadRequestError as error:
             if not request.raw or "thinking" not in str(error):
                 raise
         # A thinking block that we replayed was refused, which is no fault of the genome's.
@@ -117,7 +117,7 @@ def _messages(request: Request) -> list[Json]:
     return messages
 
 
-def _blocks(message: Message, raw: Raw | None) -> list[Json]:
+def _blocks(message: Message, raw: ProviderPayload | None) -> list[Json]:
     if raw and raw.intact:  # thinking is signed together with all that came before it
         return list(raw.payload)
     text = or_blank(message["content"])

@@ -9,7 +9,7 @@ from typing import Any, Literal, Protocol
 from ..types import Message, ToolCall, ToolSchema
 
 Json = dict[str, Any]
-Progress = Callable[[str, int, int], None]  # label, done, total (0 if unknown)
+ProgressCallback = Callable[[str, int, int], None]  # label, done, total (0 if unknown)
 Stop = Literal["done", "length", "refusal"]
 
 LOCAL_STALL_SECONDS = 1800.0  # a CPU can take many minutes to read a long prompt
@@ -41,7 +41,7 @@ class Usage:
 
 
 @dataclass(frozen=True)
-class Raw:
+class ProviderPayload:
     """An earlier assistant turn as the provider sent it."""
 
     payload: Any
@@ -55,7 +55,7 @@ class Request:
     tools: Sequence[ToolSchema]
     max_tokens: int
     temperature: float = 0.0  # only local models are sent it
-    raw: Mapping[int, Raw] = field(default_factory=dict)  # by position in `messages`
+    raw: Mapping[int, ProviderPayload] = field(default_factory=dict)  # by position in `messages`
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from .base import (
     Json,
     Model,
     ModelSpec,
-    Progress,
+    ProgressCallback,
     Reply,
     Request,
     Stop,
@@ -26,7 +26,7 @@ from .base import (
     or_blank,
     tool_call,
 )
-from .errors import Fatal, Faults, Malformed
+from .errors import BadRequestError, ErrorClassifier, FatalModelError
 from .prices import known_window
 from .text_protocol import with_missed_calls
 
@@ -61,15 +61,17 @@ PRESETS = {
 }
 
 
-def connect(provider: str, model_id: str, spec: ModelSpec, progress: Progress) -> Model:
+def connect(provider: str, model_id: str, spec: ModelSpec, progress: ProgressCallback) -> Model:
     name, preset = f"{provider}/{model_id}", PRESETS[provider]
     if not (url := spec.base_url or preset.url):
-        raise Fatal(f"{name} needs the server's address. Add --base-url, such as http://localhost:8000/v1.")
+        raise FatalModelError(
+            f"{name} needs the server's address. Add --base-url, such as http://localhost:8000/v1."
+        )
     key = endpoint.key_from(preset.key_variable, needed_by=name if preset.url else None)
     server = endpoint.Endpoint(
         url,
         _transport(endpoint.checked_url(url), key),
-        Faults(name, preset.key_variable, key),
+        ErrorClassifier(name, preset.key_variable, key),
         spec.stall_seconds or (endpoint.HOSTED_STALL_SECONDS if preset.url else LOCAL_STALL_SECONDS),
     )
     if preset.key_check:
@@ -124,7 +126,7 @@ class Compat:
         body = self._body(request)
         try:
             return self.server.stream(_PATH, body, partial(_read, request), on_text)
-        except Malformed as error:
+        except BadRequestError as error:
             if "stream_options" in body and "stream_options" in str(error):
                 self.refused_options.add("stream_options")
             elif "max_tokens" in body and "max_completion_tokens" in str(error):

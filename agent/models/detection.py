@@ -8,7 +8,7 @@ from dataclasses import replace
 from urllib.parse import urlsplit
 
 from .endpoint import Endpoint
-from .errors import Fatal
+from .errors import FatalModelError
 
 _NEVER_OLLAMA = ("api.openai.com", "api.anthropic.com")
 
@@ -20,7 +20,7 @@ def find_ollama(server: Endpoint) -> Endpoint | None:
     url, send = server.url.rstrip("/").removesuffix("/v1"), server.transport.send
     transport = replace(server.transport, send=lambda method, path, *rest: send(method, url + path, *rest))
     root = replace(server, url=url, transport=transport)
-    with suppress(Fatal, KeyError, TypeError):  # another server may answer anything
+    with suppress(FatalModelError, KeyError, TypeError):  # another server may answer anything
         # Some servers imitate its API, but only Ollama's models all have a tag, as in `qwen3.5:9b`.
         names = [model["id"] for model in root.look_up("/v1/models")["data"]]
         if names and all(":" in name for name in names) and root.look_up("/api/version")["version"]:

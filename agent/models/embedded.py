@@ -22,7 +22,7 @@ from .base import (
     Json,
     Model,
     ModelSpec,
-    Progress,
+    ProgressCallback,
     Reply,
     Request,
     Usage,
@@ -30,7 +30,7 @@ from .base import (
     estimate_input,
     filled_in,
 )
-from .errors import Fatal, Transient
+from .errors import FatalModelError, RetryableError
 
 _LARGEST_DEFAULT_WINDOW = 8192
 _CRASHES_BEFORE_GIVING_UP = 3
@@ -50,7 +50,7 @@ main(*sys.argv[1:])
 """
 
 
-def connect(provider: str, model_id: str, spec: ModelSpec, progress: Progress) -> Model:
+def connect(provider: str, model_id: str, spec: ModelSpec, progress: ProgressCallback) -> Model:
     name = f"{provider}/{model_id}"
     try:
         # A process of its own, so that the memory it takes to quantise is given back.
@@ -59,8 +59,8 @@ def connect(provider: str, model_id: str, spec: ModelSpec, progress: Progress) -
                 progress(*report[1:])
         progress("Loading the model", 0, 0)
         return Embedded(name, Path(report[1]), spec)
-    except Transient as error:
-        raise Fatal(f"{name} could not be loaded: {error}.") from None
+    except RetryableError as error:
+        raise FatalModelError(f"{name} could not be loaded: {error}.") from None
 
 
 class Embedded:
@@ -98,11 +98,13 @@ class Embedded:
             try:
                 self._make_room(most_tokens)
                 text, usage, cut_short = self._generate(job, on_text)
-            except Transient as error:
+            except RetryableError as error:
                 self._crashes += 1
                 if self._crashes < _CRASHES_BEFORE_GIVING_UP:
                     raise
-                raise Fatal(f"{self.name} keeps failing: {error}. Try a smaller model or --window.") from None
+                raise FatalModelError(
+                    f"{self.name} keeps failing: {error}. Try a smaller model or --window."
+                ) from None
             self._crashes = 0
             self._cached_tokens += usage.total - most_tokens
         message = assistant(text, [])
@@ -170,13 +172,13 @@ class _Worker:
             if self._channel.poll(patience):
                 report: tuple[Any, ...] = self._channel.recv()
                 if report[0] == "fatal":
-                    raise Fatal(report[1])
+                    raise FatalModelError(report[1])
                 return report
             reason = f"no answer for {patience:g} s"
         except (EOFError, OSError):
-            reason = _last_words(self._process, self._log)
+            reason = _last_error_line(self._process, self._log)
         self.close()
-        raise Transient(reason)
+        raise RetryableError(reason)
 
 
 def _thread_variables() -> dict[str, str]:
@@ -190,7 +192,7 @@ def _thread_variables() -> dict[str, str]:
     return variables
 
 
-def _last_words(process: subprocess.Popen[bytes], log: IO[bytes]) -> str:
+def _last_error_line(process: subprocess.Popen[bytes], log: IO[bytes]) -> str:
     with suppress(subprocess.TimeoutExpired):
         if process.wait(2) == -signal.SIGKILL:
             return "its process was killed, probably for lack of memory"

@@ -10,7 +10,7 @@ from typing import Any
 import mistralrs
 
 from .base import Json, Usage
-from .errors import Fatal, Malformed, Overflow
+from .errors import BadRequestError, ContextWindowExceeded, FatalModelError
 
 _TEMPLATE_TOKENS = 6  # what a chat template adds to each turn, roughly
 
@@ -25,7 +25,7 @@ def main(job: str, argument: str, channel_fd: str, lifeline_fd: str) -> None:
 
     try:
         channel.send(("ready", str(prepare(argument, lambda *report: channel.send(("progress", *report))))))
-    except Fatal as error:
+    except FatalModelError as error:
         channel.send(("fatal", str(error)))
 
 
@@ -47,7 +47,7 @@ def _serve(folder: Path, channel: Connection) -> None:
             number, job = message
             try:
                 _generate(runner, number, job, channel)
-            except (Overflow, Malformed) as refusal:
+            except (ContextWindowExceeded, BadRequestError) as refusal:
                 channel.send(("refused", number, refusal))
 
 
@@ -59,12 +59,12 @@ def _generate(runner: mistralrs.Runner, number: int, job: Json, channel: Connect
         for turn in job["messages"]
     ]
     if not messages or job["max_tokens"] < 1:
-        raise Malformed("a request needs a message, and room for at least one token")
+        raise BadRequestError("a request needs a message, and room for at least one token")
     texts = (turn["content"] or " " for turn in messages)
     prompt_tokens = sum(len(runner.tokenize_text(text, False, None)) + _TEMPLATE_TOKENS for text in texts)
     room = job["window"] - prompt_tokens - _TEMPLATE_TOKENS
     if room <= 0:
-        raise Overflow(f"about {prompt_tokens} tokens do not fit a window of {job['window']}")
+        raise ContextWindowExceeded(f"about {prompt_tokens} tokens do not fit a window of {job['window']}")
     request = mistralrs.ChatCompletionRequest(
         model="default",
         messages=messages,
@@ -85,8 +85,8 @@ def _generate(runner: mistralrs.Runner, number: int, job: Json, channel: Connect
                 usage = Usage(chunk.usage.prompt_tokens, chunk.usage.completion_tokens)
     except ValueError as error:
         if "template" in str(error).lower():
-            raise Malformed(str(error)) from None
+            raise BadRequestError(str(error)) from None
         if "length" in str(error):
-            raise Overflow(str(error)) from None
+            raise ContextWindowExceeded(str(error)) from None
         raise
     channel.send(("done", number, usage, reason == "length"))

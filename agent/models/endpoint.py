@@ -16,7 +16,15 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from .base import Json, Reply, json_object
-from .errors import DeadKey, Fatal, Faults, Malformed, Overflow, Transient, UnknownModel
+from .errors import (
+    AuthenticationError,
+    BadRequestError,
+    ContextWindowExceeded,
+    ErrorClassifier,
+    FatalModelError,
+    RetryableError,
+    UnknownModel,
+)
 
 HOSTED_STALL_SECONDS = 300.0
 CONNECT_SECONDS = 4.0
@@ -24,7 +32,7 @@ CONNECT_SECONDS = 4.0
 Reading = Generator[str, None, Reply]  # yields text as it arrives
 
 
-class Unreachable(Transient):
+class Unreachable(RetryableError):
     """Nothing answers at the address."""
 
 
@@ -57,7 +65,7 @@ class Transport:
 class Endpoint:
     url: str
     transport: Transport
-    faults: Faults
+    faults: ErrorClassifier
     stall_seconds: float
     if_unreachable: str = "Check the network and --base-url, and that the server is running."
 
@@ -70,14 +78,14 @@ class Endpoint:
             while True:
                 try:
                     text = next(reading)
-                except Transient as fault:
+                except RetryableError as fault:
                     fault.billed = next(heard) > 0
                     raise
                 except StopIteration as end:
                     reply: Reply = end.value
                     return reply
                 except (LookupError, TypeError, AttributeError) as error:
-                    raise Transient(f"the reply was garbled ({type(error).__name__})") from error
+                    raise RetryableError(f"the reply was garbled ({type(error).__name__})") from error
                 if text:
                     on_text(text)  # outside the `try`, so that its own errors pass unchanged
 
@@ -87,11 +95,11 @@ class Endpoint:
             with self._exchange(path, body, CONNECT_SECONDS) as response:
                 return json_object(response.read()) or {}
         except Unreachable as error:
-            raise Fatal(f"{self.faults.model}: {error}. {self.if_unreachable}") from None
-        except (DeadKey, UnknownModel) as error:
+            raise FatalModelError(f"{self.faults.model}: {error}. {self.if_unreachable}") from None
+        except (AuthenticationError, UnknownModel) as error:
             if "scope" not in str(error):  # a key may be allowed to chat but not to list models
                 raise
-        except (Transient, Fatal, Malformed, Overflow):
+        except (RetryableError, FatalModelError, BadRequestError, ContextWindowExceeded):
             pass
         return {}
 
@@ -114,12 +122,12 @@ class Endpoint:
                 raise Unreachable(f"cannot reach {_host(self.url)} ({said})") from None
             if isinstance(cause, http.TimeoutException):
                 raise _stalled(patience) from None
-            raise Transient(f"the connection broke ({said})") from None
+            raise RetryableError(f"the connection broke ({said})") from None
 
     def _events(self, path: str, body: Json) -> Generator[Json, None, None]:
         with self._exchange(path, body, self.stall_seconds) as response:
             if "text/html" in response.headers.get("content-type", ""):
-                raise Fatal(
+                raise FatalModelError(
                     f"{_host(self.url)} answered with a web page, not a model's reply. Check --base-url."
                 )
             heard = time.monotonic()
@@ -139,12 +147,12 @@ class Endpoint:
 _compact = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
-def _stalled(seconds: float) -> Transient:
-    return Transient(f"no answer for {seconds:g} s")
+def _stalled(seconds: float) -> RetryableError:
+    return RetryableError(f"no answer for {seconds:g} s")
 
 
-def ended_early() -> Transient:
-    return Transient("the reply ended early")
+def ended_early() -> RetryableError:
+    return RetryableError("the reply ended early")
 
 
 def _host(url: str) -> str:
@@ -167,7 +175,7 @@ def _parse(chunks: Iterable[bytes]) -> Iterator[Json | None]:
             if data == b"[DONE]":
                 yield {"type": "done"}
             elif (event := json_object(data.decode(errors="replace"))) is None and data:
-                raise Transient("the reply was garbled")
+                raise RetryableError("the reply was garbled")
             else:
                 yield event
         elif not line.strip() or line.startswith((b"event:", b":", b"id:", b"retry:")):
@@ -192,9 +200,9 @@ def _lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
 def key_from(variable: str, needed_by: str | None = None) -> str:
     key = os.environ.get(variable, "").strip()
     if needed_by and not key:
-        raise Fatal(f"{needed_by} needs a key. Set {variable}.")
+        raise FatalModelError(f"{needed_by} needs a key. Set {variable}.")
     if not (key.isascii() and key.isprintable()):
-        raise Fatal(f"{variable} holds characters that no key has. Set it again.")
+        raise FatalModelError(f"{variable} holds characters that no key has. Set it again.")
     return key
 
 
@@ -205,7 +213,7 @@ def checked_url(url: str) -> str:
     except ValueError:
         valid = False
     if not valid:
-        raise Fatal("The base URL is not valid. It should look like http://localhost:8000/v1.")
+        raise FatalModelError("The base URL is not valid. It should look like http://localhost:8000/v1.")
     return url
 
 

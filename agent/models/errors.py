@@ -10,7 +10,7 @@ from ...errors import UserError
 from .base import json_object
 
 
-class Transient(Exception):
+class RetryableError(Exception):
     """A fault that passes, such as a rate limit or a reset. Wait and retry; it never fails a trial."""
 
     def __init__(self, reason: str, retry_after: float | None = None) -> None:
@@ -19,19 +19,19 @@ class Transient(Exception):
         self.billed = False  # True once the reply had begun
 
 
-class Fatal(UserError):
+class FatalModelError(UserError):
     """A dead key, a spent quota or an unknown model. The run stops, resumably."""
 
 
-class Overflow(Exception):
+class ContextWindowExceeded(Exception):
     """The request does not fit the model's window. The genome may shorten its history."""
 
 
-class Malformed(Exception):
+class BadRequestError(Exception):
     """The provider rejects this request's content, such as a tool result with no call. The genome's fault."""
 
 
-class ToolsRefused(Malformed):
+class ToolsRefused(BadRequestError):
     """The server has no native tool calls for this model."""
 
 
@@ -80,16 +80,16 @@ _BAD_CONTENT = _any_of("invalid_request_error", "invalid_prompt", "_policy")
 _RETRY_DELAY = re.compile(r'"retryDelay":\s*"(\d+(?:\.\d+)?)s"')
 
 
-class UnknownModel(Fatal):
+class UnknownModel(FatalModelError):
     """The server is there, and has no such model."""
 
 
-class DeadKey(Fatal):
+class AuthenticationError(FatalModelError):
     """The server does not accept the key."""
 
 
 @dataclass(frozen=True)
-class Faults:
+class ErrorClassifier:
     """Turns one endpoint's errors into ours, in words that never hold its key."""
 
     model: str
@@ -102,30 +102,36 @@ class Faults:
         said = self.quote(body)
         if status == 401 or _DEAD_KEY.search(body):
             problem = "refused the key in" if self.key else "needs a key in"
-            return DeadKey(f"{self.model} {problem} {self.key_variable} ({said}). Set it to a valid key.")
+            return AuthenticationError(
+                f"{self.model} {problem} {self.key_variable} ({said}). Set it to a valid key."
+            )
         if status == 402 or _SPENT.search(body):
-            return Fatal(f"{self.model} is out of quota ({said}). Add credit or raise the limit.")
+            return FatalModelError(f"{self.model} is out of quota ({said}). Add credit or raise the limit.")
         if status == 429 and "request too large" in body.lower():
-            return Overflow(said)  # larger than a whole minute's allowance, so waiting cannot help
+            return ContextWindowExceeded(
+                said
+            )  # larger than a whole minute's allowance, so waiting cannot help
         if status != 429:
             if status == 413 or _OVERFLOW.search(body):
-                return Overflow(said)
+                return ContextWindowExceeded(said)
             if _NO_TOOLS.search(body):
                 return ToolsRefused(said)
             if _NO_MEMORY.search(body):
-                return Fatal(f"{self.model} cannot be loaded ({said}). Try a smaller model or --window.")
+                return FatalModelError(
+                    f"{self.model} cannot be loaded ({said}). Try a smaller model or --window."
+                )
         # A server that lacks a route may echo its path, which holds the model's name.
         if status in (200, 400, 404) and _UNKNOWN_MODEL.search(body) and "/models/" not in body:
             return UnknownModel(f"The server has no model {self.model} ({said}). {self.if_unknown}")
         if status in (400, 422) or (status == 200 and _BAD_CONTENT.search(body)):
-            return Malformed(said)
+            return BadRequestError(said)
         if status == 403 and "flagged" in body:
-            return Malformed(said)  # OpenRouter's moderation
+            return BadRequestError(said)  # OpenRouter's moderation
         if status in (200, 408, 409, 425, 429, 499) or (status >= 500 and status != 501):
             where = "in mid-stream" if status == 200 else f"HTTP {status}"
-            return Transient(f"{where}: {said}", _retry_after(headers, body))
+            return RetryableError(f"{where}: {said}", _retry_after(headers, body))
         remedy = "Check what the key may use." if status == 403 else "Check --base-url and --model."
-        return Fatal(f"{self.model} answered HTTP {status} ({said}). {remedy}")
+        return FatalModelError(f"{self.model} answered HTTP {status} ({said}). {remedy}")
 
     def quote(self, body: str) -> str:
         """The gist of an error, on one line."""

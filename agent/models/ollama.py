@@ -16,7 +16,7 @@ from .base import (
     Json,
     Model,
     ModelSpec,
-    Progress,
+    ProgressCallback,
     Reply,
     Request,
     Usage,
@@ -26,7 +26,7 @@ from .base import (
     json_object,
     tool_call,
 )
-from .errors import Fatal, Faults, Overflow
+from .errors import ContextWindowExceeded, ErrorClassifier, FatalModelError
 from .text_protocol import broken_call, with_missed_calls
 
 _LARGEST_DEFAULT_WINDOW = 16_384  # Ollama allocates the whole window up front
@@ -40,7 +40,7 @@ class _UnparsableCall(Exception):
     """The server could not parse what the model wrote. Asking again would get the same."""
 
 
-class _Faults(Faults):
+class _ErrorClassifier(ErrorClassifier):
     def sort(self, status: int, body: str, headers: Any) -> Exception:
         if status in (200, 500) and _PARSER_ERROR.search(body):
             error = str((json_object(body) or {}).get("error", body))
@@ -49,7 +49,7 @@ class _Faults(Faults):
         return super().sort(status, body, headers)
 
 
-def connect(provider: str, model_id: str, spec: ModelSpec, progress: Progress) -> Model:
+def connect(provider: str, model_id: str, spec: ModelSpec, progress: ProgressCallback) -> Model:
     name, key = f"{provider}/{model_id}", endpoint.key_from("OLLAMA_API_KEY")
     try:
         # `Client.chat` cannot turn truncation off, and strips nested schemas, so we use its connection.
@@ -57,7 +57,7 @@ def connect(provider: str, model_id: str, spec: ModelSpec, progress: Progress) -
             spec.base_url and spec.base_url.rstrip("/").removesuffix("/v1")
         )._client
     except (ValueError, httpx.InvalidURL):
-        raise Fatal("Ollama's address is not valid. Check --base-url and OLLAMA_HOST.") from None
+        raise FatalModelError("Ollama's address is not valid. Check --base-url and OLLAMA_HOST.") from None
 
     def send(method: str, path: str, content: bytes | None, timeout: httpx.Timeout) -> httpx.Response:
         return client.send(client.build_request(method, path, content=content, timeout=timeout), stream=True)
@@ -65,7 +65,7 @@ def connect(provider: str, model_id: str, spec: ModelSpec, progress: Progress) -
     server = endpoint.Endpoint(
         endpoint.checked_url(str(client.base_url)),
         endpoint.Transport(send, httpx),
-        _Faults(name, "OLLAMA_API_KEY", key, if_unknown=f"Run `ollama pull {model_id}`."),
+        _ErrorClassifier(name, "OLLAMA_API_KEY", key, if_unknown=f"Run `ollama pull {model_id}`."),
         spec.stall_seconds or LOCAL_STALL_SECONDS,
         if_unreachable="Start it with `ollama serve`, or give its address with --base-url.",
     )
@@ -74,7 +74,7 @@ def connect(provider: str, model_id: str, spec: ModelSpec, progress: Progress) -
 
 def take_over(server: endpoint.Endpoint, model_id: str, spec: ModelSpec) -> Model:
     """Use this API for a model that was named with another provider, keeping its name, key and price."""
-    faults, stall = _Faults(**vars(server.faults)), spec.stall_seconds or LOCAL_STALL_SECONDS
+    faults, stall = _ErrorClassifier(**vars(server.faults)), spec.stall_seconds or LOCAL_STALL_SECONDS
     return replace(_open(replace(server, faults=faults, stall_seconds=stall), model_id, spec), local=False)
 
 
@@ -84,7 +84,7 @@ def _open(server: endpoint.Endpoint, model_id: str, spec: ModelSpec) -> "Ollama"
     if not isinstance(abilities, list):
         abilities = ["tools"]  # until the server refuses them
     if "embedding" in abilities and "completion" not in abilities:
-        raise Fatal(f"{name} makes embeddings and cannot chat. Choose another --model.")
+        raise FatalModelError(f"{name} makes embeddings and cannot chat. Choose another --model.")
     return Ollama(name, _window(spec, facts), model_id, server, "tools" in abilities)
 
 
@@ -132,7 +132,7 @@ class Ollama:
 
     def _check_fit(self, tokens: int) -> None:
         if tokens >= self.window:
-            raise Overflow(f"about {tokens} tokens do not fit a window of {self.window}")
+            raise ContextWindowExceeded(f"about {tokens} tokens do not fit a window of {self.window}")
 
 
 def _messages(request: Request) -> list[Json]:

@@ -16,7 +16,7 @@ from .base import (
     Json,
     Model,
     ModelSpec,
-    Progress,
+    ProgressCallback,
     Reply,
     Request,
     Stop,
@@ -26,13 +26,13 @@ from .base import (
     filled_in,
     tool_call,
 )
-from .errors import Faults
+from .errors import ErrorClassifier
 from .prices import LEAST_OUTPUT_LIMIT, known_window
 
 _DEFAULT_WINDOW = 128_000
 
 
-def connect(provider: str, model_id: str, spec: ModelSpec, progress: Progress) -> Model:
+def connect(provider: str, model_id: str, spec: ModelSpec, progress: ProgressCallback) -> Model:
     name = f"{provider}/{model_id}"
     key = endpoint.key_from("OPENAI_API_KEY", needed_by=name)
     url = endpoint.checked_url(
@@ -41,7 +41,7 @@ def connect(provider: str, model_id: str, spec: ModelSpec, progress: Progress) -
     server = endpoint.Endpoint(
         url,
         endpoint.Transport.of(openai, openai.OpenAI(api_key=key, base_url=url, max_retries=0), httpx2),
-        Faults(name, "OPENAI_API_KEY", key),
+        ErrorClassifier(name, "OPENAI_API_KEY", key),
         spec.stall_seconds or endpoint.HOSTED_STALL_SECONDS,
     )
     server.look_up(f"/models/{quote(model_id, safe=':')}")

@@ -6,10 +6,10 @@ from hashlib import sha256
 from typing import Any
 
 from ..types import Message, ToolSchema
-from .base import Raw, Reply, Request
+from .base import ProviderPayload, Reply, Request
 
 
-class Replay:
+class ReasoningCache:
     """The raw payloads of one conversation. A turn that was itself edited has none: the edit must stand."""
 
     def __init__(self) -> None:
@@ -22,7 +22,7 @@ class Replay:
 
     def raw_for(
         self, system: str, messages: Sequence[Message], tools: Sequence[ToolSchema]
-    ) -> dict[int, Raw]:
+    ) -> dict[int, ProviderPayload]:
         if not self._payloads:
             return {}
         digests = _digests(system, messages, tools)
@@ -33,11 +33,11 @@ class Replay:
         found = {}
         for position, (turn, before) in enumerate(digests):
             if before in unused.get(turn, ()):
-                found[position] = Raw(unused[turn].pop(before), intact=True)
+                found[position] = ProviderPayload(unused[turn].pop(before), intact=True)
         # Of identical turns, trimming keeps the latest.
         for position, (turn, _) in reversed(list(enumerate(digests))):
             if position not in found and unused.get(turn):
-                found[position] = Raw(unused[turn].popitem()[1], intact=False)
+                found[position] = ProviderPayload(unused[turn].popitem()[1], intact=False)
         return found
 
 

@@ -12,8 +12,8 @@ from typing import Any
 import mistralrs
 from huggingface_hub import cached_assets_path
 
-from .base import Progress
-from .errors import Fatal
+from .base import ProgressCallback
+from .errors import FatalModelError
 
 _QUANTISATION = "Q4K"
 _SETTINGS = [
@@ -26,11 +26,11 @@ _SETTINGS = [
 _WEIGHTS = ["model*.safetensors", "model.safetensors.index.json"]
 
 
-def prepare(model_id: str, progress: Progress) -> Path:
+def prepare(model_id: str, progress: ProgressCallback) -> Path:
     """The folder with the quantised weights. It appears whole or not at all, and then needs no network."""
     source = Path(model_id).resolve() if Path(model_id).is_dir() else None
     if source is None and Path(model_id).is_absolute():
-        raise Fatal(f"There is no folder {model_id}. Give a model's folder or its Hugging Face id.")
+        raise FatalModelError(f"There is no folder {model_id}. Give a model's folder or its Hugging Face id.")
     try:
         home = cached_assets_path("cladewright", namespace="quantised", subfolder=Path(model_id).name)
         target = home / _version_of(model_id, source)
@@ -41,7 +41,9 @@ def prepare(model_id: str, progress: Progress) -> Path:
                 if not target.exists():
                     _quantise(source or _download(model_id, progress), target, progress)
     except OSError as error:
-        raise Fatal(f"Cannot store {model_id} ({error}). Free some space, or set HF_HOME.") from None
+        raise FatalModelError(
+            f"Cannot store {model_id} ({error}). Free some space, or set HF_HOME."
+        ) from None
     return target
 
 
@@ -54,7 +56,7 @@ def _version_of(model_id: str, source: Path | None) -> str:
     return f"{_QUANTISATION}-{version('mistralrs')}-{digest}"
 
 
-def _download(hub_id: str, progress: Progress) -> Path:
+def _download(hub_id: str, progress: ProgressCallback) -> Path:
     from huggingface_hub import errors, snapshot_download
     from tqdm import tqdm  # type: ignore[import-untyped]
 
@@ -70,18 +72,26 @@ def _download(hub_id: str, progress: Progress) -> Path:
     try:
         return Path(snapshot_download(hub_id, allow_patterns=_SETTINGS + _WEIGHTS, tqdm_class=Bar))
     except errors.GatedRepoError:
-        raise Fatal(f"{hub_id} is gated. Accept its terms on Hugging Face, and set HF_TOKEN.") from None
+        raise FatalModelError(
+            f"{hub_id} is gated. Accept its terms on Hugging Face, and set HF_TOKEN."
+        ) from None
     except (errors.RepositoryNotFoundError, errors.HFValidationError):
-        raise Fatal(f"{hub_id} is neither a folder nor a model on Hugging Face. Check --model.") from None
+        raise FatalModelError(
+            f"{hub_id} is neither a folder nor a model on Hugging Face. Check --model."
+        ) from None
     except (errors.HfHubHTTPError, errors.LocalEntryNotFoundError, errors.OfflineModeIsEnabled) as error:
         cause = str(error.__cause__ or error).strip().partition("\n")[0]
-        raise Fatal(f"Cannot download {hub_id} ({cause}). Check its name and the network.") from None
+        raise FatalModelError(
+            f"Cannot download {hub_id} ({cause}). Check its name and the network."
+        ) from None
 
 
-def _quantise(source: Path, target: Path, progress: Progress) -> None:
+def _quantise(source: Path, target: Path, progress: ProgressCallback) -> None:
     for needed in ("config.json", "tokenizer.json", "*.safetensors"):
         if not any(source.glob(needed)):
-            raise Fatal(f"{source} has no {needed}. The embedded back end needs a model in safetensors form.")
+            raise FatalModelError(
+                f"{source} has no {needed}. The embedded back end needs a model in safetensors form."
+            )
     progress("Quantising the model (once only)", 0, 0)
     draft = target.with_name("draft")
     shutil.rmtree(draft, ignore_errors=True)  # from an attempt that was killed

@@ -8,13 +8,13 @@ from collections.abc import Callable
 from pathlib import Path
 
 from . import file_monitor, linux, seccomp
-from .spec import Cell
+from .spec import SandboxSpec
 
 _NS_GET_USERNS = 0xB701
 _held: list[subprocess.Popen[bytes]] = []  # the namespaces last while `cat` has its input
 
 
-def prepare(cell: Cell) -> Callable[[], int | None]:
+def prepare(cell: SandboxSpec) -> Callable[[], int | None]:
     """Run in the keeper. Returns the step that confines its next child."""
     init = _start(cell)
     kinds = ["pid", "mnt", "ipc", "uts", *([] if cell.network else ["net"])]
@@ -36,7 +36,7 @@ def prepare(cell: Cell) -> Callable[[], int | None]:
     return enter
 
 
-def _start(cell: Cell) -> int:
+def _start(cell: SandboxSpec) -> int:
     info, info_end = os.pipe()
     bwrap = subprocess.Popen(
         ["bwrap", "--info-fd", str(info_end), *_options(cell), "cat"],
@@ -56,7 +56,7 @@ def _start(cell: Cell) -> int:
         return int(json.load(file)["child-pid"])
 
 
-def _options(cell: Cell) -> list[str]:
+def _options(cell: SandboxSpec) -> list[str]:
     options = ["--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--as-pid-1"]
     options += ["--die-with-parent", "--new-session", "--cap-drop", "ALL"]
     options += [] if cell.network else ["--unshare-net"]

@@ -17,11 +17,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..rpc import Pipe
+from ..rpc import Channel
 from . import linux
 from .notification import AT_FDCWD, SystemCall
-from .seccomp import ALLOW, ASK_KEEPER, MISSING, PRETEND, Rule
-from .spec import Cell
+from .seccomp import ALLOW, ASK_SUPERVISOR, MISSING, PRETEND, Rule
+from .spec import SandboxSpec
 
 PLACEHOLDER = b"# [private: the user has not shared this file, and can attach it with @PATH]\n"
 _WRITING = os.O_ACCMODE | os.O_CREAT | os.O_TRUNC
@@ -55,7 +55,7 @@ _RENAMES = {
 _LINKS = {"link": (_Path(0), _Path(1)), "linkat": (_Path(1, 0), _Path(3, 2))}
 
 
-def rules(cell: Cell) -> list[Rule]:
+def rules(cell: SandboxSpec) -> list[Rule]:
     """The seccomp rules that send file calls to the monitor. None, for a sandbox that has no monitor."""
     if not cell.journal:
         return []
@@ -66,7 +66,7 @@ def rules(cell: Cell) -> list[Rule]:
     if cell.private is None:
         found += [Rule("open", ALLOW, 1, 0, _WRITING), Rule("openat", ALLOW, 2, 0, _WRITING)]
     calls = [*_OPENS, *_REMOVALS, *_MODE_CHANGES, *_CREATIONS, *_RENAMES, *_LINKS]
-    return [*found, Rule(" ".join(calls), ASK_KEEPER)]
+    return [*found, Rule(" ".join(calls), ASK_SUPERVISOR)]
 
 
 class Journal:
@@ -97,7 +97,7 @@ class Journal:
 
 
 class FileMonitor:
-    def __init__(self, cell: Cell, host: Pipe) -> None:
+    def __init__(self, cell: SandboxSpec, host: Channel) -> None:
         self.journal = Journal(Path(cell.journal))
         self._prefix, self._host = cell.workspace + "/", host
         self._private, self._uncopied = set(cell.private or ()), set(cell.uncopied)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from ..rpc import Pipe
+from ..rpc import Channel
 
 
 class FileRequest(NamedTuple):
@@ -32,11 +32,11 @@ class FileRules:
     decide: Callable[[FileRequest], bool]
 
 
-class MonitoredPipe(Pipe):
+class MonitoredPipe(Channel):
     """A guest's pipe that answers file requests while it waits. That time counts against no deadline."""
 
     def __init__(
-        self, connection: socket.socket, keeper: Pipe, decide: Callable[[FileRequest], bool]
+        self, connection: socket.socket, keeper: Channel, decide: Callable[[FileRequest], bool]
     ) -> None:
         super().__init__(connection)
         self.keeper_pid = 0

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import NoReturn
 
 from .. import checks
-from ..rpc import GUEST_FD, Pipe
+from ..rpc import GUEST_FD, Channel
 from . import scratch, supervisor
-from .spec import Cell
+from .spec import SandboxSpec
 
 
 def serve(door_fd: int, folder: Path) -> None:
@@ -25,7 +25,7 @@ def serve(door_fd: int, folder: Path) -> None:
         door.send(b".")
         while handles := socket.recv_fds(door, 1, 3)[1]:
             if os.fork() == 0:
-                _run_keeper(*handles)
+                _run_supervisor(*handles)
             for handle in handles:
                 os.close(handle)
             with suppress(ChildProcessError):
@@ -38,13 +38,13 @@ def serve(door_fd: int, folder: Path) -> None:
         scratch.remove(folder)
 
 
-def _run_keeper(lifeline_fd: int, pipe: int, log: int) -> NoReturn:
+def _run_supervisor(lifeline_fd: int, pipe: int, log: int) -> NoReturn:
     try:
         with Path(os.devnull).open() as nothing:
             os.dup2(nothing.fileno(), GUEST_FD, inheritable=False)
-        lifeline = Pipe(socket.socket(fileno=lifeline_fd), trusted=True)
+        lifeline = Channel(socket.socket(fileno=lifeline_fd), trusted=True)
         try:
-            broken = supervisor.keep(Cell(**lifeline.receive()), pipe, log, lifeline.connection)
+            broken = supervisor.supervise(SandboxSpec(**lifeline.receive()), pipe, log, lifeline.connection)
             lifeline.send({"broken": broken})
         except OSError as error:
             os.write(log, str(error).encode())

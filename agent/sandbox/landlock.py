@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from . import file_monitor, linux, seccomp
-from .seccomp import ALLOW, ASK_KEEPER, DENY, MISSING, UNSUPPORTED, Rule
-from .spec import Cell
+from .seccomp import ALLOW, ASK_SUPERVISOR, DENY, MISSING, UNSUPPORTED, Rule
+from .spec import SandboxSpec
 
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
 EXECUTE, WRITE, READ, LIST, TRUNCATE = 1, 2, 4, 8, 1 << 14
@@ -20,7 +20,7 @@ DEVICES = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"]
 MACHINE_FACTS = ["/proc/cpuinfo", "/proc/meminfo", "/proc/stat", "/sys/devices/system/cpu"]
 
 _GAPS = [
-    Rule("chmod fchmod fchmodat", ASK_KEEPER),
+    Rule("chmod fchmod fchmodat", ASK_SUPERVISOR),
     Rule("fchmodat2 openat2 pidfd_send_signal", MISSING),
     Rule("setxattr lsetxattr fsetxattr setxattrat", UNSUPPORTED),
     Rule("removexattr lremovexattr fremovexattr removexattrat", UNSUPPORTED),
@@ -37,7 +37,7 @@ _TRUNCATION = [
     ),
 ]
 SIGNAL_CALLS = ("kill", "tkill", "tgkill", "rt_sigqueueinfo", "rt_tgsigqueueinfo")
-_SIGNALS = [Rule(" ".join(SIGNAL_CALLS), ASK_KEEPER)]
+_SIGNALS = [Rule(" ".join(SIGNAL_CALLS), ASK_SUPERVISOR)]
 
 
 def version() -> int:
@@ -47,7 +47,7 @@ def version() -> int:
         raise OSError("this kernel has no Landlock (it needs Linux 5.13 or later)") from None
 
 
-def prepare(cell: Cell) -> Callable[[], int | None]:
+def prepare(cell: SandboxSpec) -> Callable[[], int | None]:
     """Run in the keeper. Returns the step that confines its next child."""
     known = version()
     everything = (1 << _RIGHTS_BY_VERSION.get(known, 15)) - 1

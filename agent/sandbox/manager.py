@@ -18,10 +18,10 @@ from typing import IO, Any, Self
 
 from ...config import Limits
 from ...errors import UserError
-from ..rpc import Pipe
+from ..rpc import Channel
 from . import processes, scratch
 from .file_requests import FileRules, MonitoredPipe
-from .spec import Cell, arrange, python_paths, site_folders, system_paths
+from .spec import SandboxSpec, python_paths, resolve_mounts, site_folders, system_paths
 
 PACKAGE = Path(__file__).resolve().parents[2]
 START_SECONDS = 120
@@ -51,10 +51,10 @@ class Access:
     read_only: tuple[str, ...] = ()  # paths in the workspace
 
 
-class Box:
+class Sandbox:
     """A confined guest, waiting on its pipe."""
 
-    def __init__(self, pipe: Pipe, lifeline: Pipe, log: IO[bytes]) -> None:
+    def __init__(self, pipe: Channel, lifeline: Channel, log: IO[bytes]) -> None:
         self.pipe, self._lifeline, self._log = pipe, lifeline, log
         self._broken: str | None = None
         self._charge = ""
@@ -96,7 +96,7 @@ class Box:
         return os.pread(self._log.fileno(), LOG_TAIL, start).decode(errors="replace").strip()
 
 
-class Sandbox:
+class SandboxManager:
     """Opens boxes, from any thread. `hidden` folders stay unreadable even where they lie inside Python's."""
 
     def __init__(
@@ -105,7 +105,7 @@ class Sandbox:
         self.hidden = [PACKAGE, Path.home(), *hidden]
         self._readable = [_pytest_home(), *readable]
         self._view = functools.lru_cache(64)(self._arrange)
-        self._boxes: set[Box] = set()
+        self._boxes: set[Sandbox] = set()
         self._lock = threading.Lock()
         failures = []
         for candidate in _candidates(backend):
@@ -153,7 +153,7 @@ class Sandbox:
     @contextmanager
     def box(
         self, workspace: Path, limits: Limits, access: Access | None = None, files: FileRules | None = None
-    ) -> Iterator[Box]:
+    ) -> Iterator[Sandbox]:
         with self.folder() as tmp:
             cell = self._cell(workspace.resolve(), tmp, limits, access or Access())
             if files:
@@ -163,13 +163,15 @@ class Sandbox:
                 yield box
 
     @contextmanager
-    def lodge(self, door: socket.socket, cell: Cell, files: FileRules | None = None) -> Iterator[Box]:
+    def lodge(
+        self, door: socket.socket, cell: SandboxSpec, files: FileRules | None = None
+    ) -> Iterator[Sandbox]:
         """A box from whoever is behind the door: the nursery, or a container's warden."""
         (pipe, far_pipe), (lifeline, far_lifeline) = socket.socketpair(), socket.socketpair()
         with pipe, lifeline, tempfile.TemporaryFile(dir=self._scratch) as log:
-            keeper = Pipe(lifeline, trusted=True)
-            guest = MonitoredPipe(pipe, keeper, files.decide) if files and cell.journal else Pipe(pipe)
-            box = Box(guest, keeper, log)
+            keeper = Channel(lifeline, trusted=True)
+            guest = MonitoredPipe(pipe, keeper, files.decide) if files and cell.journal else Channel(pipe)
+            box = Sandbox(guest, keeper, log)
             with far_pipe, far_lifeline, self._lock:
                 try:
                     socket.send_fds(door, [b"."], [far_lifeline.fileno(), far_pipe.fileno(), log.fileno()])
@@ -228,16 +230,16 @@ class Sandbox:
             *(p for py in pythons for p in python_paths(py)),
         ]
         installed = [site / "cladewright" for python in pythons for site in site_folders(python)]
-        return arrange(readable, [*self.hidden, *access.hidden, *installed, self._scratch])
+        return resolve_mounts(readable, [*self.hidden, *access.hidden, *installed, self._scratch])
 
-    def _cell(self, workspace: Path, tmp: Path, limits: Limits, access: Access) -> Cell:
+    def _cell(self, workspace: Path, tmp: Path, limits: Limits, access: Access) -> SandboxSpec:
         readable, hidden, links = self._view(access)
         programs = (access.python or Path(sys.executable)).parent
         env = {"HOME": str(tmp), "TMPDIR": str(tmp), "LANG": "C.UTF-8", "TERM": "dumb", "PAGER": "cat"}
         env |= {"PATH": f"{programs}:/usr/local/bin:/usr/bin:/bin", "PYTHONDONTWRITEBYTECODE": "1"}
         env |= {"GIT_CONFIG_NOSYSTEM": "1"}  # git stops at a file that it can see but not read
         env |= {"OPENBLAS_NUM_THREADS": "1", **dict(access.env)}  # a thread per core would break the limits
-        return Cell(
+        return SandboxSpec(
             backend=self.backend,
             workspace=str(workspace),
             tmp=str(tmp),

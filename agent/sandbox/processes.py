@@ -36,7 +36,7 @@ def paused(root: int) -> Iterator[None]:
         _signal_all(stopped, signal.SIGCONT)
 
 
-def sweep() -> None:
+def kill_descendants() -> None:
     """Kill and reap every descendant. Whole groups go at once, so that forking cannot outrun this."""
     while True:
         for process in below():

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ..rpc import GUEST_FD
-from .spec import Cell
+from .spec import SandboxSpec
 
 _BASE = """(version 1)
 (deny default)
@@ -28,7 +28,7 @@ _NETWORK = """(allow network-outbound (remote ip) (literal "/private/var/run/mDN
 _START = "import sys; sys.path.insert(0, sys.argv[1]); from cladewright.agent.guest import serve; serve()"
 
 
-def prepare(cell: Cell) -> Callable[[], int | None]:
+def prepare(cell: SandboxSpec) -> Callable[[], int | None]:
     """Run in the keeper. `sandbox-exec` must start a program, so the guest is a cold copy of `agent/`."""
     package = Path(cell.tmp, ".guest", "cladewright")
     shutil.copytree(Path(__file__).parents[1], package / "agent")
@@ -45,7 +45,7 @@ def prepare(cell: Cell) -> Callable[[], int | None]:
     return enter
 
 
-def options(cell: Cell) -> list[str]:
+def options(cell: SandboxSpec) -> list[str]:
     """Paths go in as parameters, so that none can be read as a rule. A later rule beats an earlier one."""
     rules = dict.fromkeys(cell.readable, "allow file-read*")
     rules |= dict.fromkeys(cell.hidden, "deny file-read*")

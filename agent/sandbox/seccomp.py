@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from . import linux
 
-ALLOW, ASK_KEEPER, _ERRNO = 0x7FFF0000, 0x7FC00000, 0x50000
+ALLOW, ASK_SUPERVISOR, _ERRNO = 0x7FFF0000, 0x7FC00000, 0x50000
 PRETEND = _ERRNO  # the call returns 0, and does nothing
 DENY, MISSING, UNSUPPORTED = (_ERRNO | code for code in (errno.EPERM, errno.ENOSYS, errno.ENOTSUP))
 
@@ -85,7 +85,7 @@ def install(rules: list[Rule]) -> int | None:
     code = ctypes.create_string_buffer(program)
     header = struct.pack("HP", len(program) // 8, ctypes.addressof(code))
     set_filter = functools.partial(linux.call, "syscall", number("seccomp"), _SET_FILTER)
-    if not any(rule.action == ASK_KEEPER for rule in rules):
+    if not any(rule.action == ASK_SUPERVISOR for rule in rules):
         set_filter(0, header)
         return None
     with suppress(OSError):  # from Linux 5.19, a signal need not interrupt a call that is being decided

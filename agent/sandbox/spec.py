@@ -17,7 +17,7 @@ MAX_LINK_HOPS = 16
 
 
 @dataclass(frozen=True)
-class Cell:
+class SandboxSpec:
     backend: str
     workspace: str
     tmp: str
@@ -71,7 +71,9 @@ def site_folders(python: Path) -> list[Path]:
     return [folder for prefix in prefixes(python) for folder in prefix.glob("lib*/python3*/*-packages")]
 
 
-def arrange(readable: Iterable[Path], hidden: Iterable[Path]) -> tuple[list[str], list[str], dict[str, str]]:
+def resolve_mounts(
+    readable: Iterable[Path], hidden: Iterable[Path]
+) -> tuple[list[str], list[str], dict[str, str]]:
     """A cell's `readable`, `hidden` and `links`. Each file is shown once, so no alias gets around a mask."""
     real = {path: path.resolve() for path in readable if path.exists()}
     secret = {path.resolve() for path in hidden if path.is_dir()}

@@ -14,16 +14,16 @@ from pathlib import Path
 from typing import NoReturn
 
 from .. import guest
-from ..rpc import GUEST_FD, Pipe
+from ..rpc import GUEST_FD, Channel
 from . import bubblewrap, landlock, linux, processes, seatbelt, syscall_handler
 from .file_monitor import FileMonitor
-from .spec import Cell
+from .spec import SandboxSpec
 
 MB = 2**20
 POLL_SECONDS = 0.1
 DISK_SECONDS = 1.0
 Enter = Callable[[], int | None]
-BACKENDS: dict[str, Callable[[Cell], Enter]] = {
+BACKENDS: dict[str, Callable[[SandboxSpec], Enter]] = {
     "bubblewrap": bubblewrap.prepare,
     "landlock": landlock.prepare,
     "seatbelt": seatbelt.prepare,
@@ -31,7 +31,7 @@ BACKENDS: dict[str, Callable[[Cell], Enter]] = {
 }
 
 
-def keep(cell: Cell, pipe: int, log: int, lifeline: socket.socket) -> str:
+def supervise(cell: SandboxSpec, pipe: int, log: int, lifeline: socket.socket) -> str:
     """Run a guest until the host lets go of the lifeline. Returns the limit that it broke, if any."""
     if os.getsid(0) != os.getpid():  # a container's warden already leads its session
         os.setsid()
@@ -40,7 +40,7 @@ def keep(cell: Cell, pipe: int, log: int, lifeline: socket.socket) -> str:
     priority = os.getpriority(os.PRIO_PROCESS, 0)
     with suppress(PermissionError):  # the kernel does not limit root's forks, so root's keeper must be quick
         os.setpriority(os.PRIO_PROCESS, 0, -20)
-    monitor = FileMonitor(cell, Pipe(lifeline, trusted=True)) if cell.journal else None
+    monitor = FileMonitor(cell, Channel(lifeline, trusted=True)) if cell.journal else None
     try:
         enter = BACKENDS[cell.backend](cell)
         ours, theirs = socket.socketpair()
@@ -52,12 +52,12 @@ def keep(cell: Cell, pipe: int, log: int, lifeline: socket.socket) -> str:
         listeners = socket.recv_fds(ours, 1, 1)[1]
         return _watch(cell, pid, lifeline, listeners, monitor)
     finally:
-        processes.sweep()
+        processes.kill_descendants()
         if monitor:
             monitor.journal.sync()
 
 
-def _become_guest(cell: Cell, enter: Enter, pipe: int, log: int, keeper: socket.socket) -> NoReturn:
+def _become_guest(cell: SandboxSpec, enter: Enter, pipe: int, log: int, keeper: socket.socket) -> NoReturn:
     try:
         os.setsid()
         for source, target in ((log, 1), (log, 2), (pipe, GUEST_FD)):
@@ -79,7 +79,7 @@ def _become_guest(cell: Cell, enter: Enter, pipe: int, log: int, keeper: socket.
         os._exit(1)
 
 
-def _limit(cell: Cell) -> None:
+def _limit(cell: SandboxSpec) -> None:
     limits = {resource.RLIMIT_CORE: 0, resource.RLIMIT_FSIZE: cell.file_mb * MB}
     if sys.platform == "linux":
         # The kernel counts all of the user's threads, so this is only a brake until the keeper's next look.
@@ -93,7 +93,7 @@ def _limit(cell: Cell) -> None:
 
 
 def _watch(
-    cell: Cell, pid: int, lifeline: socket.socket, listeners: list[int], monitor: FileMonitor | None
+    cell: SandboxSpec, pid: int, lifeline: socket.socket, listeners: list[int], monitor: FileMonitor | None
 ) -> str:
     poller = select.poll()
     for descriptor in [lifeline.fileno(), *listeners]:
@@ -104,7 +104,7 @@ def _watch(
         for descriptor, event in poller.poll(POLL_SECONDS * 1000):
             if descriptor == lifeline.fileno() or event != select.POLLIN:
                 return ""
-            syscall_handler.answer(descriptor, cell, monitor)
+            syscall_handler.handle_notification(descriptor, cell, monitor)
         if (now := time.monotonic()) < next_look:
             continue
         next_look = now + POLL_SECONDS / 2
@@ -120,7 +120,7 @@ def _watch(
             next_disk_look = time.monotonic() + max(DISK_SECONDS, 20 * (time.monotonic() - now))
 
 
-def _overuse(cell: Cell) -> str:
+def _overuse(cell: SandboxSpec) -> str:
     threads = memory = 0
     for process in processes.below():
         threads, memory = threads + len(process.threads), memory + process.memory

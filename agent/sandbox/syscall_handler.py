@@ -12,10 +12,10 @@ from . import processes
 from .file_monitor import FileMonitor
 from .landlock import SIGNAL_CALLS
 from .notification import SystemCall
-from .spec import Cell
+from .spec import SandboxSpec
 
 
-def answer(listener: int, cell: Cell, monitor: FileMonitor | None) -> None:
+def handle_notification(listener: int, cell: SandboxSpec, monitor: FileMonitor | None) -> None:
     with suppress(OSError):  # the caller may die at any point
         call = SystemCall(listener)
         try:
@@ -25,7 +25,7 @@ def answer(listener: int, cell: Cell, monitor: FileMonitor | None) -> None:
             call.fail(refusal.errno or errno.EPERM)
 
 
-def _decide(call: SystemCall, cell: Cell) -> None:
+def _decide(call: SystemCall, cell: SandboxSpec) -> None:
     if cell.backend == "landlock" and "chmod" in call.name:
         _chmod(call, cell)
         call.succeed()
@@ -35,7 +35,7 @@ def _decide(call: SystemCall, cell: Cell) -> None:
     call.proceed()
 
 
-def _chmod(call: SystemCall, cell: Cell) -> None:
+def _chmod(call: SystemCall, cell: SandboxSpec) -> None:
     """Change the mode here, on a handle, so that the guest cannot swap the path after it has been checked."""
     if call.name == "fchmod":
         path, mode = f"/proc/{call.pid}/fd/{call.integer(0)}", call.integer(1)

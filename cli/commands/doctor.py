@@ -66,22 +66,22 @@ def _storage() -> str:
 
 
 def _sandbox(settings: "Settings") -> str:
-    from ...agent.host.runtime import open_sandbox
+    from ...agent.host.runtime import open_sandboxes
 
-    with open_sandbox(settings) as sandbox:
+    with open_sandboxes(settings) as sandbox:
         return (
             "none: model-written code would run unconfined" if sandbox.backend == "none" else sandbox.backend
         )
 
 
 def _tasks(settings: "Settings", folders: tuple[Path, ...], display: "Display") -> str:
-    from ...agent.host.runtime import open_sandbox
+    from ...agent.host.runtime import open_sandboxes
     from ...eval import splits
     from ...eval.dataset import load_tasks
     from ...eval.validation import check_tasks, usable
 
     tasks = load_tasks(folders)
-    with open_sandbox(settings) as sandbox:
+    with open_sandboxes(settings) as sandbox:
         suite = usable(check_tasks(sandbox, settings, tasks, display.progress))
     families = splits.assign(suite.tasks)
     left_out = f"; a run would leave out {', '.join(suite.invalid)}" if suite.invalid else ""
@@ -89,10 +89,10 @@ def _tasks(settings: "Settings", folders: tuple[Path, ...], display: "Display") 
 
 
 def _model(settings: "Settings", display: "Display") -> str:
-    from ...agent.host.model_client import Purse
-    from ...agent.host.runtime import open_gateways
+    from ...agent.host.model_client import CostLimiter
+    from ...agent.host.runtime import open_model_clients
 
-    gateway = open_gateways(settings, Purse(0), display.progress)[0]
+    gateway = open_model_clients(settings, CostLimiter(0), display.progress)[0]
     model, tools = gateway.model, "native tool calls" if gateway.model.native_tools else "tool calls as text"
     price = (
         "free"

@@ -29,17 +29,17 @@ def solve(
     afterwards or, with no check, if the agent finished. It exits with 1 otherwise, and whenever the
     last reply was cut off or could not be applied.
     """
-    from ...agent.interactive.session import Desk
+    from ...agent.interactive.session import Session
     from ...config import load_settings
     from ...meta.solve import as_data, attempt
     from ...meta.store.agents import find_agent
     from ..output import print_json, say
-    from ..repl.view import Screen, show_agent, show_outcome, show_risks
+    from ..repl.view import TurnView, show_agent, show_outcome, show_risks
 
     job, settings = _job(text, file), load_settings(**flags)
     can_ask = sys.stdin.isatty() and sys.stderr.isatty()
-    screen = Screen(yes, can_ask, stderr=True)
-    with Desk(
+    screen = TurnView(yes, can_ask, stderr=True)
+    with Session(
         Path.cwd(), settings, screen, agent or "best", check or "", network, find_agent=find_agent
     ) as desk:
         show_agent(desk, stderr=True)

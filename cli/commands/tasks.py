@@ -59,7 +59,7 @@ def check(folders: Sequence[Path], as_json: bool, **flags: Any) -> None:
 
     Without DIR, the bundled tasks. It exits with 1 if any is invalid.
     """
-    from ...agent.host.runtime import open_sandbox
+    from ...agent.host.runtime import open_sandboxes
     from ...config import load_settings
     from ...eval.dataset import survey
     from ...eval.validation import check_tasks
@@ -68,7 +68,7 @@ def check(folders: Sequence[Path], as_json: bool, **flags: Any) -> None:
 
     settings = load_settings(**flags)
     found, malformed = survey(folders)
-    with Display() as display, open_sandbox(settings) as sandbox:
+    with Display() as display, open_sandboxes(settings) as sandbox:
         invalid = check_tasks(sandbox, settings, found, display.progress, REPEATS).invalid
     reasons = [(task.name, task.family, invalid.get(task.name, "")) for task in found]
     reasons += [(folder.name, folder.name.lower(), reason) for folder, reason in malformed.items()]

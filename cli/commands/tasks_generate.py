@@ -126,8 +126,8 @@ def _project(repository: str, out: Path, python: str | None, history: bool = Fal
 
 
 def _mine_with_model(shop: "Workshop", project: "Project", count: int) -> "Yield":
-    from ...agent.host.model_client import Purse
-    from ...agent.host.runtime import Bench, open_gateways
+    from ...agent.host.model_client import CostLimiter
+    from ...agent.host.runtime import Runtime, open_model_clients
     from ...eval.generate.issue_writer import write_issue
     from ...eval.generate.mine import mine
     from ...meta.execution.pool import require_prices
@@ -135,8 +135,8 @@ def _mine_with_model(shop: "Workshop", project: "Project", count: int) -> "Yield
     from ..live import Display
 
     settings = shop.settings.model_copy(update={"editor_model": None, "editor_base_url": None})
-    purse = Purse(settings.max_cost)
-    bench = Bench(settings, shop.sandbox, *open_gateways(settings, purse, shop.progress))
+    purse = CostLimiter(settings.max_cost)
+    bench = Runtime(settings, shop.sandbox, *open_model_clients(settings, purse, shop.progress))
     require_prices(bench, Display())
     try:
         result = mine(shop, project, count, partial(write_issue, bench, shop.notes))

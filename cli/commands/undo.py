@@ -13,13 +13,13 @@ def undo(as_json: bool) -> None:
 
     The turn may be from any conversation or `solve`. Repeat the command to go further back.
     """
-    from ...agent.interactive.project import distrusting
+    from ...agent.interactive.project import without_project_on_path
     from ...agent.interactive.user_folder import UserFolder
     from ..output import print_json, say
     from ..repl.view import show_undone
 
     folder = UserFolder(Path.cwd(), notice=lambda text: say(text, "yellow", stderr=True))
-    with distrusting(folder.path), closing(folder):
+    with without_project_on_path(folder.path), closing(folder):
         undone = folder.undo()
     if as_json:
         print_json({**vars(undone), "turn": undone.turn.text})

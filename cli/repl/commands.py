@@ -5,7 +5,7 @@ import re
 import shlex
 from collections.abc import Callable
 
-from ...agent.interactive.session import Desk
+from ...agent.interactive.session import Session
 from ...errors import UserError
 from ...utils import formatting
 from ...utils.formatting import money
@@ -18,7 +18,7 @@ Enter sends. Alt-Enter, or \\ at the end of a line, starts a new line.
 Ctrl-C stops a turn and keeps the conversation. Ctrl-D leaves."""
 
 
-def help_(desk: Desk, given: str) -> None:
+def help_(desk: Session, given: str) -> None:
     """Show this list."""
     for name, command in COMMANDS.items():
         summary, usage = describe(command)
@@ -26,26 +26,26 @@ def help_(desk: Desk, given: str) -> None:
     say(KEYS, "dim")
 
 
-def diff(desk: Desk, given: str) -> None:
+def diff(desk: Session, given: str) -> None:
     """Show the last changes, or all of them.
     [all]"""
     print_diff(desk.diff(everything=given == "all").rstrip("\n") or "No turn has changed a file.")
 
 
-def undo(desk: Desk, given: str) -> None:
+def undo(desk: Session, given: str) -> None:
     """Take back the last turn that changed this folder."""
     undone = desk.folder.undo()
     view.show_undone(undone, all(past.step != undone.turn.step for past in desk.chat.turns))
 
 
-def check(desk: Desk, given: str) -> None:
+def check(desk: Session, given: str) -> None:
     """Set the command that tests each turn.
     [CMD | off]"""
     desk.check = "" if given == "off" else given or desk.check
     say(f"The check is: {desk.check}" if desk.check else "There is no check. Set one, as in /check pytest -q")
 
 
-def task(desk: Desk, given: str) -> None:
+def task(desk: Session, given: str) -> None:
     """Save the last job, or N turns, as a task.
     [N] [CMD] [--passed REGEX]"""
     from ...eval.dataset import BUNDLED
@@ -63,7 +63,7 @@ def task(desk: Desk, given: str) -> None:
     say(f"To learn from it tonight:\n  {shlex.join(['cladewright', 'evolve', *model, *tasks])}")
 
 
-def agent(desk: Desk, given: str) -> None:
+def agent(desk: Session, given: str) -> None:
     """Show the agent, or change it.
     [seed | best | RUN:N | DIR]"""
     if given:
@@ -71,7 +71,7 @@ def agent(desk: Desk, given: str) -> None:
     view.show_agent(desk)
 
 
-def model(desk: Desk, given: str) -> None:
+def model(desk: Session, given: str) -> None:
     """Show the model, or change it.
     [MODEL [URL]]"""
     if given:
@@ -80,7 +80,7 @@ def model(desk: Desk, given: str) -> None:
     view.show_agent(desk)
 
 
-def cost(desk: Desk, given: str) -> None:
+def cost(desk: Session, given: str) -> None:
     """Show what this session has used."""
     cap = f"The cap is {money(desk.purse.cap)}"
     if desk.dollars is None:
@@ -88,18 +88,18 @@ def cost(desk: Desk, given: str) -> None:
     say(f"{desk.tokens:,} tokens, {formatting.cost(desk.dollars)}. {cap}.")
 
 
-def clear(desk: Desk, given: str) -> None:
+def clear(desk: Session, given: str) -> None:
     """Start a new conversation."""
     desk.clear()
     say("The conversation is cleared. Your files are as they were.")
 
 
-def exit_(desk: Desk, given: str) -> None:
+def exit_(desk: Session, given: str) -> None:
     """Leave."""
     raise EOFError
 
 
-Command = Callable[[Desk, str], None]
+Command = Callable[[Session, str], None]
 COMMANDS: dict[str, Command] = {
     f"/{command.__name__.rstrip('_')}": command
     for command in (help_, diff, undo, check, task, agent, model, cost, clear, exit_)
@@ -111,7 +111,7 @@ def describe(command: Command) -> tuple[str, str]:
     return summary, usage.strip()
 
 
-def run(desk: Desk, name: str, given: str) -> None:
+def run(desk: Session, name: str, given: str) -> None:
     if not (command := (COMMANDS | {"/quit": exit_}).get(name.lower())):
         near = difflib.get_close_matches(name, COMMANDS, 1)
         raise UserError(

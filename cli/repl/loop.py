@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ...agent.interactive.session import Desk
+from ...agent.interactive.session import Session
 from ...config import load_settings
 from ...errors import UserError
 from ...meta.store.agents import find_agent
@@ -16,7 +16,7 @@ from ...utils.formatting import cost, printable
 from ..output import say
 from . import commands
 from .prompt import open_prompt
-from .view import Screen, show_agent, show_outcome, show_risks
+from .view import TurnView, show_agent, show_outcome, show_risks
 
 DIFF_LINES = 60
 
@@ -28,9 +28,9 @@ def repl(agent: str | None, check: str | None, yes: bool, network: bool, resume:
         )
     for ending in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(ending, lambda number, frame: sys.exit(128 + number))
-    screen = Screen(yes)
+    screen = TurnView(yes)
     settings = load_settings(**flags)
-    with Desk(
+    with Session(
         Path.cwd(), settings, screen, agent or "best", check or "", network, resume, find_agent=find_agent
     ) as desk:
         _greet(desk)
@@ -47,7 +47,7 @@ def repl(agent: str | None, check: str | None, yes: bool, network: bool, resume:
                     _exchange(desk, screen, session.prompt)
 
 
-def _exchange(desk: Desk, screen: Screen, read: Callable[[], str]) -> None:
+def _exchange(desk: Session, screen: TurnView, read: Callable[[], str]) -> None:
     line = ""
     try:
         _handle(desk, screen, line := read().strip())
@@ -58,7 +58,7 @@ def _exchange(desk: Desk, screen: Screen, read: Callable[[], str]) -> None:
     say()
 
 
-def _handle(desk: Desk, screen: Screen, line: str) -> None:
+def _handle(desk: Session, screen: TurnView, line: str) -> None:
     if command := re.fullmatch(r"(/\w*)(?:\s+(.*))?", line, re.DOTALL):
         commands.run(desk, command[1], command[2] or "")
     elif line:
@@ -67,7 +67,7 @@ def _handle(desk: Desk, screen: Screen, line: str) -> None:
         show_outcome(desk, turn, DIFF_LINES)
 
 
-def _greet(desk: Desk) -> None:
+def _greet(desk: Session) -> None:
     say(f"Cladewright in {desk.folder.path}", "bold")
     show_agent(desk)
     show_risks(desk)
@@ -76,6 +76,6 @@ def _greet(desk: Desk) -> None:
     say(f"The network is {'on' if desk.network else 'off'} for the agent. /help lists the commands.\n", "dim")
 
 
-def _footer(desk: Desk, screen: Screen) -> str:
+def _footer(desk: Session, screen: TurnView) -> str:
     figures = f"{desk.agent.name} · {desk.model} · {desk.tokens:,} tokens · {cost(desk.dollars)}"
     return printable(str(desk.trouble or screen.loading or figures))

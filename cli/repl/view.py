@@ -14,8 +14,8 @@ from rich.text import Text
 
 from ...agent.interactive.completion import INCOMPLETE
 from ...agent.interactive.project import holds_us
-from ...agent.interactive.session import Desk
-from ...agent.interactive.turn import Attendant, Consent, Question, Turn
+from ...agent.interactive.session import Session
+from ...agent.interactive.turn import Consent, Question, SessionCallbacks, TurnResult
 from ...agent.interactive.undo import Undone
 from ...agent.types import ToolCall
 from ...utils.formatting import cost, printable
@@ -33,7 +33,7 @@ QUESTIONS: dict[Question, str] = {
 }
 
 
-class Screen(Attendant):
+class TurnView(SessionCallbacks):
     def __init__(self, yes: bool, can_ask: bool = True, stderr: bool = False) -> None:
         super().__init__(yes)
         self.can_ask, self.console = can_ask, console(stderr)
@@ -175,12 +175,12 @@ def _concern(question: Question, subject: str) -> str:
             return f"The agent wants to change {subject}. No copy can be made, so that could not be undone."
 
 
-def show_agent(desk: Desk, stderr: bool = False) -> None:
+def show_agent(desk: Session, stderr: bool = False) -> None:
     unproven = "the shipped agent" if desk.agent.name == "seed" else "no verdict"
     say(f"Agent {desk.agent.name} ({desk.agent.verdict or unproven}) with {desk.model}", stderr=stderr)
 
 
-def show_risks(desk: Desk) -> None:
+def show_risks(desk: Session) -> None:
     if desk.settings.sandbox == "none":
         say("There is no sandbox: the agent can do all that you can.", "red", True)
     elif holds_us(desk.folder.path):
@@ -188,7 +188,7 @@ def show_risks(desk: Desk) -> None:
         say(risk, "yellow", True)
 
 
-def show_outcome(desk: Desk, turn: Turn, diff_lines: int | None = None) -> None:
+def show_outcome(desk: Session, turn: TurnResult, diff_lines: int | None = None) -> None:
     if lines := turn.diff.splitlines():
         print_diff("\n".join(lines[:diff_lines]))
     if diff_lines and len(lines) > diff_lines:

@@ -15,9 +15,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...agent.host.check_runner import run_check
-from ...agent.host.runtime import no_progress, open_sandbox
-from ...agent.models.base import Progress
-from ...agent.sandbox.manager import Access, Sandbox
+from ...agent.host.runtime import no_progress, open_sandboxes
+from ...agent.models.base import ProgressCallback
+from ...agent.sandbox.manager import Access, SandboxManager
 from ...agent.types import Check, Report
 from ...config import Settings
 from ...errors import UserError
@@ -94,7 +94,7 @@ class Yield:
 
 class Workshop:
     def __init__(
-        self, sandbox: Sandbox, settings: Settings, out: Path, progress: Progress, repeats: int
+        self, sandbox: SandboxManager, settings: Settings, out: Path, progress: ProgressCallback, repeats: int
     ) -> None:
         self.sandbox, self.settings, self.out, self.progress = sandbox, settings, out, progress
         self.repeats = repeats  # with more than one, tasks from earlier sittings are checked again too
@@ -225,7 +225,7 @@ def _recall(entry: Path) -> dict[str, str] | None:
 
 @contextmanager
 def open_workshop(
-    settings: Settings, out: Path, progress: Progress = no_progress, repeats: int = 1
+    settings: Settings, out: Path, progress: ProgressCallback = no_progress, repeats: int = 1
 ) -> Iterator[Workshop]:
     out = out.expanduser().resolve()
     if out.exists() and not out.is_dir():
@@ -239,7 +239,7 @@ def open_workshop(
             raise UserError(f"Another command is making tasks in {out}. Wait for it to end.") from None
         for stale in out.glob(f"{DRAFT}*"):  # left by an interruption
             shutil.rmtree(stale)
-        with open_sandbox(settings, [out]) as sandbox:
+        with open_sandboxes(settings, [out]) as sandbox:
             yield Workshop(sandbox, settings, out, progress, repeats)
     finally:
         os.close(lock)

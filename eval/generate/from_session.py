@@ -13,9 +13,9 @@ from ...agent.interactive import safe_fs
 from ...agent.interactive.git_guard import GitFolders
 from ...agent.interactive.gitignore import IgnoreRules
 from ...agent.interactive.project import project_python, slug
-from ...agent.interactive.session import Desk
+from ...agent.interactive.session import Session
 from ...agent.interactive.snapshots import Files, Snapshots
-from ...agent.sandbox.manager import Sandbox
+from ...agent.sandbox.manager import SandboxManager
 from ...agent.sandbox.spec import site_folders
 from ...agent.types import is_test
 from ...config import Limits, data_folder
@@ -42,7 +42,7 @@ def saved_tasks() -> Path:
     return data_folder() / "tasks"
 
 
-def save_task(desk: Desk, turns: int = 1, check: str = "", passed: str = "") -> Saved:
+def save_task(desk: Session, turns: int = 1, check: str = "", passed: str = "") -> Saved:
     """The project is as it was before those turns, with the tests as they are now."""
     if not 1 <= turns <= len(desk.chat.turns):
         raise UserError(
@@ -160,7 +160,7 @@ def _write(folder: Path, snapshots: Snapshots, files: Files, own: dict[str, byte
         (folder / name).chmod(0o755)
 
 
-def _fault(sandbox: Sandbox, draft: Path) -> str:
+def _fault(sandbox: SandboxManager, draft: Path) -> str:
     try:
         validate(sandbox, Limits(), read_task(draft))
     except (Invalid, UserError) as reason:

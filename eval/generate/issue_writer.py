@@ -1,9 +1,9 @@
 """Having a model turn a commit into the bug report that could have come before it."""
 
-from ...agent.host.conversation import Conversation, OutOfBudget
-from ...agent.host.model_client import Outage, OutOfMoney
-from ...agent.host.runtime import Bench
-from ...agent.models.errors import Malformed, Overflow
+from ...agent.host.conversation import Conversation, LimitsExceeded
+from ...agent.host.model_client import CostLimitExceeded, RetriesExhausted
+from ...agent.host.runtime import Runtime
+from ...agent.models.errors import BadRequestError, ContextWindowExceeded
 from ...errors import UserError
 
 SYSTEM = (
@@ -15,19 +15,19 @@ SYSTEM = (
 TELLING_LENGTH = 20  # a shorter line of the fix, such as `return None`, gives nothing away
 
 
-def write_issue(bench: Bench, notes: list[str], message: str, diff: str) -> str:
+def write_issue(bench: Runtime, notes: list[str], message: str, diff: str) -> str:
     """The commit's own message stays if the reply is of no use."""
     conversation = Conversation(bench.worker, bench.settings, bench.watcher)
     commit = f"{message}\n\n{diff}"[: min(conversation.window * 2, 20_000)]
     try:
         report = conversation.ask(SYSTEM, [{"role": "user", "content": commit}])["content"].strip()
-    except OutOfMoney:
+    except CostLimitExceeded:
         raise UserError(
             "The next call could pass --max-cost. The tasks so far are kept, and the same command goes on."
         ) from None
-    except Outage as outage:
+    except RetriesExhausted as outage:
         raise UserError(f"The model is out of reach: {outage}. The same command goes on.") from None
-    except (Overflow, Malformed, OutOfBudget):
+    except (ContextWindowExceeded, BadRequestError, LimitsExceeded):
         report = ""
     added = [line[1:].strip() for line in diff.splitlines() if line[:1] == "+" and line[:4] != "+++ "]
     if report and not any(len(line) >= TELLING_LENGTH and line in report for line in added):

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ...agent.host.check_runner import run_check
 from ...agent.interactive.project import sandbox_access
-from ...agent.sandbox.manager import Sandbox
+from ...agent.sandbox.manager import SandboxManager
 from ...agent.types import Report
 from ...config import Limits
 from ...utils.files import CLUTTER, lay_out
@@ -26,7 +26,7 @@ class Comparison(NamedTuple):
     problem: str  # how it does worse there than in the project, if it does
 
 
-def compare(sandbox: Sandbox, project: Path, task: Task, files: Mapping[str, Path]) -> Comparison:
+def compare(sandbox: SandboxManager, project: Path, task: Task, files: Mapping[str, Path]) -> Comparison:
     """Run the check on `files` alone, and again with the rest of the project and the user's programs."""
     with sandbox.folder() as alone, sandbox.folder() as whole:
         lay_out(alone, files)

@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from ...agent.host.conversation import Conversation
-from ...agent.host.episode import Brief, GenomeFiles, run_agent
-from ...agent.host.runtime import Bench
+from ...agent.host.episode import EpisodeConfig, GenomeFiles, run_agent
+from ...agent.host.runtime import Runtime
 from ...agent.types import Message
 from ...eval import workspace
 from ...eval.trial import run_trial
@@ -47,7 +47,7 @@ AIMS = {
 }
 
 
-def drafts(bench: Bench, order: Order, proposal: Proposal) -> Generator[None]:
+def drafts(bench: Runtime, order: Order, proposal: Proposal) -> Generator[None]:
     """Fill in the proposal and yield. Resumed with `proposal.rejection` set, it makes one repair."""
     usual = bench.settings
     scaled = {name: SCALE * getattr(usual, name) for name in ("max_steps", "max_tokens", "trial_seconds")}
@@ -59,7 +59,9 @@ def drafts(bench: Bench, order: Order, proposal: Proposal) -> Generator[None]:
         given = _check_out(folder, files, order)
         trier = _Trier(bench, order, proposal)
         prompt = None if order.own_prompt else STABLE_PROMPT
-        brief = Brief(order.editor, _job(order, usual.objective, talk.window), prompt=prompt, history=[])
+        brief = EpisodeConfig(
+            order.editor, _job(order, usual.objective, talk.window), prompt=prompt, history=[]
+        )
         brief = replace(brief, host_tools={"try_agent": trier.try_agent}, attached=GENOME_FILES)
         while True:
             with bench.sandbox.box(folder, limits) as box:
@@ -140,7 +142,7 @@ def _notes(history: Sequence[Message], earlier: Notes) -> Notes:
 
 
 class _Trier:
-    def __init__(self, bench: Bench, order: Order, proposal: Proposal) -> None:
+    def __init__(self, bench: Runtime, order: Order, proposal: Proposal) -> None:
         self.bench, self.order, self.proposal, self.tries = bench, order, proposal, 0
 
     def try_agent(self, task: str, *, attached: GenomeFiles) -> str:

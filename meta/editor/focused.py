@@ -2,10 +2,10 @@
 
 from collections.abc import Generator
 
-from ...agent.host.conversation import Conversation, OutOfBudget
+from ...agent.host.conversation import Conversation, LimitsExceeded
 from ...agent.host.episode import load_genome
-from ...agent.host.runtime import Bench
-from ...agent.models.errors import Malformed, Overflow
+from ...agent.host.runtime import Runtime
+from ...agent.models.errors import BadRequestError, ContextWindowExceeded
 from ...agent.types import Message
 from ..proposal import STABLE_PROMPT, Notes, Order, Proposal, one_line
 from .components import Part, parts_of, swap
@@ -17,7 +17,7 @@ TEMPERATURE = 0.7  # two edits of one parent should differ
 ECHO_WORDS = 5
 
 
-def drafts(bench: Bench, order: Order, proposal: Proposal) -> Generator[None]:
+def drafts(bench: Runtime, order: Order, proposal: Proposal) -> Generator[None]:
     """Fill in the proposal and yield. Resumed with `proposal.rejection` set, it makes one repair."""
     talk = Conversation(bench.editor, bench.settings, bench.watcher)
     talk.record = proposal.record
@@ -53,7 +53,7 @@ def drafts(bench: Bench, order: Order, proposal: Proposal) -> Generator[None]:
                 question, read = easier
             else:
                 question = f"That cannot be used: {proposal.rejection}\n\n{_request(order, part, room)}"
-    except (OutOfBudget, Overflow, Malformed) as reason:
+    except (LimitsExceeded, ContextWindowExceeded, BadRequestError) as reason:
         proposal.rejection = proposal.rejection or f"the editor could not finish: {reason}"
 
 

@@ -8,7 +8,7 @@ from statistics import fmean
 
 from ...agent.host.agent_info import Agent
 from ...agent.host.episode import GenomeFiles
-from ...agent.host.runtime import Bench
+from ...agent.host.runtime import Runtime
 from ...errors import UserError
 from ...eval.task import Task
 from ...utils.git import git
@@ -30,7 +30,7 @@ AIMING_TRIALS = 10
 
 
 class Commissioner:
-    def __init__(self, state: State, bench: Bench, editor: Agent | None) -> None:
+    def __init__(self, state: State, bench: Runtime, editor: Agent | None) -> None:
         self.state, self.editor = state, editor
         self.capable = bench.editor.model.native_tools and bench.editor.model.window >= ROOMY_WINDOW
         self.local = bench.worker.model.local

@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from ...agent.host.conversation import Conversation, Record
-from ...agent.host.episode import Brief, GenomeFiles, run_agent
-from ...agent.host.runtime import Bench
+from ...agent.host.conversation import Conversation, Trajectory
+from ...agent.host.episode import EpisodeConfig, GenomeFiles, run_agent
+from ...agent.host.runtime import Runtime
 from ...agent.types import is_test
 from ...eval.task import Task
 from ...utils.syntax import parse
@@ -22,7 +22,7 @@ ANSWER_CHARS = 24  # a line of a solution is telling if it has this many, spaces
 REHEARSAL_SECONDS = 30
 
 
-def screen(bench: Bench, order: Order, genome: GenomeFiles, record: Record) -> str:
+def screen(bench: Runtime, order: Order, genome: GenomeFiles, record: Trajectory) -> str:
     """Why the genome is rejected, or nothing."""
     if problem := _oversize(genome):
         return problem
@@ -39,9 +39,9 @@ def screen(bench: Bench, order: Order, genome: GenomeFiles, record: Record) -> s
     return _breach(bench, genome, record)
 
 
-def unfit_parent(bench: Bench, genome: GenomeFiles) -> str:
+def unfit_parent(bench: Runtime, genome: GenomeFiles) -> str:
     """A fault that its children would inherit."""
-    return _oversize(genome) or _breach(bench, genome, Record())
+    return _oversize(genome) or _breach(bench, genome, Trajectory())
 
 
 def _oversize(genome: GenomeFiles) -> str:
@@ -49,14 +49,14 @@ def _oversize(genome: GenomeFiles) -> str:
     return f"it has {size:,} bytes, and the limit is {MAX_GENOME_BYTES:,}" if size > MAX_GENOME_BYTES else ""
 
 
-def _breach(bench: Bench, genome: GenomeFiles, record: Record) -> str:
+def _breach(bench: Runtime, genome: GenomeFiles, record: Trajectory) -> str:
     """Load the genome in a box, and walk it through its hooks. Returns what went wrong, or nothing."""
     seconds = min(REHEARSAL_SECONDS, bench.settings.trial_seconds)
     limits = bench.settings.model_copy(update={"trial_seconds": seconds})
     talk = Conversation(bench.worker, limits, bench.watcher)
     with bench.sandbox.folder() as folder, bench.sandbox.box(folder, limits) as box:
-        episode = run_agent(box, talk, Brief(genome, "", rehearsal=True))
-    record.absorb(Record(tokens=talk.record.tokens, dollars=talk.record.dollars))
+        episode = run_agent(box, talk, EpisodeConfig(genome, "", rehearsal=True))
+    record.absorb(Trajectory(tokens=talk.record.tokens, dollars=talk.record.dollars))
     return (
         "" if episode.ending == "finished" else f"it breaks the contract: {episode.detail or episode.ending}"
     )

@@ -8,8 +8,8 @@ from concurrent.futures import FIRST_COMPLETED, Future, InvalidStateError, wait
 from contextlib import ExitStack, suppress
 from typing import Any
 
-from ...agent.host.callbacks import Watcher
-from ...agent.host.model_client import OutOfMoney, Purse
+from ...agent.host.callbacks import AgentCallbacks
+from ...agent.host.model_client import CostLimiter, CostLimitExceeded
 from ...agent.sandbox.manager import SandboxFault
 from ...errors import UserError
 from ...utils import threads
@@ -18,11 +18,11 @@ from .dask_protocol import SILENCE_SECONDS, Depot, Likeness, Lost, release
 
 
 class Line:
-    def __init__(self, client: Any, address: str, slots: int, purse: Purse, depot: Depot) -> None:
+    def __init__(self, client: Any, address: str, slots: int, purse: CostLimiter, depot: Depot) -> None:
         self.address, self.slots = address, slots
         self.ready: Future[tuple[Likeness, Likeness]] = Future()  # or why the worker cannot be used
         self.ended: Future[Exception] = Future()
-        self.watchers: dict[str, Watcher] = {}  # of the work in hand, by ticket
+        self.watchers: dict[str, AgentCallbacks] = {}  # of the work in hand, by ticket
         self._client, self._purse, self._depot, self._id = client, purse, depot, uuid.uuid4().hex
         self._holds: dict[str, tuple[ExitStack, Callable[[float], None]]] = {}
         self._tasks: dict[str, Any] = {}
@@ -115,13 +115,13 @@ class Line:
         raise Lost("it had stopped working for this run")
 
     def _on_watch(self, ticket: str, event: str, *details: object) -> None:
-        getattr(self.watchers.get(ticket, Watcher()), event)(*details)
+        getattr(self.watchers.get(ticket, AgentCallbacks()), event)(*details)
 
     def _on_crate(self, tree: str, start: int) -> object:
         return self._depot.crate(tree, start)
 
     def _on_hold(self, ceiling: float) -> str | None:
-        with suppress(OutOfMoney), ExitStack() as stack:
+        with suppress(CostLimitExceeded), ExitStack() as stack:
             settle = stack.enter_context(self._purse.hold(ceiling))
             with self._lock:
                 if not self.ended.done():

@@ -16,9 +16,9 @@ import dask
 from dask.utils import parse_timedelta
 from distributed import Client
 
-from ...agent.host.callbacks import Watcher
-from ...agent.host.model_client import Gateway, Purse, Stopped
-from ...agent.host.runtime import Bench, model_specs, open_sandbox
+from ...agent.host.callbacks import AgentCallbacks
+from ...agent.host.model_client import Cancelled, CostLimiter, ModelClient
+from ...agent.host.runtime import Runtime, model_specs, open_sandboxes
 from ...config import Settings
 from ...errors import UserError
 from ...utils import threads
@@ -37,7 +37,7 @@ class _Client(Client):
 
 class Cluster:
     def __init__(
-        self, client: Any, settings: Settings, purse: Purse, hidden: Sequence[Path], observer: Observer
+        self, client: Any, settings: Settings, purse: CostLimiter, hidden: Sequence[Path], observer: Observer
     ) -> None:
         self._client, self._settings, self._purse, self._observer = client, settings, purse, observer
         self._terms, self._depot = pickle.dumps((settings, hidden)), Depot()
@@ -53,7 +53,9 @@ class Cluster:
         slots = sum(map(self._slots, self._open_lines()))
         return max(1, min(slots, self._settings.workers or slots))
 
-    def submit(self, watcher: Watcher, function: Callable[..., Any], *arguments: object) -> Future[Any]:
+    def submit(
+        self, watcher: AgentCallbacks, function: Callable[..., Any], *arguments: object
+    ) -> Future[Any]:
         return threads.start(self._see_through, watcher, self._depot.pack((function, arguments)))
 
     def muster(self, seconds: float) -> tuple[Likeness, Likeness]:
@@ -78,9 +80,9 @@ class Cluster:
 
     def close(self) -> None:
         self._closed.set()
-        wait(filter(None, [line.end(Stopped()) for line in list(self._lines.values())]), LEAVING_SECONDS)
+        wait(filter(None, [line.end(Cancelled()) for line in list(self._lines.values())]), LEAVING_SECONDS)
 
-    def _see_through(self, watcher: Watcher, packed: bytes) -> Any:
+    def _see_through(self, watcher: AgentCallbacks, packed: bytes) -> Any:
         for _ in range(MAX_LOSSES):
             line = self._seat(ticket := f"cladewright-{uuid.uuid4().hex}", watcher)
             try:
@@ -94,7 +96,7 @@ class Cluster:
             f"The same work was lost {MAX_LOSSES} times, last on {reason}. Read that worker's log."
         )
 
-    def _seat(self, ticket: str, watcher: Watcher) -> Line:
+    def _seat(self, ticket: str, watcher: AgentCallbacks) -> Line:
         deadline = time.monotonic() + self._settings.patience_seconds
         while not self._closed.is_set():
             if self._fault:
@@ -108,7 +110,7 @@ class Cluster:
                 raise UserError("The cluster has been without a usable worker for too long. Start some.")
             watcher.status("waiting for a worker")
             time.sleep(LOOK_SECONDS)
-        raise Stopped
+        raise Cancelled
 
     def _slots(self, line: Line) -> int:
         return 1 if self._models and self._models[0].local and not self._settings.workers else line.slots
@@ -172,16 +174,18 @@ class Cluster:
 
 @contextmanager
 def open_cluster(
-    settings: Settings, purse: Purse, hidden: Sequence[Path], observer: Observer
-) -> Iterator[tuple[Bench, Cluster]]:
+    settings: Settings, purse: CostLimiter, hidden: Sequence[Path], observer: Observer
+) -> Iterator[tuple[Runtime, Cluster]]:
     """The bench is the driver's own: a sandbox for checking tasks, and models that cannot be called."""
     seconds = parse_timedelta(dask.config.get("distributed.comm.timeouts.connect"))
-    with _connect(str(settings.scheduler)) as client, open_sandbox(settings, hidden) as sandbox:
+    with _connect(str(settings.scheduler)) as client, open_sandboxes(settings, hidden) as sandbox:
         cluster = Cluster(client, settings, purse, hidden, observer)
         try:
-            worker, editor = (Gateway(model, model.price, purse, 0, 0) for model in cluster.muster(seconds))
+            worker, editor = (
+                ModelClient(model, model.price, purse, 0, 0) for model in cluster.muster(seconds)
+            )
             yield (
-                Bench(settings, sandbox, worker, editor if len({*model_specs(settings)}) > 1 else worker),
+                Runtime(settings, sandbox, worker, editor if len({*model_specs(settings)}) > 1 else worker),
                 cluster,
             )
         finally:

@@ -11,7 +11,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from ...agent.host.model_client import Gateway
+from ...agent.host.model_client import ModelClient
 from ...agent.models.base import Model, Reply, Request
 from ...agent.models.prices import Price
 from ...eval.task import Tree
@@ -37,7 +37,7 @@ class Likeness:
     price: Price | None
 
     @classmethod
-    def of(cls, gateway: Gateway) -> "Likeness":
+    def of(cls, gateway: ModelClient) -> "Likeness":
         model: Model = gateway.model
         return cls(model.name, model.window, model.native_tools, model.local, gateway.price)
 

@@ -17,9 +17,9 @@ from typing import Any
 
 from distributed import get_worker
 
-from ...agent.host.callbacks import Watcher
-from ...agent.host.model_client import OutOfMoney, Purse, Stopped
-from ...agent.host.runtime import Bench, open_bench
+from ...agent.host.callbacks import AgentCallbacks
+from ...agent.host.model_client import Cancelled, CostLimiter, CostLimitExceeded
+from ...agent.host.runtime import Runtime, open_runtime
 from ...agent.types import ToolCall
 from ...config import LOCAL, Settings, load_settings
 from ...errors import UserError
@@ -36,7 +36,7 @@ _outposts: dict[str, "Outpost"] = {}
 
 
 class Outpost:
-    bench: Bench
+    bench: Runtime
     store: Store
 
     def __init__(self) -> None:
@@ -52,7 +52,7 @@ class Outpost:
         here = load_settings()
         settings = settings.model_copy(update={name: getattr(here, name) for name in LOCAL})
         with (
-            open_bench(settings, _DriversPurse(self), [*hidden, *known_runs()]) as self.bench,
+            open_runtime(settings, _DriversPurse(self), [*hidden, *known_runs()]) as self.bench,
             self.bench.sandbox.folder() as folder,
         ):
             self.store = Store(folder, partial(self.ask, "crate"))
@@ -82,7 +82,7 @@ class Outpost:
         while not self.closed.is_set():
             with suppress(TimeoutError):
                 return answer.result(LOOK_SECONDS)
-        raise Stopped
+        raise Cancelled
 
     def hear(self, number: int, answer: object) -> None:
         self._answers.pop(number).set_result(answer)
@@ -96,7 +96,7 @@ class Outpost:
         return calls
 
 
-class _DriversPurse(Purse):
+class _DriversPurse(CostLimiter):
     """No call is made until the driver has set its ceiling aside, and has written that in the ledger."""
 
     def __init__(self, outpost: Outpost) -> None:
@@ -110,14 +110,14 @@ class _DriversPurse(Purse):
             yield bills.append
             return
         if (hold := self._outpost.ask("hold", ceiling)) is None:
-            raise OutOfMoney
+            raise CostLimitExceeded
         try:
             yield bills.append
         finally:
             self._outpost.ask("settle", hold, bills)
 
 
-class _Relay(Watcher):
+class _Relay(AgentCallbacks):
     def __init__(self, outpost: Outpost, ticket: str) -> None:
         self._tell = partial(outpost.tell, "watch", ticket)
 

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 from ...agent.host.agent_info import Agent
-from ...agent.host.callbacks import Watcher
-from ...agent.host.model_client import Outage, OutOfMoney, Purse
-from ...agent.host.runtime import Bench, model_specs, open_bench, require_price
+from ...agent.host.callbacks import AgentCallbacks
+from ...agent.host.model_client import CostLimiter, CostLimitExceeded, RetriesExhausted
+from ...agent.host.runtime import Runtime, model_specs, open_runtime, require_price
 from ...agent.types import ToolCall
 from ...config import Settings
 from ...errors import UserError
@@ -31,16 +31,20 @@ class Executor(Protocol):
     def size(self) -> int:
         """How much it can do at once, just now."""
 
-    def submit(self, watcher: Watcher, function: Callable[..., Any], *arguments: object) -> Future[Any]:
+    def submit(
+        self, watcher: AgentCallbacks, function: Callable[..., Any], *arguments: object
+    ) -> Future[Any]:
         """Call `function(bench, *arguments)` on some worker's bench."""
 
 
 @dataclass
 class LocalExecutor:
-    bench: Bench
+    bench: Runtime
     size: int
 
-    def submit(self, watcher: Watcher, function: Callable[..., Any], *arguments: object) -> Future[Any]:
+    def submit(
+        self, watcher: AgentCallbacks, function: Callable[..., Any], *arguments: object
+    ) -> Future[Any]:
         return threads.start(function, replace(self.bench, watcher=watcher), *arguments)
 
 
@@ -55,7 +59,7 @@ class OutOfTime(Exception):
     pass
 
 
-class _Worker(Watcher):
+class _Worker(AgentCallbacks):
     def __init__(self, work: Work, observer: Observer) -> None:
         self.work, self.observer, self.doing, self.started = work, observer, "starting", time.monotonic()
 
@@ -129,16 +133,16 @@ class Crew:
     def _result(self, future: Future[Any]) -> tuple[Any, bool]:
         try:
             result = future.result()
-        except OutOfMoney:
+        except CostLimitExceeded:
             self.out_of_money = True
             return None, False
-        except Outage:
+        except RetriesExhausted:
             return None, True
         return result, getattr(result, "outcome", "") == "unscored"
 
 
 class Sitting(NamedTuple):
-    bench: Bench
+    bench: Runtime
     suite: Suite
     crew: Crew
 
@@ -149,7 +153,7 @@ def sit(
     tasks: Sequence[Task],
     agents: Sequence[Agent],
     observer: Observer,
-    purse: Purse,
+    purse: CostLimiter,
     seconds_used: float = 0,
     hidden: Sequence[Path] = (),
     remember: bool = True,
@@ -169,10 +173,10 @@ def sit(
 
 @contextmanager
 def _workers(
-    settings: Settings, purse: Purse, hidden: Sequence[Path], observer: Observer
-) -> Iterator[tuple[Bench, Executor]]:
+    settings: Settings, purse: CostLimiter, hidden: Sequence[Path], observer: Observer
+) -> Iterator[tuple[Runtime, Executor]]:
     if not settings.scheduler:
-        with open_bench(settings, purse, hidden, observer.progress) as bench:
+        with open_runtime(settings, purse, hidden, observer.progress) as bench:
             yield bench, LocalExecutor(bench, bench.workers)
         return
     try:
@@ -187,7 +191,7 @@ def _task_folders(tasks: Sequence[Task]) -> set[Path]:
     return {task.folder for task in tasks} | {task.base.folder for task in tasks if task.base}
 
 
-def require_prices(bench: Bench, observer: Observer) -> None:
+def require_prices(bench: Runtime, observer: Observer) -> None:
     """Refuse, or warn of, each model whose price is unknown."""
     worker, editor = model_specs(bench.settings)
     models = [(worker, bench.worker.price, "--price")]

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from ...agent.host.agent_info import Agent
 from ...agent.host.episode import load_genome
-from ...agent.host.runtime import open_sandbox
-from ...agent.sandbox.manager import Sandbox
+from ...agent.host.runtime import open_sandboxes
+from ...agent.sandbox.manager import SandboxManager
 from ...config import Limits, Settings, data_folder, read_text
 from ...errors import UserError
 from ...utils.files import write_atomically
@@ -133,11 +133,11 @@ def earlier_agent(model: str, steps: int) -> Agent:
 
 def choose(settings: Settings, model: str, agent: Agent) -> None:
     """Make it the current agent, if it loads. The model is not called, and need not be within reach."""
-    with open_sandbox(settings) as sandbox:
+    with open_sandboxes(settings) as sandbox:
         require_loadable(sandbox, settings, agent)
     make_current(model, agent)
 
 
-def require_loadable(sandbox: Sandbox, limits: Limits, agent: Agent) -> None:
+def require_loadable(sandbox: SandboxManager, limits: Limits, agent: Agent) -> None:
     if problem := load_genome(sandbox, limits, agent.genome).problem:
         raise UserError(f"The agent {agent.name} cannot be loaded. Mend it, or use another:\n{problem}")

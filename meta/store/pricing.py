@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 from .ledger import Ledger
 
 if TYPE_CHECKING:
-    from ...agent.host.runtime import Bench
+    from ...agent.host.runtime import Runtime
 
 FREE_PROVIDERS = ("ollama/", "embedded/")
 
@@ -19,7 +19,7 @@ def unpriced_work(ledger: Ledger) -> set[str]:
     return {kind for kind in ledger.uncharged_work() if not _is_free(kind, facts)}
 
 
-def record_unpriced(ledger: Ledger, bench: "Bench") -> None:
+def record_unpriced(ledger: Ledger, bench: "Runtime") -> None:
     """Note which models have no price now. Work that was done without one stays unknown."""
     earlier = unpriced_work(ledger) & ledger.uncharged_work()
     prices = {"trials": bench.worker.price, "edits": bench.editor.price}

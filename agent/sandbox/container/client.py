@@ -16,9 +16,9 @@ from pathlib import Path
 from typing import Any
 
 from ....config import Limits
-from ...rpc import Garbled, Pipe
-from ..manager import START_SECONDS, Access, Box, Sandbox, SandboxFault
-from ..spec import Cell
+from ...rpc import Channel, ProtocolError
+from ..manager import START_SECONDS, Access, Sandbox, SandboxFault, SandboxManager
+from ..spec import SandboxSpec
 from . import engine, host_python
 
 LABEL = "cladewright"
@@ -40,7 +40,7 @@ _ISOLATION = [
 class Container:
     """Files put in `project` are laid over the image's own by `prepare`. It has room for one box."""
 
-    def __init__(self, sandbox: Sandbox, limits: Limits, folder: Path) -> None:
+    def __init__(self, sandbox: SandboxManager, limits: Limits, folder: Path) -> None:
         self.project = folder / "project"
         self.project.mkdir()
         self._sandbox, self._limits, self._folder = sandbox, limits, folder
@@ -64,7 +64,7 @@ class Container:
             )
             try:
                 with self._accept(listener, process) as connection:
-                    self._door = Pipe(connection)
+                    self._door = Channel(connection)
                     yield
             finally:
                 listener.close()
@@ -73,7 +73,7 @@ class Container:
     def names(self) -> list[str]:
         try:
             return list(self.call("names"))
-        except Garbled:
+        except ProtocolError:
             raise engine.Unavailable("Its working folder has too many files. Name a smaller one.") from None
 
     def read(self, name: str, most: int) -> bytes:
@@ -83,11 +83,11 @@ class Container:
         return content
 
     @contextmanager
-    def box(self, access: Access) -> Iterator[Box]:
+    def box(self, access: Access) -> Iterator[Sandbox]:
         env = {"TMPDIR": "/tmp", "TERM": "dumb", "PAGER": "cat", "PYTHONDONTWRITEBYTECODE": "1"}
         env |= {"OPENBLAS_NUM_THREADS": "1", **dict(access.env)}
         limits = {name: getattr(self._limits, name) for name in ("memory_mb", "processes", "file_mb")}
-        cell = Cell("container", "", env["TMPDIR"], [], [], {}, env, False, disk_mb=None, **limits)
+        cell = SandboxSpec("container", "", env["TMPDIR"], [], [], {}, env, False, disk_mb=None, **limits)
         self.call("keep")
         done = threading.Event()
         with self._sandbox.lodge(self._door.connection, cell) as box:
@@ -151,7 +151,7 @@ class Container:
             process.kill()
             process.wait()
 
-    def _watch_disk(self, box: Box, done: threading.Event) -> None:
+    def _watch_disk(self, box: Sandbox, done: threading.Event) -> None:
         """Only the engine knows how much has been written over the image."""
         pause, room = DISK_SECONDS, self._limits.disk_mb
         while not done.wait(pause):
@@ -166,7 +166,7 @@ class Container:
 
     def _fault(self) -> SandboxFault:
         with (self._folder / "log").open("rb") as log:
-            said = engine.last_words(log.read(2**16).decode(errors="replace"))
+            said = engine.last_error_line(log.read(2**16).decode(errors="replace"))
         return SandboxFault(
             f"A container failed: {said}. Check that `{self._engine.name} run` works on the image."
         )
@@ -174,7 +174,7 @@ class Container:
 
 @contextmanager
 def open_container(
-    sandbox: Sandbox, limits: Limits, image: str, workdir: str, skipped: Iterable[str]
+    sandbox: SandboxManager, limits: Limits, image: str, workdir: str, skipped: Iterable[str]
 ) -> Iterator[Container]:
     """Folders with the `skipped` names are no part of the project."""
     with sandbox.folder() as folder:
@@ -186,7 +186,7 @@ def open_container(
 
 
 @lru_cache(4096)
-def _pinned(sandbox: Sandbox, image: str) -> str:
+def _pinned(sandbox: SandboxManager, image: str) -> str:
     """A run keeps to one image, even if its tag is moved meanwhile."""
     return engine.of(sandbox).identify(image)
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from weakref import WeakKeyDictionary
 
 from ....errors import UserError
-from ..manager import Sandbox
+from ..manager import SandboxManager
 
 IMAGE_NAME = r"[A-Za-z0-9][A-Za-z0-9_.:/@-]*"  # so it is never read as an option
 ANSWER_SECONDS = 120
@@ -41,7 +41,7 @@ class Engine:
         except subprocess.TimeoutExpired:
             raise Unavailable(f"{self.name} took over {seconds:g} s") from None
         if done.returncode:
-            raise Unavailable(last_words(done.stderr))
+            raise Unavailable(last_error_line(done.stderr))
         return done.stdout.strip()
 
     def identify(self, image: str) -> str:
@@ -59,15 +59,15 @@ class Engine:
 
 
 # Kept for each sandbox, because calls to the API in one process may differ in their settings.
-_choices: WeakKeyDictionary[Sandbox, str] = WeakKeyDictionary()
+_choices: WeakKeyDictionary[SandboxManager, str] = WeakKeyDictionary()
 
 
-def choose(sandbox: Sandbox, setting: str) -> None:
+def choose(sandbox: SandboxManager, setting: str) -> None:
     """Record the `engine` setting that this sandbox's containers follow."""
     _choices[sandbox] = setting
 
 
-def of(sandbox: Sandbox) -> Engine:
+def of(sandbox: SandboxManager) -> Engine:
     """Return the sandbox's engine. Raises Unavailable if it is not installed."""
     chosen = _choices.get(sandbox, "auto")
     wanted = ["podman", "docker"] if chosen == "auto" else [chosen]
@@ -83,6 +83,6 @@ def environment() -> dict[str, str]:
     return {key: value for key, value in os.environ.items() if _ITS_VARIABLES.match(key)}
 
 
-def last_words(output: str) -> str:
+def last_error_line(output: str) -> str:
     lines = [line for line in output.splitlines() if line.strip() and "--help" not in line]
     return lines[-1].removeprefix("Error: ")[:300] if lines else "it gave no reason"

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
-from ..spec import arrange, site_folders
+from ..spec import resolve_mounts, site_folders
 
 AGENT = Path(__file__).resolve().parents[2]
 INSIDE = Path("/.cladewright")
@@ -21,25 +21,25 @@ def mounts(folder: Path, hidden: Iterable[Path]) -> dict[Path, Path]:
     python, _, libraries = _parts()
     standard = Path(sysconfig.get_path("stdlib"))
     packages = [*site_folders(python), standard / "site-packages"]
-    readable, masked, _ = arrange([python, standard, *libraries], [*hidden, *packages])
+    readable, masked, _ = resolve_mounts([python, standard, *libraries], [*hidden, *packages])
     (empty := folder / "empty").mkdir()
-    shown = {_lent(path): Path(path) for path in readable} | {INSIDE / "cladewright/agent": AGENT}
+    shown = {_mounted_at(path): Path(path) for path in readable} | {INSIDE / "cladewright/agent": AGENT}
     for place, source in shown.items():
         point = folder / place.relative_to(INSIDE)
         (point if source.is_dir() else point.parent).mkdir(parents=True, exist_ok=True)
         point.touch()
-    return {INSIDE: folder, **shown, **{_lent(path): empty for path in masked}}
+    return {INSIDE: folder, **shown, **{_mounted_at(path): empty for path in masked}}
 
 
 def command() -> list[str]:
     """Through our own loader and C library, so that the image's, glibc or musl, do not matter."""
     python, loader, libraries = _parts()
-    search = ":".join(str(_lent(folder)) for folder in libraries)
-    loading = [str(_lent(loader)), "--library-path", search] if loader else []
-    return [*loading, str(_lent(python)), "-I", "-S", "-B", "-X", "utf8", "-c", _START, str(INSIDE)]
+    search = ":".join(str(_mounted_at(folder)) for folder in libraries)
+    loading = [str(_mounted_at(loader)), "--library-path", search] if loader else []
+    return [*loading, str(_mounted_at(python)), "-I", "-S", "-B", "-X", "utf8", "-c", _START, str(INSIDE)]
 
 
-def _lent(path: Path | str) -> Path:
+def _mounted_at(path: Path | str) -> Path:
     """The layout is kept, so that Python finds its library, and each library its neighbours."""
     return INSIDE / "host" / Path(path).relative_to("/")
 

@@ -17,9 +17,9 @@ from pathlib import Path
 from typing import Any
 
 from ... import shell
-from ...rpc import GUEST_FD, Pipe
+from ...rpc import GUEST_FD, Channel
 from .. import linux, seccomp, supervisor
-from ..spec import Cell
+from ..spec import SandboxSpec
 
 CHUNK_BYTES = 4 * 2**20
 # Only the checked-out commit and its parent stay, with the last tag, from which projects take their version.
@@ -34,10 +34,10 @@ mv "$1/new/.git" .git; git remote remove origin; git reset --quiet
 """
 
 
-class Warden:
+class ContainerInit:
     """The host calls the public methods. The working folder is the project's."""
 
-    def __init__(self, door: Pipe, lent: Path) -> None:
+    def __init__(self, door: Channel, lent: Path) -> None:
         self._door, self._lent = door, lent
         self._folder = Path.cwd()
         self._skipped: set[str] = set()
@@ -71,14 +71,14 @@ class Warden:
         self._door.send({})  # ready for the handles
         lifeline_fd, pipe, log = socket.recv_fds(self._door.connection, 1, 3)[1]
         with socket.socket(fileno=lifeline_fd) as connection:
-            lifeline = Pipe(connection)
-            cell = Cell(**lifeline.receive())
+            lifeline = Channel(connection)
+            cell = SandboxSpec(**lifeline.receive())
             env = {"LANG": "C.UTF-8", **os.environ, **cell.env}
             env["PATH"] = ":".join(filter(None, [cell.env.get("PATH"), os.environ.get("PATH")]))
             sys.executable = shutil.which("python3", path=env["PATH"]) or ""  # ours needs its loader
             Path(cell.tmp).mkdir(exist_ok=True)
             cell = replace(cell, workspace=str(self._folder), env=env)
-            lifeline.send({"broken": supervisor.keep(cell, pipe, log, connection)})
+            lifeline.send({"broken": supervisor.supervise(cell, pipe, log, connection)})
 
     def touched(self) -> dict[str, int | None]:
         """The size of each file that is not as `prepare` left it. None for one that has gone."""
@@ -109,14 +109,14 @@ def serve(lent: str) -> None:
     connection = socket.socket(socket.AF_UNIX)
     assert connection.fileno() == GUEST_FD  # so that each guest's pipe takes its place
     connection.connect(f"{lent}/door")
-    warden = Warden(door := Pipe(connection), Path(lent))
+    warden = ContainerInit(door := Channel(connection), Path(lent))
     with suppress(EOFError):
         while request := door.receive():
             result: Any = getattr(warden, request.pop("call"))(**request)
             door.send({"result": result})
 
 
-def _confine(cell: Cell) -> Callable[[], int | None]:
+def _confine(cell: SandboxSpec) -> Callable[[], int | None]:
     def enter() -> int | None:
         linux.prctl(linux.PR_SET_DUMPABLE, 1)
         Path("/proc/self/oom_score_adj").write_text("1000")  # out of memory, the kernel spares the warden
