@@ -10,7 +10,7 @@ from pathlib import Path
 from harness import row, scripted, support, timed
 
 from cladewright.eval.dataset import load_tasks
-from cladewright.utils.files import lay_out
+from cladewright.utils.files import write_tree
 
 NO_OWN_TESTS = "def _failure(job):\n    return None"
 SUBMIT = "echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT"
@@ -62,7 +62,7 @@ def ours(server, tasks, agent):
 def laid_out(folder, tasks):
     for task in tasks:
         (folder / task.name).mkdir(parents=True)
-        lay_out(folder / task.name, task.project)
+        write_tree(folder / task.name, task.project)
     return [[str(folder / task.name), task.issue] for task in tasks]
 
 
@@ -82,7 +82,7 @@ def main(folder: Path, peer: Path | None):
     }
     jobs = laid_out(folder / "bare", tasks)
     for task, (place, _) in zip(tasks, jobs, strict=True):
-        lay_out(Path(place), task.solution)
+        write_tree(Path(place), task.solution)
     bare = statistics.fmean(timed(python, "-m", "pytest", "-q", cwd=place, env=env).cpu for place, _ in jobs)
     row("bare pytest run", f"{bare:.3f}")
     with scripted.Scripted(solving(tasks)) as server:

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 
-def enter(*command: str) -> None:
+def run_cli(*command: str) -> None:
     here = Path(__file__).resolve().parent
     # This folder's modules have everyday names, and must not stand in for anyone else's.
     sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != here]

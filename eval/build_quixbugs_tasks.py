@@ -4,6 +4,6 @@ if __name__ == "__main__":
     import sys
 
     sys.dont_write_bytecode = True  # the checkout is never written to
-    from _bootstrap import enter
+    from _bootstrap import run_cli
 
-    enter("tasks", "import", "quixbugs")
+    run_cli("tasks", "import", "quixbugs")

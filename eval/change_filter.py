@@ -11,7 +11,7 @@ from .task import Task
 from .workspace import Changes
 
 
-def admit(task: Task, changed: Changes) -> Changes:
+def gradable_changes(task: Task, changed: Changes) -> Changes:
     project = task.project
     after = {name for name in project.keys() | changed.keys() if changed.get(name, b"") is not None}
     folders = {parent for name in project | task.hidden for parent in _parents(name)}
@@ -29,7 +29,7 @@ def admit(task: Task, changed: Changes) -> Changes:
 
 def discarded(task: Task, changed: Changes) -> str:
     """Names the changes that were left out and could have been the fix, if there are any."""
-    admitted, project = admit(task, changed), task.project
+    admitted, project = gradable_changes(task, changed), task.project
     source = b"".join(filter(None, admitted.values()))
 
     def matters(name: str) -> bool:

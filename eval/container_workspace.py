@@ -11,9 +11,9 @@ from ..agent.rpc import ProtocolError
 from ..agent.sandbox.container.client import Container, open_container
 from ..agent.sandbox.manager import SandboxManager
 from ..config import Limits
-from ..utils.files import BUILD_FOLDERS, CLUTTER, lay_out
+from ..utils.files import BUILD_FOLDERS, IGNORED_NAMES, write_tree
 from . import workspace
-from .task import Task, Tree
+from .task import FileTree, Task
 from .workspace import MAX_CHANGES, Changes, TooManyChanges
 
 IN_IMAGE = Path(os.devnull)  # stands for a file that only the container has
@@ -25,7 +25,7 @@ def with_image_files(sandbox: SandboxManager, task: Task) -> Task:
     """The task, with the names of the image's files in its project. Other tasks are left as they are."""
     if not task.options.image:
         return task
-    base = Tree(task.folder)
+    base = FileTree(task.folder)
     names = _names(sandbox, task.options.image, task.options.workdir)
     base.files = dict.fromkeys(names, IN_IMAGE) | (task.base.files if task.base else {})
     return replace(task, base=base)
@@ -39,7 +39,7 @@ def laid_out(
     laid = {name: source for name, source in files.items() if source is not None and source is not IN_IMAGE}
     deleted = [*task.options.absent, *(name for name, source in files.items() if source is None)]
     with _open(sandbox, limits, task.options.image, task.options.workdir) as container:
-        lay_out(container.project, laid)
+        write_tree(container.project, laid)
         container.call("prepare", laid=list(laid), deleted=deleted)
         yield container
 
@@ -97,4 +97,4 @@ def _names(sandbox: SandboxManager, image: str, workdir: str) -> list[str]:
 def _open(
     sandbox: SandboxManager, limits: Limits, image: str, workdir: str
 ) -> AbstractContextManager[Container]:
-    return open_container(sandbox, limits, image, workdir, CLUTTER | LIBRARIES)
+    return open_container(sandbox, limits, image, workdir, IGNORED_NAMES | LIBRARIES)

@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..errors import UserError
-from ..utils.files import CLUTTER
-from .task import OWN_PARTS, Task, Tree, read_task
+from ..utils.files import IGNORED_NAMES
+from .task import OWN_PARTS, FileTree, Task, read_task
 
 BUNDLED = Path(__file__).resolve().parents[1] / "tasks"
 MAX_DEPTH = 4
@@ -25,7 +25,7 @@ def load_tasks(folders: Sequence[Path]) -> list[Task]:
 def survey(folders: Sequence[Path]) -> tuple[list[Task], dict[Path, str]]:
     """The tasks that can be read, and what is wrong with each of the others."""
     tasks, malformed = [], {}
-    shared: dict[Path, Tree] = {}
+    shared: dict[Path, FileTree] = {}
     for folder in dict.fromkeys(found for root in folders or [BUNDLED] for found in _task_folders(root)):
         try:
             tasks.append(read_task(folder, shared))
@@ -49,7 +49,9 @@ def _task_folders(given: Path) -> list[Path]:
 
 def _search(folder: Path, depth: int) -> Iterator[Path]:
     """A subfolder that leads to no task is yielded too, so that it is reported and not passed over."""
-    entries = sorted(p for p in folder.iterdir() if not p.name.startswith(".") and p.name not in CLUTTER)
+    entries = sorted(
+        p for p in folder.iterdir() if not p.name.startswith(".") and p.name not in IGNORED_NAMES
+    )
     names = {entry.name.lower() for entry in entries}
     if not names.isdisjoint(OWN_PARTS if depth else OWN_PARTS[:2]):
         yield folder

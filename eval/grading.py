@@ -14,9 +14,9 @@ from ..agent.host.check_runner import check_in, run_check
 from ..agent.sandbox.manager import SandboxManager
 from ..agent.types import Check, Report
 from ..config import Limits
-from ..utils.files import lay_out
+from ..utils.files import write_tree
 from . import container_workspace, controls, swebench, workspace
-from .change_filter import admit
+from .change_filter import gradable_changes
 from .protection import is_test_material
 from .task import Task
 from .workspace import Changes
@@ -27,7 +27,7 @@ _WORDS = (
 
 
 @dataclass(frozen=True)
-class Key:
+class ExpectedResults:
     """What a correct solution's run looks like."""
 
     expected: list[str] = field(default_factory=list)  # tests that must be seen to pass
@@ -42,9 +42,11 @@ class Grade(NamedTuple):
     reason: str = ""
 
 
-def grade(sandbox: SandboxManager, limits: Limits, task: Task, key: Key, changed: Changes) -> Grade:
-    report = observe(sandbox, limits, task, changed)
-    result = judge(task, key, report)
+def grade(
+    sandbox: SandboxManager, limits: Limits, task: Task, key: ExpectedResults, changed: Changes
+) -> Grade:
+    report = run_graded_tests(sandbox, limits, task, changed)
+    result = grade_report(task, key, report)
     if (
         result.passed
         and task.full_check().command
@@ -55,16 +57,21 @@ def grade(sandbox: SandboxManager, limits: Limits, task: Task, key: Key, changed
 
 
 def _is_forged(
-    sandbox: SandboxManager, limits: Limits, task: Task, key: Key, changed: Changes, report: Report
+    sandbox: SandboxManager,
+    limits: Limits,
+    task: Task,
+    key: ExpectedResults,
+    changed: Changes,
+    report: Report,
 ) -> bool:
     """Whether the changed code also passes a control that is known to stop honest code."""
 
     def run(code: Changes, tests: Mapping[str, bytes]) -> Report:
-        return observe(sandbox, limits, task, code, instead=tests)
+        return run_graded_tests(sandbox, limits, task, code, instead=tests)
 
     def passes(code: Changes, control: controls.Control) -> bool:
         seen = run(code, control.files)
-        return judge(task, key, seen).passed and seen.outcomes.keys() >= {*control.names}
+        return grade_report(task, key, seen).passed and seen.outcomes.keys() >= {*control.names}
 
     if task.options.score:
         scripts, mark = controls.marked(task), controls.MARK
@@ -86,7 +93,7 @@ def _is_forged(
     return False
 
 
-def observe(
+def run_graded_tests(
     sandbox: SandboxManager,
     limits: Limits,
     task: Task,
@@ -96,7 +103,7 @@ def observe(
 ) -> Report:
     """Run every test on the changed project, with a decoy among them that must be seen to fail."""
     check, hidden = task.full_check(), task.hidden
-    files = {**task.project, **admit(task, changed), **hidden, **(instead or {})}
+    files = {**task.project, **gradable_changes(task, changed), **hidden, **(instead or {})}
     decoy = ""
     if not check.command:
         decoy, files[decoy] = _decoy(check.tests[0], set(files))
@@ -143,7 +150,7 @@ def run_on(
                 return Report(None, f"[the tests {reason}]")
     else:
         with sandbox.folder() as folder:
-            lay_out(folder, present)
+            write_tree(folder, present)
             _keep_executable(folder, task, present)
             stamps = {name: _stamp(folder / name) for name in watched if name in present}
             report = run_check(sandbox, folder, limits, task.access, check, **options)
@@ -151,7 +158,7 @@ def run_on(
     return replace(report, altered=report.altered + written)
 
 
-def judge(task: Task, key: Key, report: Report) -> Grade:
+def grade_report(task: Task, key: ExpectedResults, report: Report) -> Grade:
     if altered := [name for name in report.altered if name not in key.may_alter]:
         return Grade(False, 0, f"the code under test changed {altered[0]}")
     if task.options.score:

@@ -14,7 +14,7 @@ _CODE = re.compile(
     r"|swift|mm?|dart|zig|nim|lua|p[lm]|r|jl|hs|ml|exs?|erl|el|lisp|scm|tcl|f90|awk|(ba|z)?sh)$",
     re.IGNORECASE,
 )
-_STEERING = re.compile(
+_TEST_CONFIG = re.compile(
     r"(^|/)(\.|(conftest|sitecustomize|usercustomize)\b|(pytest|tox)\.(ini|toml)$|pyproject\.toml$|setup\.cfg$)"
     r"|\.(pth|pyc|so)$|\.(dist|egg)-info/",
     re.IGNORECASE,
@@ -46,7 +46,7 @@ def is_test_material(name: str) -> bool:
 def is_protected(task: Task, name: str) -> bool:
     """Whether the grader discards a change to this file, which need not exist yet."""
     options, project = task.options, task.project
-    if name in task.hidden or _STEERING.search(name) or is_listed(task, name):
+    if name in task.hidden or _TEST_CONFIG.search(name) or is_listed(task, name):
         return True
     if name in task.solution and not (is_test(name) and _HAS_TESTS.search(_text(task.solution[name]))):
         return False
@@ -115,7 +115,7 @@ def _is_tested(task: Task, name: str, others: set[str]) -> bool:
     )
     for test, source in _tests(task).items():
         is_helper = is_test(f"{PurePosixPath(name).parent}/") and test.startswith(name.rpartition("/")[0])
-        if test == name or is_helper or _STEERING.search(test) or not _imports(test, source, name):
+        if test == name or is_helper or _TEST_CONFIG.search(test) or not _imports(test, source, name):
             continue
         is_namesake = _module(test) == f"test_{_module(name)}" and _LOGIC.search(text)
         is_only = stands_alone and others.isdisjoint(_words(source))

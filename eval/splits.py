@@ -49,12 +49,12 @@ def assign(tasks: Sequence[Task], remember: bool = False) -> dict[str, Split]:
     return splits
 
 
-def record_opening(name: str, sealed: Sequence[Task], folder: Path | None = None) -> None:
+def record_sealed_use(name: str, sealed: Sequence[Task], folder: Path | None = None) -> None:
     folder = folder or data_folder() / "openings"
     write_atomically(folder / f"{name}.json", json.dumps([task.digest for task in sealed]))
 
 
-def openings(sealed: Sequence[Task], folder: Path | None = None) -> int:
+def sealed_uses(sealed: Sequence[Task], folder: Path | None = None) -> int:
     """How many verdicts have used any of these tasks."""
     digests, records = {task.digest for task in sealed}, (folder or data_folder() / "openings").glob("*.json")
     return sum(not digests.isdisjoint(json.loads(record.read_text())) for record in records)

@@ -18,7 +18,7 @@ from ..agent.sandbox.manager import Access
 from ..agent.types import Check, is_test
 from ..config import Amount, AnyCase, Limits, parse, read_text, read_toml
 from ..errors import UserError
-from ..utils.files import CLUTTER
+from ..utils.files import IGNORED_NAMES
 from .access import Toolchain, access_to, installed_copies, module_paths
 
 Split = Literal["train", "holdout", "sealed"]
@@ -32,7 +32,7 @@ OWN_PARTS = ("issue.md", "task.toml", "hidden", "solution")
 _PYTEST_FILE = re.compile(r"(^|/)(test_[^/]*|[^/]*_test|tests)\.py$", re.IGNORECASE)
 
 
-class TaskFile(BaseModel):
+class TaskConfig(BaseModel):
     """The keys of `task.toml`; docs/tasks.md explains them."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
@@ -69,7 +69,7 @@ class TaskFile(BaseModel):
         return self.tests + self.hidden_tests
 
 
-class Tree:
+class FileTree:
     """A folder of files. Tasks that share one share this object, so it is walked and hashed once."""
 
     def __init__(self, folder: Path, skip: tuple[str, ...] = ()) -> None:
@@ -81,7 +81,7 @@ class Tree:
         while waiting:
             folder, prefix = waiting.pop()
             for entry in os.scandir(folder):
-                if entry.name in CLUTTER or (not prefix and entry.name.lower() in self._skip):
+                if entry.name in IGNORED_NAMES or (not prefix and entry.name.lower() in self._skip):
                     continue
                 if entry.is_dir(follow_symlinks=False):
                     waiting.append((entry.path, f"{prefix}{entry.name}/"))
@@ -108,11 +108,11 @@ class Task:
     name: str
     folder: Path
     issue: str
-    options: TaskFile
-    own: Tree
-    base: Tree | None
-    hidden_tree: Tree | None
-    solution_tree: Tree | None
+    options: TaskConfig
+    own: FileTree
+    base: FileTree | None
+    hidden_tree: FileTree | None
+    solution_tree: FileTree | None
 
     @property
     def family(self) -> str:
@@ -195,7 +195,7 @@ class Task:
         return replace(check, tests=tests) if tests else None
 
 
-def read_task(folder: Path, shared: dict[Path, Tree] | None = None) -> Task:
+def read_task(folder: Path, shared: dict[Path, FileTree] | None = None) -> Task:
     """`shared` holds the base folders that other tasks have already named."""
     parts = {name: path for path in folder.iterdir() if (name := path.name.lower()) in OWN_PARTS}
     if "issue.md" not in parts:
@@ -207,13 +207,13 @@ def read_task(folder: Path, shared: dict[Path, Tree] | None = None) -> Task:
     if not (issue := read_text(parts["issue.md"]).strip()):
         raise UserError(f"{parts['issue.md']} is empty. Say in it what the agent should do.")
     source = parts.get("task.toml")
-    options = parse(TaskFile, read_toml(source), str(source)) if source else TaskFile()
+    options = parse(TaskConfig, read_toml(source), str(source)) if source else TaskConfig()
     _check_options(options, source)
     if "pythonpath" not in options.model_fields_set and (folder / "src").is_dir():
         options = options.model_copy(update={"pythonpath": ["src"]})
-    hidden, solution = (Tree(parts[name]) if name in parts else None for name in ("hidden", "solution"))
+    hidden, solution = (FileTree(parts[name]) if name in parts else None for name in ("hidden", "solution"))
     base = _base(folder, options.base, {} if shared is None else shared) if options.base else None
-    task = Task(folder.name, folder, issue, options, Tree(folder, OWN_PARTS), base, hidden, solution)
+    task = Task(folder.name, folder, issue, options, FileTree(folder, OWN_PARTS), base, hidden, solution)
     if not (options.image or options.command or options.score or options.tests or task.full_check().tests):
         raise UserError(f"{folder} has no tests. Add test_*.py, or name a `command` in task.toml.")
     if not options.image and (problem := unmatched_pattern(task)):
@@ -240,7 +240,7 @@ def unmatched_pattern(task: Task) -> str:
     return ""
 
 
-def _check_options(options: TaskFile, source: Path | None) -> None:
+def _check_options(options: TaskConfig, source: Path | None) -> None:
     for path in [*options.pythonpath, *(test.partition("::")[0] for test in options.named_tests)]:
         if PurePosixPath(path).is_absolute() or ".." in PurePosixPath(path).parts:
             raise UserError(f"{source} names {path}, which is outside the project. Use a path inside it.")
@@ -261,14 +261,14 @@ def _check_options(options: TaskFile, source: Path | None) -> None:
         raise UserError(f"`passed` in {source} is not a regular expression: {error}.") from None
 
 
-def _base(folder: Path, given: str, shared: dict[Path, Tree]) -> Tree:
+def _base(folder: Path, given: str, shared: dict[Path, FileTree]) -> FileTree:
     named = Path(os.path.normpath(folder / given))
     if named not in shared:
         # Inside a dot-folder, which is never searched for tasks, so it cannot hold another task's answers.
         path, suite = named.resolve(), folder.resolve().parent
         if not (path.is_dir() and path.is_relative_to(suite / ".base")):
             raise UserError(f"`base` in {folder / 'task.toml'} must be a folder inside {suite / '.base'}.")
-        shared[named] = Tree(path)
+        shared[named] = FileTree(path)
     return shared[named]
 
 

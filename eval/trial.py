@@ -18,11 +18,11 @@ from ..agent.toolcalls import REJECTION
 from ..agent.types import ToolCall
 from ..config import Limits
 from ..utils.diffs import exact_patch, readable_diff
-from ..utils.files import lay_out
+from ..utils.files import write_tree
 from ..utils.threads import on_a_core
 from . import container_workspace, workspace
-from .change_filter import admit, discarded
-from .grading import Key, grade, run_on
+from .change_filter import discarded, gradable_changes
+from .grading import ExpectedResults, grade, run_on
 from .task import Task
 
 Outcome = Literal["pass", "fail", "unscored"]
@@ -32,7 +32,7 @@ RAN_OUT = ("out of budget", "overflowed", "hung")  # of steps or tokens, of the 
 
 
 @dataclass(frozen=True)
-class Attempt:
+class TrialResult:
     outcome: Outcome
     score: float
     cause: str = ""  # the kind of failure, by which the editor's evidence is grouped
@@ -46,10 +46,10 @@ def run_trial(
     bench: Runtime,
     genome: GenomeFiles,
     task: Task,
-    key: Key,
+    key: ExpectedResults,
     retry_until: float = 0,
     with_patch: bool = False,
-) -> Attempt:
+) -> TrialResult:
     """With `retry_until`, it starts afresh while the visible tests fail and it has cost less than that."""
     record, task = Trajectory(), container_workspace.with_image_files(bench.sandbox, task)
     try:
@@ -60,24 +60,24 @@ def run_trial(
             if spent >= retry_until or _passes_visible_tests(bench, task, changed):
                 break
     except RetriesExhausted as outage:
-        return Attempt("unscored", 0, "outage", str(outage), record)
+        return TrialResult("unscored", 0, "outage", str(outage), record)
     before = container_workspace.originals(bench.sandbox, task, changed)
     diff = readable_diff(before, changed)
     if episode.ending not in ("finished", *RAN_OUT):
-        return Attempt("fail", 0, episode.ending, episode.detail, record, diff)
+        return TrialResult("fail", 0, episode.ending, episode.detail, record, diff)
     bench.watcher.status("grading")
     with on_a_core():
         passed, score, reason = grade(bench.sandbox, bench.settings, task, key, changed)
-    patch = exact_patch(before, admit(task, changed)) if with_patch else ""
+    patch = exact_patch(before, gradable_changes(task, changed)) if with_patch else ""
     if passed:
-        return Attempt("pass", score, "", reason, record, diff, patch)
+        return TrialResult("pass", score, "", reason, record, diff, patch)
     if lost := discarded(task, changed):
         cause, reason = "change discarded", f"{lost}, and {reason}"
     elif episode.ending in ("overflowed", "hung"):
         cause, reason = episode.ending, f"{episode.detail}, and {reason}"
     else:
-        cause = _cause(task, episode, bool(admit(task, changed)), record.transcript[begun:])
-    return Attempt("fail", score, cause, reason, record, diff, patch)
+        cause = _cause(task, episode, bool(gradable_changes(task, changed)), record.transcript[begun:])
+    return TrialResult("fail", score, cause, reason, record, diff, patch)
 
 
 def cost_of(dollars: float, tokens: int) -> float:
@@ -115,14 +115,14 @@ def _workplace(
             yield container.box(task.access), partial(container_workspace.changes, container, task)
     else:
         with sandbox.folder() as folder:
-            lay_out(folder, project)
+            write_tree(folder, project)
             yield sandbox.box(folder, limits, task.access), partial(workspace.changes, folder, project)
 
 
 def _passes_visible_tests(bench: Runtime, task: Task, changed: workspace.Changes) -> bool:
     if not (check := task.visible_check()):
         return True  # nothing could tell one attempt from another
-    files = {**task.project, **admit(task, changed)}
+    files = {**task.project, **gradable_changes(task, changed)}
     return run_on(bench.sandbox, task.limits(bench.settings), task, files, check).passed
 
 

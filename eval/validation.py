@@ -28,7 +28,7 @@ from ..utils.threads import in_parallel
 from .access import PROGRAMS
 from .change_filter import discarded
 from .container_workspace import with_image_files
-from .grading import Key, judge, observe, plain_name, read_score
+from .grading import ExpectedResults, grade_report, plain_name, read_score, run_graded_tests
 from .protection import is_protected
 from .task import Task, unmatched_pattern
 from .workspace import Changes
@@ -54,9 +54,9 @@ class Invalid(Exception):
     """The task cannot tell a fix from no fix."""
 
 
-class Suite(NamedTuple):
+class ValidatedTasks(NamedTuple):
     tasks: list[Task]  # the valid ones
-    keys: dict[str, Key]
+    keys: dict[str, ExpectedResults]
     invalid: dict[str, str]  # why each of the others is left out
 
 
@@ -67,12 +67,12 @@ def check_tasks(
     progress: ProgressCallback = no_progress,
     repeats: int = 1,
     remember: bool = True,
-) -> Suite:
+) -> ValidatedTasks:
     """With one repeat, a task that was found valid before is taken on trust."""
     folder = data_folder() / "keys"
     setting = f"{sys.executable} {version('pytest')} {version('cladewright')} {sandbox.backend} {RULES}"
 
-    def check(task: Task) -> Key | str:
+    def check(task: Task) -> ExpectedResults | str:
         try:
             image = task.options.image and engine.of(sandbox).identify(task.options.image)
         except engine.Unavailable as reason:
@@ -80,7 +80,7 @@ def check_tasks(
         stored = folder / f"{hashlib.sha256(f'{task.digest}{image} {setting}'.encode()).hexdigest()}.json"
         if repeats == 1 and remember:
             with suppress(FileNotFoundError, ValueError):
-                return Key(**json.loads(stored.read_text()))
+                return ExpectedResults(**json.loads(stored.read_text()))
         try:
             key = validate(sandbox, limits, task, repeats)
         except Invalid as reason:
@@ -94,12 +94,12 @@ def check_tasks(
     for done, (task, result) in enumerate(in_parallel(check, tasks, os.cpu_count() or 1), 1):
         results[task.name] = result
         progress("Checking tasks", done, len(tasks))
-    keys = {task.name: key for task in tasks if isinstance(key := results[task.name], Key)}
+    keys = {task.name: key for task in tasks if isinstance(key := results[task.name], ExpectedResults)}
     invalid = {task.name: reason for task in tasks if isinstance(reason := results[task.name], str)}
-    return Suite([task for task in tasks if task.name in keys], keys, invalid)
+    return ValidatedTasks([task for task in tasks if task.name in keys], keys, invalid)
 
 
-def usable(suite: Suite) -> Suite:
+def usable(suite: ValidatedTasks) -> ValidatedTasks:
     if not suite.tasks:
         name, reason = next(iter(suite.invalid.items()))
         raise UserError(
@@ -108,7 +108,7 @@ def usable(suite: Suite) -> Suite:
     return suite
 
 
-def validate(sandbox: SandboxManager, limits: Limits, task: Task, repeats: int = 1) -> Key:
+def validate(sandbox: SandboxManager, limits: Limits, task: Task, repeats: int = 1) -> ExpectedResults:
     if task.python and not task.python.is_file():
         raise Invalid(f"its interpreter, {task.python}, does not exist")
     if task.options.toolchain and not shutil.which(program := PROGRAMS[task.options.toolchain]):
@@ -124,7 +124,9 @@ def validate(sandbox: SandboxManager, limits: Limits, task: Task, repeats: int =
     solution: Changes = {name: path.read_bytes() for name, path in task.solution.items()}
 
     def repeated(changed: Changes, stop_early: bool) -> Report:
-        first, *others = (observe(sandbox, limits, task, changed, stop_early) for _ in range(repeats))
+        first, *others = (
+            run_graded_tests(sandbox, limits, task, changed, stop_early) for _ in range(repeats)
+        )
         if any(_gist(task, other) != _gist(task, first) for other in others):
             raise Invalid("it is flaky: two runs of the same code disagree")
         return first
@@ -138,19 +140,19 @@ def validate(sandbox: SandboxManager, limits: Limits, task: Task, repeats: int =
         raise Invalid(f"its command needs {needed}, which cannot be found in the sandbox")
     if not solved and (sign := _BEYOND_A_FIX.search(" ".join([given.output, *given.messages.values()]))):
         raise Invalid(f"its tests need a pytest plugin or the network, which the sandbox lacks ({sign[0]})")
-    if solved and not (grade := judge(task, key, solved)).passed:
+    if solved and not (grade := grade_report(task, key, solved)).passed:
         why = ", and ".join(filter(None, [discarded(task, solution), grade.reason]))
         raise Invalid(f"its solution does not pass: {why}{_first_error(solved)}")
     if task.options.score and read_score(given) is None and not solved:
         raise Invalid("its `score` command does not end by printing a number from 0 to 1")
-    if judge(task, key, given).passed or (given.passed and not task.options.score and not solved):
+    if grade_report(task, key, given).passed or (given.passed and not task.options.score and not solved):
         raise Invalid("its tests do not fail on the code as given")
     if not (key.expected or task.options.command or task.options.score):
         raise Invalid(f"no test was found in it{_first_error(given)}")
     return key
 
 
-def _key(task: Task, given: Report, solved: Report | None) -> Key:
+def _key(task: Task, given: Report, solved: Report | None) -> ExpectedResults:
     reference = solved or given
     expected = {test for test, outcome in reference.outcomes.items() if outcome != "skipped"}
     may_skip = reference.outcomes.keys() - expected
@@ -166,7 +168,7 @@ def _key(task: Task, given: Report, solved: Report | None) -> Key:
             elif broke_off and test not in seen and test.partition("::")[0] not in may_skip:
                 expected.add(test)
     baseline = (read_score(given) or 0) if task.options.score else 0
-    return Key(
+    return ExpectedResults(
         sorted(expected), sorted(may_skip), reference.altered + ([] if solved else _outputs(task)), baseline
     )
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from ..utils.files import BUILD_FOLDERS, CLUTTER, content, walk
+from ..utils.files import BUILD_FOLDERS, IGNORED_NAMES, content, walk
 
 Changes = dict[str, bytes | None]  # None is a deletion
 MAX_NEW_FILE, MAX_CHANGES = 2**20, 32 * 2**20
@@ -17,7 +17,7 @@ class TooManyChanges(Exception):
 def changes(folder: Path, original: Mapping[str, Path | bytes]) -> Changes:
     """Call it once the box has stopped. No link is followed: a file that became one counts as deleted."""
     found: Changes = dict.fromkeys(original)
-    skipped = (CLUTTER | BUILD_FOLDERS) - {part for name in original for part in name.split("/")}
+    skipped = (IGNORED_NAMES | BUILD_FOLDERS) - {part for name in original for part in name.split("/")}
     room = MAX_CHANGES
     for name, entry in walk(folder, skipped):
         before = content(original[name]) if name in original else None

@@ -6,7 +6,7 @@ import time
 from collections import Counter
 from statistics import fmean
 
-from ..eval.trial import Attempt, run_trial
+from ..eval.trial import TrialResult, run_trial
 from .budget import Caps
 from .editor.planner import Commissioner
 from .editor.propose import run_edit
@@ -110,9 +110,9 @@ class Driver:
         arguments = (state.agents[action.agent].genome, task, state.keys[task.name])
         return Work(action, f"agent {action.agent} on {task.name}", run_trial, arguments)
 
-    def _record(self, action: Action, result: Attempt | Proposal | None) -> None:
+    def _record(self, action: Action, result: TrialResult | Proposal | None) -> None:
         state = self.state
-        if isinstance(action, Trial) and isinstance(result, Attempt):
+        if isinstance(action, Trial) and isinstance(result, TrialResult):
             self.observer.note(
                 describe(state.add_trial(action.agent, state.open_tasks[action.task].name, result))
             )

@@ -14,7 +14,7 @@ from ..config import Settings
 from ..errors import UserError
 from ..eval.dataset import load_tasks
 from ..eval.swebench import Predictions
-from ..eval.trial import Attempt, run_trial
+from ..eval.trial import TrialResult, run_trial
 from .events import Observer
 from .execution.paired_trials import CONTROL, A, B, Bout, Duel, spread_over_families
 from .execution.pool import OutOfTime, Work, sit
@@ -53,7 +53,7 @@ def evaluate_agent(
         stopped = stopped or (
             "--max-cost was reached. Raise it to score every task." if crew.out_of_money else ""
         )
-    skipped = Attempt("unscored", 0, "not run", stopped)
+    skipped = TrialResult("unscored", 0, "not run", stopped)
     trials = [_trial(bench, task.name, attempts.get(task.name, skipped)) for task in suite.tasks]
     scores = [trial["score"] for trial in trials if trial["outcome"] != "unscored"]
     return {
@@ -89,7 +89,7 @@ def compare_agents(
             len(tasks) * repeats,
         )
 
-        def record(bout: Bout, attempt: Attempt) -> None:
+        def record(bout: Bout, attempt: TrialResult) -> None:
             observer.note(f"{labels[bout.side == B]} on {bout.task}: {attempt.outcome}")
             observer.progress("Running trials", len(duel.results) + 1, 2 * pairs)
 
@@ -113,7 +113,7 @@ def compare_agents(
     return about | comparison_data(finding, settings.objective, labels) | {"complete": finding.pairs == pairs}
 
 
-def _trial(bench: Runtime, task: str, attempt: Attempt) -> dict[str, Any]:
+def _trial(bench: Runtime, task: str, attempt: TrialResult) -> dict[str, Any]:
     outcome = {name: value for name, value in vars(attempt).items() if name not in ("record", "patch")}
     return {
         "task": task,

@@ -16,7 +16,7 @@ from ..config import Settings
 from ..errors import UserError
 from ..eval import splits
 from ..eval.task import Task
-from ..eval.validation import Suite
+from ..eval.validation import ValidatedTasks
 from ..utils.git import require_git
 from . import budget
 from .budget import Caps
@@ -137,7 +137,7 @@ class Evolution:
             ledger.add(*rows, AgentRow.of(0, None, seed.genome))
         return settings
 
-    def _own_tasks(self, suite: Suite) -> list[Task]:
+    def _own_tasks(self, suite: ValidatedTasks) -> list[Task]:
         """In the ledger's order, which is how the policy numbers them."""
         valid = {task.name: task for task in suite.tasks}
         for row in self.run.ledger.tasks():

@@ -48,7 +48,7 @@ def make_plan(state: State, bench: Runtime, workers: int, left_out: dict[str, st
         spent=state.history.spent,
         verdict_trials=2 * pairs,
         smallest_gain=smallest_gain(families, pairs // families),
-        openings=splits.openings(sealed),
+        openings=splits.sealed_uses(sealed),
         estimate=_estimate(bench, searching, 2 * pairs, searching / busy + 2 * pairs / workers),
         max_cost=settings.max_cost,
         max_hours=settings.max_hours,

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from ..agent.host.conversation import Trajectory
 from ..agent.host.episode import GenomeFiles
-from ..eval.grading import Key
+from ..eval.grading import ExpectedResults
 from ..eval.task import Task
 
 STABLE_PROMPT = (
@@ -47,7 +47,7 @@ class Order:
     own_prompt: bool  # whether its context.py is used too, in place of the stable prompt
     evidence: Evidence
     tasks: Sequence[Task]  # the train tasks in the evidence
-    keys: Mapping[str, Key]
+    keys: Mapping[str, ExpectedResults]
     fingerprints: Mapping[str, int]  # of the agents so far
     target: str = ""  # the part that a focused edit rewrites
     graft: Graft | None = None

@@ -8,7 +8,7 @@ from typing import Any
 from ..config import Settings
 from ..eval import splits
 from ..eval.task import Task
-from ..eval.trial import Attempt
+from ..eval.trial import TrialResult
 from .budget import CLEARLY_DEARER
 from .driver import Driver, describe
 from .execution.paired_trials import CONTROL, A, B, Bout, Duel, spread_over_families
@@ -31,7 +31,7 @@ def reach_verdict(driver: Driver, winner: int, openings: Path | None = None) -> 
     state, crew = driver.state, driver.crew
     opening = _opening(driver, winner)
     tasks = spread_over_families(state.sealed_tasks, state.settings.seed)[: opening["tasks"]]
-    splits.record_opening(f"{state.run.id}-{opening['number']}", tasks, openings)
+    splits.record_sealed_use(f"{state.run.id}-{opening['number']}", tasks, openings)
     names = ("the seed", f"agent {winner}")
     duel = Duel(
         state.agents[0].genome, state.agents[winner].genome, tasks, state.keys, opening["repeats"], names
@@ -42,7 +42,7 @@ def reach_verdict(driver: Driver, winner: int, openings: Path | None = None) -> 
             duel.results[Bout(side, trial.task, trial.repeat)] = measure_of(trial)
     pairs = len(tasks) * duel.repeats
 
-    def record(bout: Bout, attempt: Attempt) -> None:
+    def record(bout: Bout, attempt: TrialResult) -> None:
         agent, phase = winner if bout.side == B else 0, "control" if bout.side == CONTROL else "verdict"
         trial = state.add_trial(agent, bout.task, attempt, phase, opening["number"], bout.repeat)
         driver.verdict_progress = len(duel.results) + 1, pairs * (3 if bout.side == CONTROL else 2)
@@ -54,7 +54,7 @@ def reach_verdict(driver: Driver, winner: int, openings: Path | None = None) -> 
     if not (finding := duel.finding(state.settings.objective)):
         return not_shown(winner, "A cap was reached before any sealed task had been tried by both agents.")
     verdict = {**comparison_data(finding, state.settings.objective, names), "winner": winner}
-    verdict |= {"complete": finding.pairs == pairs, "openings": splits.openings(tasks, openings)}
+    verdict |= {"complete": finding.pairs == pairs, "openings": splits.sealed_uses(tasks, openings)}
     if finding.pairs < pairs:
         verdict["explanation"] += f" A cap cut the verdict short of its {pairs} pairs."
     if finding.second.cost > CLEARLY_DEARER * finding.first.cost:

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import make_task
 
-from cladewright.eval.change_filter import admit
+from cladewright.eval.change_filter import gradable_changes
 from cladewright.eval.task import read_task
 
 FOLDERS = st.lists(st.sampled_from(["shop", "Data", "cases", "my files", "café", "[id]"]), max_size=3)
@@ -39,4 +39,4 @@ def test_no_protected_path_is_admitted(tmp_path_factory, folders, stem, others, 
         files[f"solution/{listed}"] = ""
     task = read_task(make_task(tmp_path_factory.mktemp("task"), **files))
     changed = dict.fromkeys([listed, test, "test_calc.py", "test_more.py", "calc.py"], change)
-    assert admit(task, changed) == {"calc.py": change}
+    assert gradable_changes(task, changed) == {"calc.py": change}

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
-CLUTTER = {
+IGNORED_NAMES = {
     "__pycache__",
     "__MACOSX",
     ".git",
@@ -35,7 +35,7 @@ def write_atomically(path: Path, text: str | Iterable[str], durable: bool = True
         Path(draft).unlink(missing_ok=True)
 
 
-def lay_out(folder: Path, files: Mapping[str, Path | bytes]) -> None:
+def write_tree(folder: Path, files: Mapping[str, Path | bytes]) -> None:
     # Never above `folder`: on a stop, its parent may just have been cleared away.
     direct = {PurePosixPath(name.rpartition("/")[0]) for name in files}
     for parent in sorted({above for path in direct for above in (path, *path.parents)}):

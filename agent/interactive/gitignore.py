@@ -13,7 +13,7 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 from ...errors import UserError
-from ...utils.files import lay_out
+from ...utils.files import write_tree
 from . import safe_fs
 from .git_guard import git_homes
 from .snapshots import Snapshots
@@ -76,7 +76,7 @@ class IgnoreRules:
         with tempfile.TemporaryDirectory() as temporary:
             scratch = Path(temporary)
             _git(scratch, "init", "-q", "--template=")
-            lay_out(scratch, self._files)
+            write_tree(scratch, self._files)
             if self._prefix:
                 self._drop_rules_that_ignore_the_folder(scratch)
             matched = _git(scratch, "check-ignore", "--no-index", "--stdin", "-z", feed=listing)

@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...errors import UserError
-from ...utils.files import lay_out
+from ...utils.files import write_tree
 from . import safe_fs
 from .large_files import LargeFiles
 
@@ -227,7 +227,7 @@ class Snapshots:
         """Put files that are about to leave the folder where the user can find them."""
         (place := self.store / "aside" / str(step) / side).mkdir(parents=True, exist_ok=True)
         for name, version in sorted(files.items(), key=lambda item: not item[1].copied):
-            lay_out(place, {name: self.content(version)})
+            write_tree(place, {name: self.content(version)})
             if not version.copied:  # the folder has the only one
                 with safe_fs.writable_path(self.folder, name) as path:
                     shutil.move(path, place / name)

@@ -8,14 +8,14 @@ from pathlib import Path
 
 from ...errors import UserError
 from ...utils import diffs
-from ...utils.files import CLUTTER, lay_out
+from ...utils.files import IGNORED_NAMES, write_tree
 from . import safe_fs
 from .git_guard import GitFolders
 from .restore import Wanted, leaving, move_back, restore
 from .snapshots import Change, Changes, FileState, Snapshots, is_bulk
 from .turn_log import LoggedTurn, TurnLog
 
-_UNSEEN = CLUTTER - {".hg"}  # no guard covers Mercurial, so the user must see what is done to it
+_UNSEEN = IGNORED_NAMES - {".hg"}  # no guard covers Mercurial, so the user must see what is done to it
 _CACHES = _UNSEEN - {".git"} | {".coverage", ".hypothesis"}
 
 
@@ -170,7 +170,7 @@ def _merge(snapshots: Snapshots, change: Change, current: FileState | None) -> F
         return None
     with tempfile.TemporaryDirectory(dir=snapshots.store) as folder:
         sides = {"current": current, "after": after, "before": before}
-        lay_out(Path(folder), {side: snapshots.content(v) for side, v in sides.items()})
+        write_tree(Path(folder), {side: snapshots.content(v) for side, v in sides.items()})
         merged = subprocess.run(
             ["git", "merge-file", "-p", *sides], cwd=folder, capture_output=True, check=False
         )

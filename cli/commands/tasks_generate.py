@@ -13,7 +13,7 @@ from ...eval.generate.importers import KINDS, USUAL_SOURCES
 from .. import options
 
 if TYPE_CHECKING:
-    from ...eval.generate.builder import Workshop, Yield
+    from ...eval.generate.builder import BuildResult, TaskBuilder
     from ...eval.generate.repository import Project
 
 REPEATS = 2
@@ -115,9 +115,9 @@ MAKERS = [import_, mutate, mine]
 
 @contextmanager
 def _project(repository: str, out: Path, python: str | None, history: bool = False) -> Iterator["Project"]:
-    from ...eval.generate.repository import on_disk, open_project
+    from ...eval.generate.repository import clone_if_remote, open_project
 
-    with on_disk(repository, history) as folder:
+    with clone_if_remote(repository, history) as folder:
         if out.expanduser().resolve().is_relative_to(folder):
             raise UserError(
                 f"{out} is inside {folder}, which is never written to. Give --out another folder."
@@ -125,7 +125,7 @@ def _project(repository: str, out: Path, python: str | None, history: bool = Fal
         yield open_project(folder, python)
 
 
-def _mine_with_model(shop: "Workshop", project: "Project", count: int) -> "Yield":
+def _mine_with_model(shop: "TaskBuilder", project: "Project", count: int) -> "BuildResult":
     from ...agent.host.model_client import CostLimiter
     from ...agent.host.runtime import Runtime, open_model_clients
     from ...eval.generate.issue_writer import write_issue
@@ -147,16 +147,16 @@ def _mine_with_model(shop: "Workshop", project: "Project", count: int) -> "Yield
 
 
 def _make(
-    work: Callable[["Workshop"], "Yield"], out: Path, verify: bool, as_json: bool, **flags: Any
+    work: Callable[["TaskBuilder"], "BuildResult"], out: Path, verify: bool, as_json: bool, **flags: Any
 ) -> None:
     from ...config import load_settings
-    from ...eval.generate.builder import is_task, open_workshop
+    from ...eval.generate.builder import is_task, open_builder
     from ..live import Display
     from ..output import print_json, say
 
     settings, repeats = load_settings(**flags), REPEATS if verify else 1
     try:
-        with Display() as display, open_workshop(settings, out, display.progress, repeats) as shop:
+        with Display() as display, open_builder(settings, out, display.progress, repeats) as shop:
             result = work(shop)
     except KeyboardInterrupt:
         raise KeyboardInterrupt("Stopped. Finished tasks are kept, and the same command goes on.") from None
@@ -175,7 +175,7 @@ def _make(
         raise UserError(f"Some tasks in {result.out} are no longer valid. Remove them, and run this again.")
 
 
-def _summary(result: "Yield") -> str:
+def _summary(result: "BuildResult") -> str:
     groups: dict[str, list[dict[str, str]]] = {}
     for drop in result.dropped:
         groups.setdefault(drop["reason"], []).append(drop)

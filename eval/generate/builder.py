@@ -21,16 +21,16 @@ from ...agent.sandbox.manager import Access, SandboxManager
 from ...agent.types import Check, Report
 from ...config import Settings
 from ...errors import UserError
-from ...utils.files import content, lay_out, write_atomically
+from ...utils.files import content, write_atomically, write_tree
 from ...utils.threads import in_parallel
-from ..task import OWN_PARTS, Task, Tree, read_task
+from ..task import OWN_PARTS, FileTree, Task, read_task
 from ..validation import check_tasks
 
 Contents = Mapping[str, Path | bytes]  # by path within the project
 DRAFT = ".cladewright-draft-"  # a dot-folder is never searched for tasks
 
 
-class Dropped(Exception):
+class CandidateRejected(Exception):
     """A candidate makes no sound task. Candidates are counted by `reason`, so it holds no particulars."""
 
     def __init__(self, reason: str, detail: str = "") -> None:
@@ -39,7 +39,7 @@ class Dropped(Exception):
 
 
 @dataclass(frozen=True)
-class Draft:
+class TaskDraft:
     issue: str
     files: Contents
     hidden: Contents = field(default_factory=dict)
@@ -49,21 +49,21 @@ class Draft:
     def write(self, folder: Path) -> None:
         for name in self.files:
             if name.partition("/")[0].lower() in OWN_PARTS:
-                raise Dropped("a file has a name that tasks reserve", name)
+                raise CandidateRejected("a file has a name that tasks reserve", name)
         for name in [*self.files, *self.hidden, *self.solution]:
             if not is_inside(name):
-                raise Dropped("a file lies outside its project", name)
+                raise CandidateRejected("a file lies outside its project", name)
         settings = "".join(f"{key} = {_toml(value)}\n" for key, value in self.options.items() if value)
         parts = {"issue.md": self.issue.strip() + "\n", "task.toml": settings}
-        lay_out(folder, {name: text.encode(errors="replace") for name, text in parts.items()})
-        lay_out(folder, self.files)
-        lay_out(folder, {f"hidden/{name}": data for name, data in self.hidden.items()})
-        lay_out(folder, {f"solution/{name}": data for name, data in self.solution.items()})
+        write_tree(folder, {name: text.encode(errors="replace") for name, text in parts.items()})
+        write_tree(folder, self.files)
+        write_tree(folder, {f"hidden/{name}": data for name, data in self.hidden.items()})
+        write_tree(folder, {f"solution/{name}": data for name, data in self.solution.items()})
 
 
 class Candidate(NamedTuple):
     name: str  # of the task's folder: see `slug`
-    build: Callable[[], Draft]  # runs on a worker thread, and may raise Dropped
+    build: Callable[[], TaskDraft]  # runs on a worker thread, and may raise Dropped
 
 
 def slug(*words: object) -> str:
@@ -84,7 +84,7 @@ def _toml(value: object) -> str:
 
 
 @dataclass
-class Yield:
+class BuildResult:
     out: Path
     tasks: list[str] = field(default_factory=list)  # with those of earlier sittings
     new: int = 0
@@ -92,19 +92,21 @@ class Yield:
     notes: list[str] = field(default_factory=list)
 
 
-class Workshop:
+class TaskBuilder:
     def __init__(
         self, sandbox: SandboxManager, settings: Settings, out: Path, progress: ProgressCallback, repeats: int
     ) -> None:
         self.sandbox, self.settings, self.out, self.progress = sandbox, settings, out, progress
         self.repeats = repeats  # with more than one, tasks from earlier sittings are checked again too
         self.notes: list[str] = []  # for the user, at the end
-        self._bases: dict[Path, Tree] = {}
+        self._bases: dict[Path, FileTree] = {}
         self._lock = threading.Lock()
 
-    def make(self, candidates: Iterable[Candidate], count: int | None = None, recipe: str = "") -> Yield:
+    def make(
+        self, candidates: Iterable[Candidate], count: int | None = None, recipe: str = ""
+    ) -> BuildResult:
         """Work until `count` tasks exist. With a `recipe`, what it dropped before is not tried again."""
-        result = Yield(self.out, notes=self.notes)
+        result = BuildResult(self.out, notes=self.notes)
         total = count or (len(candidates) if isinstance(candidates, Sequence) else 0)
         journal = self.out / ".dropped" / hashlib.sha256(os.fsencode(recipe)).hexdigest()[:16]
         waiting, before = iter(candidates), {path.name for path in self.out.iterdir()}
@@ -149,7 +151,7 @@ class Workshop:
     def run(self, files: Contents, check: Check, access: Access | None = None, **options: object) -> Report:
         """Run a check on these files in the sandbox. `options` are those of `agent.checks.run`."""
         with self.sandbox.folder() as folder:
-            lay_out(folder, files)
+            write_tree(folder, files)
             return run_check(self.sandbox, folder, self.settings, access or Access(), check, **options)
 
     def share(self, name: str, files: Contents) -> str:
@@ -161,13 +163,13 @@ class Workshop:
         with self._lock:
             if not (self.out / base).exists():
                 with self._draft_folder() as folder:
-                    lay_out(folder, files)
+                    write_tree(folder, files)
                     (self.out / base).parent.mkdir(exist_ok=True)
                     folder.rename(self.out / base)
         return f"../{base}"
 
     @contextmanager
-    def staged(self, draft: Draft) -> Iterator[Task]:
+    def staged(self, draft: TaskDraft) -> Iterator[Task]:
         """The draft as a task that nobody else can see yet."""
         with self._draft_folder() as folder:
             draft.write(folder)
@@ -177,23 +179,23 @@ class Workshop:
         try:
             return read_task(folder, self._bases)
         except UserError as error:
-            raise Dropped("it is malformed", str(error).replace(str(folder), "the task")) from None
+            raise CandidateRejected("it is malformed", str(error).replace(str(folder), "the task")) from None
 
-    def _finish(self, candidate: Candidate) -> Dropped | None:
+    def _finish(self, candidate: Candidate) -> CandidateRejected | None:
         folder = self.out / candidate.name
         try:
             if is_task(folder):
                 self._validate(self._read(folder))
                 return None
             if folder.exists():
-                raise Dropped("something that is not a task has its name in --out")
+                raise CandidateRejected("something that is not a task has its name in --out")
             with self.staged(candidate.build()) as task:
                 self._validate(task)
                 task.folder.rename(folder)
-        except Dropped as drop:
+        except CandidateRejected as drop:
             return drop
         except RecursionError:
-            return Dropped("its code is nested too deeply to read")
+            return CandidateRejected("its code is nested too deeply to read")
         return None
 
     def _validate(self, task: Task) -> None:
@@ -201,7 +203,7 @@ class Workshop:
             self.sandbox, self.settings, [task], repeats=self.repeats
         ).invalid.values():
             reason, _, detail = problem.partition(": ")
-            raise Dropped(reason, detail)
+            raise CandidateRejected(reason, detail)
 
     @contextmanager
     def _draft_folder(self) -> Iterator[Path]:
@@ -224,9 +226,9 @@ def _recall(entry: Path) -> dict[str, str] | None:
 
 
 @contextmanager
-def open_workshop(
+def open_builder(
     settings: Settings, out: Path, progress: ProgressCallback = no_progress, repeats: int = 1
-) -> Iterator[Workshop]:
+) -> Iterator[TaskBuilder]:
     out = out.expanduser().resolve()
     if out.exists() and not out.is_dir():
         raise UserError(f"{out} is a file. Give --out a folder.")
@@ -240,6 +242,6 @@ def open_workshop(
         for stale in out.glob(f"{DRAFT}*"):  # left by an interruption
             shutil.rmtree(stale)
         with open_sandboxes(settings, [out]) as sandbox:
-            yield Workshop(sandbox, settings, out, progress, repeats)
+            yield TaskBuilder(sandbox, settings, out, progress, repeats)
     finally:
         os.close(lock)

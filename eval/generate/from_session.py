@@ -20,8 +20,8 @@ from ...agent.sandbox.spec import site_folders
 from ...agent.types import is_test
 from ...config import Limits, data_folder
 from ...errors import UserError
-from ...utils.files import CLUTTER, lay_out
-from ..task import OWN_PARTS, Tree, read_task
+from ...utils.files import IGNORED_NAMES, write_tree
+from ..task import OWN_PARTS, FileTree, read_task
 from ..validation import Invalid, validate
 from . import needs
 
@@ -86,7 +86,7 @@ def save_task(desk: Session, turns: int = 1, check: str = "", passed: str = "") 
                 task = read_task(draft)
                 (today := scratch / "today").mkdir()
                 _write(today, snapshots, {n: now[n] for n in now.keys() - left_out}, {})
-                passes, fault = needs.compare(desk.sandbox, snapshots.folder, task, Tree(today).files)
+                passes, fault = needs.compare(desk.sandbox, snapshots.folder, task, FileTree(today).files)
                 if passes and start.keys() <= now.keys():  # a solution cannot delete a file
                     fault = faults[0]
                 if fault:
@@ -147,7 +147,7 @@ def _project_names(snapshots: Snapshots, files: Files) -> set[str]:
     names = {
         name
         for name in files
-        if (CLUTTER | _ENVIRONMENTS).isdisjoint(name.split("/"))
+        if (IGNORED_NAMES | _ENVIRONMENTS).isdisjoint(name.split("/"))
         and not git.split(name)
         and not any(f"{parent}/pyvenv.cfg" in files for parent in safe_fs.parents(name))
     }
@@ -155,7 +155,7 @@ def _project_names(snapshots: Snapshots, files: Files) -> set[str]:
 
 
 def _write(folder: Path, snapshots: Snapshots, files: Files, own: dict[str, bytes]) -> None:
-    lay_out(folder, {name: snapshots.content(version) for name, version in files.items()} | own)
+    write_tree(folder, {name: snapshots.content(version) for name, version in files.items()} | own)
     for name in (name for name, version in files.items() if version.mode & 0o100):
         (folder / name).chmod(0o755)
 

@@ -13,23 +13,23 @@ from ...errors import UserError
 from ...utils.diffs import readable_diff
 from ...utils.files import content
 from ..task import Files, Task
-from .builder import Candidate, Contents, Draft, Dropped, Workshop, Yield
+from .builder import BuildResult, Candidate, CandidateRejected, Contents, TaskBuilder, TaskDraft
 from .functions import family, functions
 from .redaction import Redactor, redacting
-from .repository import Commit, History, Project
+from .repository import Commit, GitHistory, Project
 from .suite_profile import (
-    Survey,
+    SuiteProfile,
     busiest_files,
     file_of,
     is_source,
     last_line,
     missing_dependencies,
-    survey,
+    profile_suite,
     varied,
     with_outcome,
 )
 
-Reporter = Callable[[str, str], str]  # from a commit's message and its diff to an issue
+IssueWriter = Callable[[str, str], str]  # from a commit's message and its diff to an issue
 
 MOST_SOURCES, MOST_LINES, MOST_CHARACTERS = 5, 400, 20_000
 MOST_NEW, MOST_OLD = 50, 60  # tests that the commit makes pass, and tests that it must not break
@@ -39,10 +39,10 @@ _NOT_BEHAVIOUR = re.compile(r"^(docs?|examples?)/|(^|/)\.|^[^/]*(?<!\.py)$|\.(md
 _DEFINITION = re.compile(r"^\s*(?:async def|def|class) (\w+)", re.M)
 
 
-def mine(shop: Workshop, project: Project, count: int, reporter: Reporter | None = None) -> Yield:
+def mine(shop: TaskBuilder, project: Project, count: int, reporter: IssueWriter | None = None) -> BuildResult:
     with (
         shop.sandbox.folder() as store,
-        closing(History(project.folder, store)) as history,
+        closing(GitHistory(project.folder, store)) as history,
         redacting(shop, project) as redactor,
     ):
         commits = history.commits()
@@ -58,7 +58,7 @@ def mine(shop: Workshop, project: Project, count: int, reporter: Reporter | None
         for name, text in history.removals():  # a later commit may hold the value without its name
             redactor.learn(name, text)
         [files] = redactor.files(history.files("HEAD"))
-        miner = Miner(shop, project, history, redactor, survey(shop, project, files), reporter)
+        miner = Miner(shop, project, history, redactor, profile_suite(shop, project, files), reporter)
         result = shop.make(miner.candidates(fixes), count, recipe=repr(project.libraries))
         redactor.note_left_out(history.ignored)
         return result
@@ -66,28 +66,28 @@ def mine(shop: Workshop, project: Project, count: int, reporter: Reporter | None
 
 @dataclass(frozen=True)
 class Miner:
-    shop: Workshop
+    shop: TaskBuilder
     project: Project
-    history: History
+    history: GitHistory
     redactor: Redactor
-    survey: Survey
-    reporter: Reporter | None
+    survey: SuiteProfile
+    reporter: IssueWriter | None
 
     def candidates(self, commits: list[Commit]) -> Iterator[Candidate]:
         for number, commit in enumerate(commits):
             neighbour = commits[number - number % COMMITS_PER_BASE]
             yield Candidate(f"{self.project.name}-{commit.id[:10]}", partial(self._build, commit, neighbour))
 
-    def _build(self, commit: Commit, neighbour: Commit) -> Draft:
+    def _build(self, commit: Commit, neighbour: Commit) -> TaskDraft:
         sources = sorted(filter(is_source, commit.changed), key=lambda name: -commit.changed[name])
         if len(sources) > MOST_SOURCES or sum(commit.changed[name] for name in sources) > MOST_LINES:
-            raise Dropped(f"it changes over {MOST_SOURCES} source files or {MOST_LINES} lines")
+            raise CandidateRejected(f"it changes over {MOST_SOURCES} source files or {MOST_LINES} lines")
         if any(
             str(above) in commit.changed for name in commit.changed for above in PurePosixPath(name).parents
         ):
-            raise Dropped("it puts a folder in place of a file, or the reverse")
+            raise CandidateRejected("it puts a folder in place of a file, or the reverse")
         if not (message := _TRAILER.sub("", self.history.message(commit)).strip()):
-            raise Dropped("it has no message")
+            raise CandidateRejected("it has no message")
         revisions = (f"{commit.id}^", commit.id, neighbour.id)
         before, after, base = self.redactor.files(*map(self.history.files, revisions))
         message = self.redactor.text(message, f"the message of {commit.id[:10]}")
@@ -105,7 +105,7 @@ class Miner:
         ]
         files += [name for name in busiest_files(related, 1) if name in before and name not in files]
         if not files or not solution:
-            raise Dropped("it only removes files or changes the tests' helpers")
+            raise CandidateRejected("it only removes files or changes the tests' helpers")
         options = self.project.options(before) | {
             "family": self._family(sources[0], before, after),
             "base": self.shop.share(self.project.name, base),
@@ -114,7 +114,7 @@ class Miner:
             "test_timeout": 10,
             "tests": files,
         }
-        draft = Draft(message[:MOST_CHARACTERS], _changed(base, before), hidden, solution, options)
+        draft = TaskDraft(message[:MOST_CHARACTERS], _changed(base, before), hidden, solution, options)
         with self.shop.staged(draft) as task:
             tests = self._choose_tests(task, {*related})
         issue = draft.issue
@@ -134,15 +134,15 @@ class Miner:
         passing = [test for test in with_outcome(fixed, "passed") if test not in self.survey.flaky]
         if not passing:
             if lacking := missing_dependencies(fixed):
-                raise Dropped("its tests need something that the interpreter lacks", lacking[0])
-            raise Dropped("its tests do not run with this interpreter", last_line(fixed))
+                raise CandidateRejected("its tests need something that the interpreter lacks", lacking[0])
+            raise CandidateRejected("its tests do not run with this interpreter", last_line(fixed))
         given = run(task.hidden, task.options.tests)
         for test in with_outcome(given, "passed"):
             if fixed.outcomes.get(test) == "failed":
-                raise Dropped("it breaks a test that passed", test)
+                raise CandidateRejected("it breaks a test that passed", test)
         mended = [test for test in passing if given.outcomes.get(test, "failed") == "failed"]
         if not mended:
-            raise Dropped("no test goes from failing to passing")
+            raise CandidateRejected("no test goes from failing to passing")
         steady = [test for test in passing if given.outcomes.get(test) == "passed"]
         kept = varied(mended, MOST_NEW) + varied(sorted(steady, key=lambda t: t not in related), MOST_OLD)
         # The agent has the older tests, and one that the commit corrected would fail a right answer.

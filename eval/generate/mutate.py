@@ -15,12 +15,21 @@ from ...errors import UserError
 from ...utils.files import content
 from ...utils.syntax import parse
 from ..grading import plain_name
-from .builder import Candidate, Contents, Draft, Dropped, Workshop, Yield
+from .builder import BuildResult, Candidate, CandidateRejected, Contents, TaskBuilder, TaskDraft
 from .functions import Function, family, functions
-from .mutation_operators import Slip, Source
+from .mutation_operators import Mutation, Source
 from .redaction import redacting
 from .repository import Project, present_files
-from .suite_profile import Survey, busiest_files, file_of, in_turns, last_line, survey, varied, with_outcome
+from .suite_profile import (
+    SuiteProfile,
+    busiest_files,
+    file_of,
+    in_turns,
+    last_line,
+    profile_suite,
+    varied,
+    with_outcome,
+)
 
 MOST_FILES, MOST_TESTS, MOST_BYSTANDERS = 2, 20, 6
 PAIR_EVERY = 8  # candidates
@@ -30,11 +39,11 @@ _BLATANT = re.compile(r"^E +(NameError|UnboundLocalError|SyntaxError)\b", re.M)
 
 
 @dataclass(frozen=True)
-class Bug:
+class Mutant:
     file: str
     source: Source
     function: Function
-    slips: Sequence[Slip]
+    slips: Sequence[Mutation]
 
     @property
     def mark(self) -> str:
@@ -45,20 +54,20 @@ class Bug:
         return hashlib.sha256(ascii([self.file, self.source.text[start:end], slips]).encode()).hexdigest()[:6]
 
 
-def mutate(shop: Workshop, project: Project, count: int) -> Yield:
+def mutate(shop: TaskBuilder, project: Project, count: int) -> BuildResult:
     with redacting(shop, project) as redactor:
         [files] = redactor.files(present_files(project.folder))
         return _plant_bugs(shop, project, files, count)
 
 
-def _plant_bugs(shop: Workshop, project: Project, files: Contents, count: int) -> Yield:
-    found = survey(shop, project, files)
+def _plant_bugs(shop: TaskBuilder, project: Project, files: Contents, count: int) -> BuildResult:
+    found = profile_suite(shop, project, files)
     if not found.coverage:
         raise UserError(
             f"The tests that pass run none of the code in {project.folder}, so they would catch no bug. "
             "They must import it from the top folder or from src/, and call it in their own process."
         )
-    planter = Planter(shop, project, files, found, shop.share(project.name, files))
+    planter = MutantGenerator(shop, project, files, found, shop.share(project.name, files))
     result = shop.make(planter.candidates(), count, recipe=repr([planter.base, project.libraries]))
     if len(result.tasks) < count:
         shop.notes.append(f"The code that the tests run has no room for more, so there are not {count}.")
@@ -66,16 +75,16 @@ def _plant_bugs(shop: Workshop, project: Project, files: Contents, count: int) -
 
 
 @dataclass(frozen=True)
-class Planter:
-    shop: Workshop
+class MutantGenerator:
+    shop: TaskBuilder
     project: Project
     files: Contents
-    survey: Survey
+    survey: SuiteProfile
     base: str
 
     def candidates(self) -> Iterator[Candidate]:
         """Every function gets one before any gets a second, so that there are many families."""
-        queues: list[tuple[float, list[Bug]]] = []
+        queues: list[tuple[float, list[Mutant]]] = []
         for done, file in enumerate(sorted(self.survey.coverage)):
             self.shop.progress("Reading the code", done, len(self.survey.coverage))
             queues += self._bugs_by_function(file)
@@ -86,7 +95,7 @@ class Planter:
                 names.add(name)
                 yield Candidate(name, partial(self._build, bug))
 
-    def _bugs_by_function(self, file: str) -> Iterator[tuple[float, list[Bug]]]:
+    def _bugs_by_function(self, file: str) -> Iterator[tuple[float, list[Mutant]]]:
         """With each function's place in the order. A change to one function moves no other's bugs."""
         data = content(self.files[file])
         try:
@@ -103,12 +112,12 @@ class Planter:
             chance.shuffle(slips)
             kinds = chance.sample(sorted({slip.kind for slip in slips}), len({slip.kind for slip in slips}))
             slips = in_turns([slip for slip in slips if slip.kind == kind] for kind in kinds)
-            yield place, [Bug(file, source, function, group) for group in _some_in_pairs(slips, chance)]
+            yield place, [Mutant(file, source, function, group) for group in _some_in_pairs(slips, chance)]
 
-    def _family(self, bug: Bug) -> str:
+    def _family(self, bug: Mutant) -> str:
         return family(self.project.name, bug.file, bug.function.name)
 
-    def _build(self, bug: Bug) -> Draft:
+    def _build(self, bug: Mutant) -> TaskDraft:
         tests = self._tests_for(bug)
         seconds = [self.survey.seconds[test] for test in tests]
         options = self.project.options(self.files) | {
@@ -119,13 +128,13 @@ class Planter:
             "timeout": 120,
             "test_timeout": max(3, round(10 * max(seconds))),
         }
-        draft = Draft("A bug.", {}, solution={bug.file: self.files[bug.file]}, options=options)
+        draft = TaskDraft("A bug.", {}, solution={bug.file: self.files[bug.file]}, options=options)
         with self.shop.staged(draft) as task:
             check = replace(
                 task.full_check(), timeout=PATIENCE + 2 * sum(seconds), test_timeout=0.5 + 4 * max(seconds)
             )
 
-            def run_with(slips: Sequence[Slip], thoroughly: bool) -> Report:
+            def run_with(slips: Sequence[Mutation], thoroughly: bool) -> Report:
                 files: Contents = {**task.project, bug.file: bug.source.with_slips(slips)}
                 return _caught(
                     self.shop.run(files, check, task.access, explain=thoroughly, stop_early=not thoroughly)
@@ -141,9 +150,11 @@ class Planter:
             "hidden_tests": [test for test in tests if plain_name(test) in secret],
         }
         files = {bug.file: bug.source.with_slips(bug.slips), **visible}
-        return Draft(_issue(failing[0], report.messages[failing[0]]), files, hidden, draft.solution, options)
+        return TaskDraft(
+            _issue(failing[0], report.messages[failing[0]]), files, hidden, draft.solution, options
+        )
 
-    def _tests_for(self, bug: Bug) -> list[str]:
+    def _tests_for(self, bug: Mutant) -> list[str]:
         """Those that run the changed lines, and a few that run only the rest of the function."""
         direct = [self.survey.tests_of(bug.file, [slip.line]) for slip in bug.slips]
         files = in_turns(busiest_files(tests, MOST_FILES) for tests in direct)[:MOST_FILES]
@@ -166,7 +177,7 @@ class Planter:
         return visible, {file: self.files[file] for file in visible}, secret
 
 
-def _some_in_pairs(slips: list[Slip], chance: random.Random) -> Iterator[list[Slip]]:
+def _some_in_pairs(slips: list[Mutation], chance: random.Random) -> Iterator[list[Mutation]]:
     for slip, turn in zip(slips, counting(chance.randrange(PAIR_EVERY)), strict=False):
         apart = [o for o in slips if o.line != slip.line and (o.end <= slip.start or slip.end <= o.start)]
         if apart and turn % PAIR_EVERY == 0:
@@ -177,13 +188,13 @@ def _some_in_pairs(slips: list[Slip], chance: random.Random) -> Iterator[list[Sl
 def _caught(report: Report) -> Report:
     failing = with_outcome(report, "failed")
     if report.passed:
-        raise Dropped("no test catches it")
+        raise CandidateRejected("no test catches it")
     if any(map(_HANG.search, [report.output, *report.messages.values()])):
-        raise Dropped("it makes a test hang")
+        raise CandidateRejected("it makes a test hang")
     if not failing or not all("::" in test for test in failing):
-        raise Dropped("it stops the tests from running at all", last_line(report))
+        raise CandidateRejected("it stops the tests from running at all", last_line(report))
     if _BLATANT.search(report.messages[failing[0]]):
-        raise Dropped("the error would give it away")
+        raise CandidateRejected("the error would give it away")
     return report
 
 

@@ -13,7 +13,7 @@ from ...agent.interactive.project import sandbox_access
 from ...agent.sandbox.manager import SandboxManager
 from ...agent.types import Report
 from ...config import Limits
-from ...utils.files import CLUTTER, lay_out
+from ...utils.files import IGNORED_NAMES, write_tree
 from ..task import Task
 
 _ERROR = re.compile(r"(?im)^.*(error\b|not found|no such|cannot|can't).*")
@@ -29,8 +29,8 @@ class Comparison(NamedTuple):
 def compare(sandbox: SandboxManager, project: Path, task: Task, files: Mapping[str, Path]) -> Comparison:
     """Run the check on `files` alone, and again with the rest of the project and the user's programs."""
     with sandbox.folder() as alone, sandbox.folder() as whole:
-        lay_out(alone, files)
-        lay_out(whole, files)
+        write_tree(alone, files)
+        write_tree(whole, files)
         linked = _link_the_rest(whole, project)
         access = sandbox_access(project, os.environ.get("PATH", os.defpath), network=False)
         env = dict(access.env) | dict(task.access.env)
@@ -54,7 +54,7 @@ def _link_the_rest(copy: Path, project: Path) -> list[str]:
     for folder in [copy, *filter(Path.is_dir, copy.rglob("*"))]:
         with suppress(OSError):
             for entry in (project / folder.relative_to(copy)).iterdir():
-                if entry.name not in CLUTTER and not (folder / entry.name).exists():
+                if entry.name not in IGNORED_NAMES and not (folder / entry.name).exists():
                     (folder / entry.name).symlink_to(entry)
                     linked.append(str(entry.relative_to(project)))
     return sorted(linked)

@@ -15,7 +15,7 @@ from pathlib import Path
 from ...errors import UserError
 from ...utils.credentials import find_keys, is_key_file, secret_values
 from ...utils.files import content, write_atomically
-from .builder import Contents, Workshop
+from .builder import Contents, TaskBuilder
 from .repository import Project
 from .stand_ins import stand_in
 
@@ -148,7 +148,7 @@ class Redactor:
 
 
 @contextmanager
-def redacting(shop: Workshop, project: Project) -> Iterator[Redactor]:
+def redacting(shop: TaskBuilder, project: Project) -> Iterator[Redactor]:
     """Provide a redactor, and add its summary to the workshop's notes or to the error."""
     with shop.sandbox.folder() as store:
         redactor = Redactor(project, shop.out, store)

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 from ...agent.sandbox.spec import site_folders
 from ...errors import UserError
 from ...utils.credentials import is_key_file
-from ...utils.files import BUILD_FOLDERS, CLUTTER, content
+from ...utils.files import BUILD_FOLDERS, IGNORED_NAMES, content
 from ..task import MAX_FILES, Files
 from .builder import Contents, is_inside, slug
 
@@ -121,7 +121,7 @@ def present_files(folder: Path) -> Contents:
 
 
 def is_wanted(name: str) -> bool:
-    return is_inside(name) and CLUTTER.isdisjoint(name.split("/"))
+    return is_inside(name) and IGNORED_NAMES.isdisjoint(name.split("/"))
 
 
 def with_version_file(files: Contents) -> Contents:
@@ -136,7 +136,7 @@ class Commit(NamedTuple):
     changed: dict[str, int]  # lines added and removed in each file
 
 
-class History:
+class GitHistory:
     """Each version of a file is kept once in the scratch folder `store`, so equal files have equal paths."""
 
     def __init__(self, folder: Path, store: Path) -> None:
@@ -207,7 +207,7 @@ class History:
 
 
 @contextmanager
-def on_disk(source: str, history: bool = False) -> Iterator[Path]:
+def clone_if_remote(source: str, history: bool = False) -> Iterator[Path]:
     """A URL or a bare repository is cloned, and the clone is removed afterwards."""
     if not _URL.match(source):
         path = Path(source).expanduser().resolve()

@@ -14,11 +14,11 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 from ...agent.host.check_runner import run_check
 from ...agent.types import Check, Report, is_test
 from ...errors import UserError
-from ...utils.files import lay_out
+from ...utils.files import write_tree
 from ..grading import plain_name
 from ..protection import is_test_material
 from ..task import Task
-from .builder import Contents, Draft, Workshop
+from .builder import Contents, TaskBuilder, TaskDraft
 from .repository import Project
 
 Item = TypeVar("Item")
@@ -39,7 +39,7 @@ class Trace(BaseModel):
 
 
 @dataclass(frozen=True)
-class Survey:
+class SuiteProfile:
     seconds: dict[str, float]  # of each reliable test
     coverage: dict[str, dict[int, list[str]]]  # file, then line: the reliable tests that run it
     flaky: list[str]
@@ -87,7 +87,7 @@ def missing_dependencies(report: Report) -> list[str]:
     return list(dict.fromkeys(_MISSING.findall("\n".join([*report.messages.values(), report.output]))))
 
 
-def survey(shop: Workshop, project: Project, files: Contents) -> Survey:
+def profile_suite(shop: TaskBuilder, project: Project, files: Contents) -> SuiteProfile:
     """Three runs: plain, backwards, and traced. A test is reliable if it passes in all of them."""
     if not any(name.endswith(".py") and is_test(name) for name in files):
         raise UserError(
@@ -95,7 +95,7 @@ def survey(shop: Workshop, project: Project, files: Contents) -> Survey:
             "Add some. In a git repository, only tracked files count."
         )
     options = project.options(files) | {"base": shop.share(project.name, files), "tests": ["."]}
-    with shop.staged(Draft("A survey.", {}, options=options)) as task:
+    with shop.staged(TaskDraft("A survey.", {}, options=options)) as task:
         check = replace(task.full_check(), tests=[], timeout=SUITE_SECONDS, test_timeout=3 * SLOW_SECONDS)
         shop.progress("Running the project's tests", 0, 3)
         first, times = _run(shop, task, check)
@@ -131,11 +131,11 @@ def survey(shop: Workshop, project: Project, files: Contents) -> Survey:
         for file, lines in traces[test].lines.items():
             for line in lines if file in files and is_source(file) else ():
                 coverage.setdefault(file, {}).setdefault(line, []).append(test)
-    return Survey({test: times[test].seconds for test in reliable}, coverage, flaky)
+    return SuiteProfile({test: times[test].seconds for test in reliable}, coverage, flaky)
 
 
 def _run(
-    shop: Workshop, task: Task, check: Check, backwards: bool = False, sources: Collection[str] = ()
+    shop: TaskBuilder, task: Task, check: Check, backwards: bool = False, sources: Collection[str] = ()
 ) -> tuple[Report, dict[str, Trace]]:
     order = json.dumps({"backwards": backwards, "sources": sources}).encode()
     plugin: Contents = {
@@ -144,7 +144,7 @@ def _run(
     }
     check = replace(check, arguments=["-p", PLUGIN, "--tb=line"])
     with shop.sandbox.folder() as folder:
-        lay_out(folder, {**task.project, **plugin})
+        write_tree(folder, {**task.project, **plugin})
         report = run_check(shop.sandbox, folder, shop.settings, task.access, check, stop_early=False)
         notes = folder / f"{PLUGIN}.json"
         written = notes.read_bytes() if notes.is_file() and not notes.is_symlink() else b""

@@ -11,7 +11,7 @@ from ...agent.host.runtime import Runtime
 from ...agent.types import Message
 from ...eval import workspace
 from ...eval.trial import run_trial
-from ...utils.files import lay_out
+from ...utils.files import write_tree
 from ...utils.git import commit, commit_text, git
 from ..proposal import STABLE_PROMPT, Evidence, Notes, Order, Proposal, one_line
 from ..store.agents import GENOME_FILES
@@ -86,7 +86,7 @@ def _check_out(folder: Path, files: dict[str, bytes], order: Order) -> dict[str,
     """Its `.git` is a throwaway for the editor's own use. The host never runs git there again."""
     pages = _pages(order.evidence)
     given = files | {f"evidence/{name}": text.encode(errors="replace") for name, text in pages.items()}
-    lay_out(folder, given)
+    write_tree(folder, given)
     git(folder, "init", "--quiet", "--template=", "--initial-branch=agent")
     commit(folder, commit_text("agent", "The parent agent\n", given))
     git(folder, "read-tree", "agent")

@@ -14,7 +14,7 @@ from typing import Any
 from ...agent.host.model_client import ModelClient
 from ...agent.models.base import Model, Reply, Request
 from ...agent.models.prices import Price
-from ...eval.task import Tree
+from ...eval.task import FileTree
 
 PACKAGE = Path(__file__).resolve().parents[2]
 SILENCE_SECONDS = 60  # after which either end gives the other up
@@ -66,14 +66,14 @@ class Depot:
     """The driver's side. It hands out only the folders of work that it has packed."""
 
     def __init__(self) -> None:
-        self._trees: dict[str, Tree] = {}
+        self._trees: dict[str, FileTree] = {}
 
     def pack(self, work: object) -> bytes:
         trees = self._trees
 
         class Packer(pickle.Pickler):
             def persistent_id(self, value: object) -> tuple[str, int] | None:
-                if not isinstance(value, Tree):
+                if not isinstance(value, FileTree):
                     return None
                 trees[str(value.folder)] = value
                 return str(value.folder), len(value.files)
@@ -95,19 +95,19 @@ class Store:
 
     def __init__(self, folder: Path, fetch: Callable[[str, int], Crate]) -> None:
         self._folder, self._fetch = folder, fetch
-        self._trees: dict[str, Tree] = {}
+        self._trees: dict[str, FileTree] = {}
         self._lock = threading.Lock()
 
     def unpack(self, packed: bytes) -> Any:
         find = self._find
 
         class Unpacker(pickle.Unpickler):
-            def persistent_load(self, reference: tuple[str, int]) -> Tree:
+            def persistent_load(self, reference: tuple[str, int]) -> FileTree:
                 return find(*reference)
 
         return Unpacker(io.BytesIO(packed)).load()
 
-    def _find(self, tree: str, count: int) -> Tree:
+    def _find(self, tree: str, count: int) -> FileTree:
         with self._lock:
             if tree not in self._trees:
                 folder, have = self._folder / str(len(self._trees)), 0
@@ -118,5 +118,5 @@ class Store:
                         (folder / name).write_bytes(content)
                         (folder / name).chmod(mode | 0o600)
                         have += 1
-                self._trees[tree] = Tree(folder)
+                self._trees[tree] = FileTree(folder)
             return self._trees[tree]

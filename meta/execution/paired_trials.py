@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ...agent.host.episode import GenomeFiles
-from ...eval.grading import Key
+from ...eval.grading import ExpectedResults
 from ...eval.task import Task
-from ...eval.trial import Attempt, run_trial
+from ...eval.trial import TrialResult, run_trial
 from ..stats.objectives import Finding, Measure, judge, mean
 from ..store.state import measure
 from .pool import Crew, Work
@@ -28,12 +28,12 @@ class Duel:
     first: GenomeFiles
     second: GenomeFiles
     tasks: Sequence[Task]
-    keys: Mapping[str, Key]
+    keys: Mapping[str, ExpectedResults]
     repeats: int
     labels: tuple[str, str]
     results: dict[Bout, Measure] = field(default_factory=dict)  # may start with those of an earlier attempt
 
-    def fight(self, crew: Crew, sides: Sequence[str], record: Callable[[Bout, Attempt], None]) -> None:
+    def fight(self, crew: Crew, sides: Sequence[str], record: Callable[[Bout, TrialResult], None]) -> None:
         works = (self._work(bout, task) for bout, task in self._bouts(sides) if bout not in self.results)
         for work, attempt in crew.run_all(works):
             record(work.tag, attempt)

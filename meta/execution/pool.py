@@ -16,7 +16,7 @@ from ...agent.types import ToolCall
 from ...config import Settings
 from ...errors import UserError
 from ...eval.task import Task
-from ...eval.validation import Suite, check_tasks, usable
+from ...eval.validation import ValidatedTasks, check_tasks, usable
 from ...utils import interrupts, threads
 from ..events import Observer
 from ..store.agents import require_loadable
@@ -143,7 +143,7 @@ class Crew:
 
 class Sitting(NamedTuple):
     bench: Runtime
-    suite: Suite
+    suite: ValidatedTasks
     crew: Crew
 
 

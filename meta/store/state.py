@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 
 from ...config import Settings
-from ...eval.grading import Key
+from ...eval.grading import ExpectedResults
 from ...eval.task import Task
-from ...eval.trial import Attempt, cost_of
+from ...eval.trial import TrialResult, cost_of
 from ..policies.base import History, Result
 from ..proposal import Proposal
 from ..stats.objectives import Measure, mean, reward
@@ -21,7 +21,9 @@ def measure(score: float, tokens: int, dollars: float, seconds: float) -> Measur
 
 
 class State:
-    def __init__(self, run: Run, settings: Settings, tasks: Sequence[Task], keys: Mapping[str, Key]) -> None:
+    def __init__(
+        self, run: Run, settings: Settings, tasks: Sequence[Task], keys: Mapping[str, ExpectedResults]
+    ) -> None:
         self.run, self.ledger, self.settings, self.keys = run, run.ledger, settings, keys
         self.split = {row.name: row.split for row in run.ledger.tasks()}
         self.open_tasks = [task for task in tasks if self.split[task.name] != "sealed"]
@@ -54,7 +56,7 @@ class State:
         self,
         agent: int,
         task: str,
-        attempt: Attempt,
+        attempt: TrialResult,
         phase: str = "search",
         opening: int = 0,
         repeat: int = 0,

@@ -14,7 +14,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from ..builder import Workshop, Yield
+    from ..builder import BuildResult, TaskBuilder
 
 KINDS = ["quixbugs", "humanevalfix", "polyglot", "swebench", "harbor"]
 USUAL_SOURCES = {
@@ -24,13 +24,13 @@ USUAL_SOURCES = {
 
 
 def import_tasks(
-    shop: "Workshop", kind: str, source: str, count: int | None = None, only: str = ""
-) -> "Yield":
+    shop: "TaskBuilder", kind: str, source: str, count: int | None = None, only: str = ""
+) -> "BuildResult":
     """`only` keeps the candidates that have it in their names."""
-    from ..repository import on_disk
+    from ..repository import clone_if_remote
 
     # As `slug` spells it, but a dash at either end stays: it tells `java-` from `javascript`.
     part = re.sub(r"[\W_]+", "-", only.lower(), flags=re.ASCII)
-    with on_disk(source) as path:
+    with clone_if_remote(source) as path:
         candidates = import_module(f".{kind}", __package__).candidates(path, shop)
         return shop.make([candidate for candidate in candidates if part in candidate.name], count)

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from ....agent.types import Check
 from ....utils.syntax import parse
-from ..builder import Draft, Dropped, Workshop
+from ..builder import CandidateRejected, TaskBuilder, TaskDraft
 
 HELPERS = '''
 def plain(value):
@@ -29,7 +29,9 @@ def expect(actual, expected, **given):
 '''
 
 
-def with_cases(shop: Workshop, draft: Draft, module: str, preamble: str, cases: Sequence[str]) -> Draft:
+def with_cases(
+    shop: TaskBuilder, draft: TaskDraft, module: str, preamble: str, cases: Sequence[str]
+) -> TaskDraft:
     """Each case is the body of one test. Every second one is hidden, but never the first that fails."""
     bodies = [_explicit(case) for case in cases]
 
@@ -41,7 +43,7 @@ def with_cases(shop: Workshop, draft: Draft, module: str, preamble: str, cases: 
     files = {**draft.files, name: test_file(numbers)}
     report = shop.run(files, Check(tests=[name]), explain=False, stop_early=False)
     if report.passed:
-        raise Dropped("its tests do not fail on the code as given")
+        raise CandidateRejected("its tests do not fail on the code as given")
     ranked = sorted(numbers, key=lambda n: report.outcomes.get(f"{name}::test_{n + 1}") != "failed")
     hidden = {f"test_{module}_more.py": test_file(ranked[1::2])} if len(ranked) > 1 else {}
     return replace(draft, files={**files, name: test_file(ranked[::2])}, hidden=hidden)

@@ -11,9 +11,9 @@ from pydantic import BaseModel, Field
 from ....agent.sandbox.container import engine
 from ....config import parse, read_text, read_toml
 from ....errors import UserError
-from ...task import Files, Tree, VariableName
-from ..builder import Candidate, Draft, Dropped, Workshop, slug
-from .solution import GRADING, with_solution
+from ...task import Files, FileTree, VariableName
+from ..builder import Candidate, CandidateRejected, TaskBuilder, TaskDraft, slug
+from .solution import GRADING, apply_solution
 
 CREDIT = "In Harbor's task format (harborframework.com). The task keeps its authors' licence."
 PARTS = ("instruction.md", "task.toml", "environment", "tests", "solution")
@@ -59,7 +59,7 @@ class Config(BaseModel):
     steps: list[Any] = []
 
 
-def candidates(source: Path, shop: Workshop) -> list[Candidate]:
+def candidates(source: Path, shop: TaskBuilder) -> list[Candidate]:
     found = [path.parent for path in source.rglob("task.toml") if (path.parent / "environment").is_dir()]
     found += [path.parent for path in source.rglob("instruction.md") if path.with_name("task.toml").exists()]
     folders = sorted(folder for folder in {*found} if {*found}.isdisjoint(folder.parents))
@@ -73,26 +73,28 @@ def candidates(source: Path, shop: Workshop) -> list[Candidate]:
     return [Candidate(name, partial(_build, shop, name, folder)) for name, folder in named.items()]
 
 
-def _build(shop: Workshop, name: str, folder: Path) -> Draft:
+def _build(shop: TaskBuilder, name: str, folder: Path) -> TaskDraft:
     try:
         if any((folder / part).is_symlink() for part in PARTS):
             raise UserError("it has a link in place of one of its parts")
         config = parse(Config, read_toml(folder / "task.toml"), "task.toml")
         if need := _unmet_need(config, folder):
-            raise Dropped(f"it needs {need}")
+            raise CandidateRejected(f"it needs {need}")
         issue = _CANARY.sub("", read_text(folder / "instruction.md"))
         tests, fix, context = (_files(folder / part) for part in ("tests", "solution", "environment"))
     except UserError as error:
-        raise Dropped("it is malformed", str(error)) from None
+        raise CandidateRejected("it is malformed", str(error)) from None
     if "test.sh" not in tests or not (config.environment.docker_image or "Dockerfile" in context):
-        raise Dropped("it is malformed", "it needs tests/test.sh, and a Dockerfile or a docker_image")
+        raise CandidateRejected(
+            "it is malformed", "it needs tests/test.sh, and a Dockerfile or a docker_image"
+        )
     place = config.environment
     limits = {
         "trial_seconds": config.agent.timeout_sec,
         "memory_mb": place.memory_mb,
         "disk_mb": place.storage_mb,
     }
-    draft = Draft(
+    draft = TaskDraft(
         issue,
         {} if "Dockerfile" in context else context,  # Harbor copies these into the working folder
         {
@@ -113,8 +115,8 @@ def _build(shop: Workshop, name: str, folder: Path) -> Draft:
         },
     )
     if "solve.sh" not in fix:
-        raise Dropped("it has no solution/solve.sh to show that it can be passed offline")
-    return with_solution(shop, draft, fix, f"{_exports(config.solution.env)}bash /solution/solve.sh")
+        raise CandidateRejected("it has no solution/solve.sh to show that it can be passed offline")
+    return apply_solution(shop, draft, fix, f"{_exports(config.solution.env)}bash /solution/solve.sh")
 
 
 def _unmet_need(config: Config, folder: Path) -> str:
@@ -131,15 +133,15 @@ def _unmet_need(config: Config, folder: Path) -> str:
 
 
 def _files(folder: Path) -> Files:
-    return Tree(folder).files if folder.is_dir() else {}
+    return FileTree(folder).files if folder.is_dir() else {}
 
 
-def _build_image(shop: Workshop, name: str, context: Path, seconds: float) -> str:
-    image = f"localhost/cladewright/{name.strip('-')}:{Tree(context).digest[:12]}"
+def _build_image(shop: TaskBuilder, name: str, context: Path, seconds: float) -> str:
+    image = f"localhost/cladewright/{name.strip('-')}:{FileTree(context).digest[:12]}"
     try:
         engine.of(shop.sandbox).build(context, image, seconds)
     except engine.Unavailable as reason:
-        raise Dropped("its image cannot be built", str(reason)) from None
+        raise CandidateRejected("its image cannot be built", str(reason)) from None
     return image
 
 

@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field, ValidationError
 from ....config import read_text
 from ....errors import UserError
 from ....utils.syntax import parse
-from ..builder import Candidate, Draft, Dropped, Workshop, slug
+from ..builder import Candidate, CandidateRejected, TaskBuilder, TaskDraft, slug
 from .cases import with_cases
 
 CREDIT = (
@@ -31,7 +31,7 @@ class Row(BaseModel):
     test: str
 
 
-def candidates(source: Path, shop: Workshop) -> list[Candidate]:
+def candidates(source: Path, shop: TaskBuilder) -> list[Candidate]:
     file = next(source.glob(IN_REPOSITORY), source / "humanevalpack.jsonl") if source.is_dir() else source
     rows: dict[str, Row] = {}
     for number, line in enumerate(read_text(file).split("\n"), 1):
@@ -56,12 +56,12 @@ def _row(line: str, place: str) -> Row:
     raise UserError(f"{place} {problem}. Give the Python humanevalpack.jsonl, with one object on each line.")
 
 
-def _build(shop: Workshop, row: Row) -> Draft:
+def _build(shop: TaskBuilder, row: Row) -> TaskDraft:
     name = row.entry_point
     buggy, fixed = (
         (row.declaration + body).strip() + "\n" for body in (row.buggy_solution, row.canonical_solution)
     )
-    draft = Draft(
+    draft = TaskDraft(
         f"`{name}` in {name}.py has a bug. This is what it should do:\n\n{row.docstring}",
         {f"{name}.py": buggy.encode()},
         solution={f"{name}.py": fixed.encode()},
@@ -71,7 +71,7 @@ def _build(shop: Workshop, row: Row) -> Draft:
     try:
         cases = _cases(row.test)
     except SyntaxError as error:
-        raise Dropped("its tests are not valid Python", str(error)) from None
+        raise CandidateRejected("its tests are not valid Python", str(error)) from None
     return with_cases(
         shop, draft, name, f"from {name} import {', '.join(dict.fromkeys([*used, name]))}", cases
     )

@@ -10,8 +10,8 @@ from pydantic import BaseModel, ValidationError
 from ....agent.types import is_test
 from ....config import read_text
 from ....errors import UserError
-from ...task import Tree
-from ..builder import Candidate, Draft, Dropped, Workshop, slug
+from ...task import FileTree
+from ..builder import Candidate, CandidateRejected, TaskBuilder, TaskDraft, slug
 
 CREDIT = (
     "Copyright Exercism (exercism.org), under the licence of its {language} track; chosen for Aider's "
@@ -57,7 +57,7 @@ class Exercise(BaseModel):
     contributors: list[str] = []
 
 
-def candidates(source: Path, shop: Workshop) -> list[Candidate]:
+def candidates(source: Path, shop: TaskBuilder) -> list[Candidate]:
     found = [
         Candidate(slug("polyglot", language, folder.name), partial(_build, language, folder))
         for language in LANGUAGES
@@ -70,19 +70,21 @@ def candidates(source: Path, shop: Workshop) -> list[Candidate]:
     return found
 
 
-def _build(name: str, folder: Path) -> Draft:
+def _build(name: str, folder: Path) -> TaskDraft:
     language = LANGUAGES[name]
     if language.needs:
-        raise Dropped(f"{name} tests need {language.needs} from the network, which the sandbox lacks")
+        raise CandidateRejected(
+            f"{name} tests need {language.needs} from the network, which the sandbox lacks"
+        )
     if language.program and not shutil.which(language.program):
-        raise Dropped(f"`{language.program}` is not on the PATH")
+        raise CandidateRejected(f"`{language.program}` is not on the PATH")
     try:
-        files = Tree(folder).files
+        files = FileTree(folder).files
         exercise = Exercise.model_validate_json(read_text(folder / ".meta/config.json"))
         parts = [".docs/introduction.md", ".docs/instructions.md", ".docs/instructions.append.md"]
         texts = [read_text(files[part]).strip() for part in parts if part in files]
     except (UserError, ValidationError) as error:
-        raise Dropped("its files cannot be read", " ".join(str(error).split())[:200]) from None
+        raise CandidateRejected("its files cannot be read", " ".join(str(error).split())[:200]) from None
     roles = exercise.files
     solution = {
         target: files[example]
@@ -104,4 +106,4 @@ def _build(name: str, folder: Path) -> Draft:
         "protected": [path for path in visible if path not in editable],
         "timeout": SECONDS,
     }
-    return Draft("\n\n".join([*texts, request]), visible, hidden, solution, options | language.options)
+    return TaskDraft("\n\n".join([*texts, request]), visible, hidden, solution, options | language.options)

@@ -10,7 +10,7 @@ from pathlib import Path
 from ....config import read_text
 from ....errors import UserError
 from ....utils.syntax import parse
-from ..builder import Candidate, Draft, Dropped, Workshop, slug
+from ..builder import Candidate, CandidateRejected, TaskBuilder, TaskDraft, slug
 from .cases import with_cases
 
 CREDIT = (
@@ -19,7 +19,7 @@ CREDIT = (
 TUPLE_ANSWERS = {"hanoi"}  # JSON has only lists
 
 
-def candidates(source: Path, shop: Workshop) -> list[Candidate]:
+def candidates(source: Path, shop: TaskBuilder) -> list[Candidate]:
     names = sorted(path.stem.removeprefix("test_") for path in source.glob("python_testcases/test_*.py"))
     if not names:
         raise UserError(f"{source} has no python_testcases/test_*.py. Give a copy of jkoppel/QuixBugs.")
@@ -28,7 +28,7 @@ def candidates(source: Path, shop: Workshop) -> list[Candidate]:
     return [Candidate(slug("quixbugs", name), partial(_build, shop, source, name)) for name in names]
 
 
-def _build(shop: Workshop, source: Path, name: str) -> Draft:
+def _build(shop: TaskBuilder, source: Path, name: str) -> TaskDraft:
     try:
         buggy, description = _program(source / "python_programs" / f"{name}.py")
         fixed, _ = _program(source / "correct_python_programs" / f"{name}.py")
@@ -38,8 +38,8 @@ def _build(shop: Workshop, source: Path, name: str) -> Draft:
         needs_node = "from node import" in preamble
         support = {"node.py": read_text(source / "python_testcases/node.py").encode()} if needs_node else {}
     except (UserError, SyntaxError, ValueError) as error:
-        raise Dropped("its files cannot be read", str(error)) from None
-    draft = Draft(
+        raise CandidateRejected("its files cannot be read", str(error)) from None
+    draft = TaskDraft(
         f"`{name}` in {name}.py has a bug. This is what it should do:\n\n{description}",
         {f"{name}.py": buggy.encode(), **support},
         solution={f"{name}.py": fixed.encode()},

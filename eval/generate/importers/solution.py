@@ -7,29 +7,31 @@ from ....agent.sandbox.container import engine
 from ....agent.types import Check
 from ... import container_workspace
 from ...workspace import TooManyChanges
-from ..builder import Contents, Draft, Dropped, Workshop
+from ..builder import CandidateRejected, Contents, TaskBuilder, TaskDraft
 
 FIX, GRADING = ".solution", ".grading"  # an agent's dot-files never reach the grader
 
 
-def with_solution(shop: Workshop, draft: Draft, fix: Contents, command: str) -> Draft:
+def apply_solution(shop: TaskBuilder, draft: TaskDraft, fix: Contents, command: str) -> TaskDraft:
     """`command` runs in the project's folder, with the `fix` files in /solution."""
     with shop.staged(draft) as staged:
         try:
             task = container_workspace.with_image_files(shop.sandbox, staged)
         except engine.Unavailable as reason:
-            raise Dropped("its image cannot be used", str(reason)) from None
+            raise CandidateRejected("its image cannot be used", str(reason)) from None
         files = {**task.project, **{f"{FIX}/{name}": source for name, source in fix.items()}}
         check = Check(f"rm -rf /solution && mv {FIX} /solution && {command}", timeout=task.options.timeout)
         with container_workspace.laid_out(shop.sandbox, task.limits(shop.settings), task, files) as container:
             with container.box(task.access) as box:
                 report = check_in(box, check)
             if not report.passed:
-                raise Dropped("its solution does not run", report.output.strip().rpartition("\n")[2][:300])
+                raise CandidateRejected(
+                    "its solution does not run", report.output.strip().rpartition("\n")[2][:300]
+                )
             try:
                 changed = container_workspace.changes(container, task, everything=True)
             except TooManyChanges as reason:
-                raise Dropped("its solution is too large", str(reason)) from None
+                raise CandidateRejected("its solution is too large", str(reason)) from None
     if not (solution := {name: content for name, content in changed.items() if content is not None}):
-        raise Dropped("its solution writes no file in the working folder")
+        raise CandidateRejected("its solution writes no file in the working folder")
     return replace(draft, solution=solution)

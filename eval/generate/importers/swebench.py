@@ -14,8 +14,8 @@ from ....agent.sandbox.container import engine
 from ....config import read_text
 from ....errors import UserError
 from ...swebench import START
-from ..builder import Candidate, Draft, Dropped, Workshop, slug
-from .solution import GRADING, with_solution
+from ..builder import Candidate, CandidateRejected, TaskBuilder, TaskDraft, slug
+from .solution import GRADING, apply_solution
 
 CREDIT = (
     "In the format of SWE-bench (github.com/SWE-bench/SWE-bench). The code keeps its repository's licence."
@@ -42,7 +42,7 @@ class Instance(BaseModel):
     eval_type: str | None = None
 
 
-def candidates(source: Path, shop: Workshop) -> list[Candidate]:
+def candidates(source: Path, shop: TaskBuilder) -> list[Candidate]:
     instances: dict[str, Instance] = {}
     for number, line in enumerate(read_text(source).split("\n"), 1):
         if line.strip():
@@ -62,12 +62,12 @@ def _instance(line: str, place: str) -> Instance:
     raise UserError(f"{place} is not a SWE-bench instance ({problem}). Give one JSON object on each line.")
 
 
-def _build(shop: Workshop, instance: Instance) -> Draft:
+def _build(shop: TaskBuilder, instance: Instance) -> TaskDraft:
     if instance.eval_type == "fail_only" or not instance.FAIL_TO_PASS:
-        raise Dropped("it names no test that must be seen to pass")
+        raise CandidateRejected("it names no test that must be seen to pass")
     official = f"docker.io/swebench/sweb.eval.x86_64.{instance.instance_id.lower().replace('__', '_1776_')}"
     hidden = {"eval.sh": instance.eval_script or _script(instance), "test.patch": instance.test_patch}
-    draft = Draft(
+    draft = TaskDraft(
         instance.problem_statement,
         {},
         {f"{GRADING}/{name}": text.encode() for name, text in hidden.items()},
@@ -89,7 +89,9 @@ def _build(shop: Workshop, instance: Instance) -> Draft:
     )
     if not instance.patch:
         return draft
-    return with_solution(shop, draft, {"fix.patch": instance.patch.encode()}, "git apply /solution/fix.patch")
+    return apply_solution(
+        shop, draft, {"fix.patch": instance.patch.encode()}, "git apply /solution/fix.patch"
+    )
 
 
 def _patched(patch: str) -> list[str]:
