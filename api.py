@@ -12,7 +12,7 @@ from typing import Any
 from .config import load_settings
 from .errors import UserError
 from .meta.evaluate import evaluate_agent
-from .meta.events import Observer
+from .meta.events import RunCallbacks
 from .meta.evolve import run_evolution
 from .meta.solve import solve_in_folder
 
@@ -85,7 +85,7 @@ def solve(
 
 
 @dataclass
-class _Relay(Observer):
+class _Relay(RunCallbacks):
     listener: Listener | None
 
     def note(self, text: str) -> None:

@@ -17,11 +17,11 @@ from pathlib import Path
 
 from cladewright.config import Settings
 from cladewright.eval.dataset import BUNDLED
-from cladewright.meta.evolve import opening_facts
-from cladewright.meta.policies.base import EDIT_COST, History, Result, Standing
+from cladewright.meta.evolve import initial_metadata
+from cladewright.meta.policies.base import EDIT_COST, Result, ScoreEstimate, SearchHistory
 from cladewright.meta.policies.bounds import clopper_pearson
-from cladewright.meta.policies.counts import Tally
-from cladewright.meta.stats.objectives import Finding, Measure, comparison_data, judge
+from cladewright.meta.policies.counts import Counts
+from cladewright.meta.stats.objectives import Comparison, Metrics, comparison_data, decide
 from cladewright.meta.store.ledger import AgentRow, EditRow, ProgressRow, TaskRow, TrialRow
 from cladewright.meta.store.runs import Run
 from cladewright.utils.diffs import readable_diff
@@ -37,7 +37,7 @@ BROWSER_FLAGS = (
 
 def make_run(folder, agents=200, trials=8000, tasks=120):
     """A finished run with this many agents and search trials. The same arguments give the same run."""
-    facts = opening_facts(Settings(model="claude-haiku-4-5", budget=trials + 7 * agents), "seed")
+    facts = initial_metadata(Settings(model="claude-haiku-4-5", budget=trials + 7 * agents), "seed")
     with Run.create(folder, facts, listed=False) as run:
         story = _Story(run, facts["seed"], tasks)
         for turn in range(trials):
@@ -58,8 +58,8 @@ class _Story:
         self.open_tasks = [task for task in self.tasks if task.split != "sealed"]
         self.difficulty = {task: self.chance.gauss(0, 1) for task in self.tasks}
         self.genomes, self.skills, self.trials, self.edits = [seed], [-0.5], 0, 0
-        self.history = History([task.split == "holdout" for task in self.open_tasks], [], 0)
-        self.tally = Tally()
+        self.history = SearchHistory([task.split == "holdout" for task in self.open_tasks], [], 0)
+        self.tally = Counts()
         run.ledger.add(*self.tasks, AgentRow.of(0, None, seed))
 
     def promising_agent(self):
@@ -101,12 +101,12 @@ class _Story:
         )
         if task.split != "sealed":
             self.history.results.append(Result(agent, self.open_tasks.index(task), score))
-        return Measure(score, DOLLARS, SECONDS)
+        return Metrics(score, DOLLARS, SECONDS)
 
     def take_stock(self):
         tally = self.tally.read(self.history)
         bounds = clopper_pearson(tally.holdout_means, (tally.counts[:, tally.holdout] > 0).sum(axis=1))
-        standings = list(map(Standing, tally.holdout_means.tolist(), bounds.tolist()))
+        standings = list(map(ScoreEstimate, tally.holdout_means.tolist(), bounds.tolist()))
         leader = max(range(len(standings)), key=lambda agent: standings[agent].bound)
         spent = self.trials + EDIT_COST * self.edits
         self.run.ledger.add(
@@ -120,11 +120,11 @@ class _Story:
         sealed = (task for task in self.tasks if task.split == "sealed")
         pairs = {task.family: [(self.trial(0, task), self.trial(winner, task))] for task in sealed}
         means = [
-            Measure(statistics.fmean(rows[0][side].score for rows in pairs.values()), DOLLARS, SECONDS)
+            Metrics(statistics.fmean(rows[0][side].score for rows in pairs.values()), DOLLARS, SECONDS)
             for side in (0, 1)
         ]
         verdict = comparison_data(
-            Finding(judge("pass", pairs), len(pairs), *means), "pass", ("the seed", f"agent {winner}")
+            Comparison(decide("pass", pairs), len(pairs), *means), "pass", ("the seed", f"agent {winner}")
         )
         ledger.close_call(ledger.open_call(0), DOLLARS * (self.trials + self.edits))
         ledger.set(

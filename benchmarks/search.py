@@ -12,7 +12,7 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 import numpy as np
 
 from cladewright.meta.policies import NAMES, make_policy
-from cladewright.meta.policies.base import History, Result, Trial
+from cladewright.meta.policies.base import Result, SearchHistory, Trial
 from cladewright.meta.policies.simulator import Simulation, World, load_world, summarize
 from cladewright.meta.stats.paired import paired
 
@@ -109,7 +109,9 @@ def regret(paths, seeds):
 def pick(name, table, budget, seed):
     """The agents are a seed and its children, every task is holdout, and no edit can be afforded."""
     tasks, policy = table.shape[1], make_policy(name, seed)
-    history = History([True] * tasks, list(range(tasks)), budget, budget + 1, [None] + [0] * (len(table) - 1))
+    history = SearchHistory(
+        [True] * tasks, list(range(tasks)), budget, budget + 1, [None] + [0] * (len(table) - 1)
+    )
     history.budget += history.spent
     while isinstance(trial := policy.next(history), Trial):
         history.results.append(Result(trial.agent, trial.task, table[trial.agent, trial.task]))
@@ -120,7 +122,7 @@ def speed(_, seeds):
     """CPU time to rebuild `clade` from a history, to decide, and to give standings."""
     random = np.random.default_rng(seeds[0])
     for agents, tasks, results in [(60, 200, 1000), (300, 2000, 8000), (200, 200, 8000), (2000, 2000, 80000)]:
-        history = History([task % 2 == 1 for task in range(tasks)], list(range(tasks)), 10 * results)
+        history = SearchHistory([task % 2 == 1 for task in range(tasks)], list(range(tasks)), 10 * results)
         history.parents += [int(random.integers(agent)) for agent in range(1, agents)]
         rows = random.integers([agents, tasks, 2], size=(results, 3)).tolist()
         history.results += [Result(*row) for row in rows]

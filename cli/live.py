@@ -9,7 +9,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from ..meta.events import Observer, Snapshot
+from ..meta.events import Progress, RunCallbacks
 from ..utils.formatting import duration, money, printable
 from .output import console
 from .results import BOUND_LEGEND, plan_text, tree_rows
@@ -21,7 +21,7 @@ LOG_SECONDS = 30
 SIDE_BY_SIDE_WIDTH = 120
 
 
-class Display(Observer):
+class LiveView(RunCallbacks):
     def __init__(self, brief: bool = False) -> None:
         self._brief = brief  # a smoke test needs no estimates and no advice
         self.console = console(stderr=True)
@@ -58,7 +58,7 @@ class Display(Observer):
     def waiting(self, reason: str, seconds: float) -> None:
         self.note(f"Waiting {seconds:.1f} s to retry: {reason}")
 
-    def refresh(self, snapshot: Snapshot) -> None:
+    def refresh(self, snapshot: Progress) -> None:
         if self.console.is_terminal:
             self._live.update(_view(snapshot, *self.console.size), refresh=True)
         else:
@@ -71,7 +71,7 @@ class Display(Observer):
             self.note(text)
 
 
-def _view(snapshot: Snapshot, width: int, height: int) -> RenderableType:
+def _view(snapshot: Progress, width: int, height: int) -> RenderableType:
     top = _bar(
         snapshot.stage.capitalize(),
         snapshot.done,
@@ -90,7 +90,7 @@ def _view(snapshot: Snapshot, width: int, height: int) -> RenderableType:
     return Group(Text(), top, columns, legend)
 
 
-def _figures(snapshot: Snapshot) -> str:
+def _figures(snapshot: Progress) -> str:
     left = f", about {duration(snapshot.seconds_left)} left" if snapshot.seconds_left else ""
     if snapshot.dollars is None:
         return f"cost unknown{left}"
@@ -105,7 +105,7 @@ def _bar(label: str, done: int, total: int, figures: str) -> Table:
     return row
 
 
-def _agents(snapshot: Snapshot, room: int) -> Table:
+def _agents(snapshot: Progress, room: int) -> Table:
     standings = snapshot.standings
     ranked = sorted(range(len(standings)), key=lambda a: (a not in (0, snapshot.leader), -standings[a].bound))
     left_out = len(ranked) - room
@@ -123,7 +123,7 @@ def _agents(snapshot: Snapshot, room: int) -> Table:
     return table
 
 
-def _workers(snapshot: Snapshot, room: int) -> Table:
+def _workers(snapshot: Progress, room: int) -> Table:
     table, activity = _table("Workers"), snapshot.activity
     shown = activity if len(activity) <= room else activity[: room - 1]
     for label, doing in shown:

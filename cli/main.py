@@ -63,7 +63,7 @@ class Commands(click.Group):
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.option("--continue", "-c", "resume", is_flag=True, help="Reopen this folder's last conversation.")
-@options.desk
+@options.session
 @click.version_option(package_name="cladewright")
 @click.pass_context
 def cladewright(ctx: click.Context, /, **flags: Any) -> None:

@@ -62,7 +62,7 @@ trials = together(
     max_rounds,
     sandbox,
 )
-desk = together(
+session = together(
     setting("--agent", "AGENT", "seed, best (the default), RUN:N or a folder."),
     setting("--check", "CMD", "A shell command that tests the work. The agent may always run it."),
     click.option("--yes", "-y", is_flag=True, help="Let the agent run commands without asking."),

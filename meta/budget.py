@@ -9,12 +9,12 @@ from typing import Any
 from ..agent.host.model_client import CostLimiter
 from ..config import Settings, load_settings
 from ..errors import UserError
-from .execution.pool import Crew
+from .execution.pool import WorkerPool
 from .policies import REPEATING, budget_for, make_policy
 from .policies.base import EDIT_COST
 from .policies.generations import Generations
 from .store.ledger import EditRow, TrialRow
-from .store.state import State
+from .store.state import RunState
 
 QUICK_GENERATIONS = 5
 FIRST_SHARE = 0.25  # of what is left, kept for the verdict until trials show what it will take
@@ -43,7 +43,7 @@ def refuse_unused_repeats(flags: dict[str, Any], settings: Settings) -> None:
     )
 
 
-def settle(settings: Settings, tasks: int, is_new: bool) -> tuple[Settings, str]:
+def resolve_budget(settings: Settings, tasks: int, is_new: bool) -> tuple[Settings, str]:
     """The settings to search with, and a few words on what was worked out. `tasks` leaves sealed ones out."""
     if generations := settings.generations:
         budget = budget_for(generations, settings.n_per_eval, tasks)
@@ -66,8 +66,8 @@ def settle(settings: Settings, tasks: int, is_new: bool) -> tuple[Settings, str]
     return settings.model_copy(update={"n_per_eval": repeats}), f"which allows {repeats} per task"
 
 
-class Caps:
-    def __init__(self, state: State, crew: Crew, purse: CostLimiter, verdict_trials: int) -> None:
+class Budget:
+    def __init__(self, state: RunState, crew: WorkerPool, purse: CostLimiter, verdict_trials: int) -> None:
         self.state, self.crew, self.purse, self.verdict_trials = state, crew, purse, verdict_trials
         self._done_before, self._spent_before, self._began = self.done, purse.spent, time.monotonic()
 

@@ -7,17 +7,17 @@ from collections import Counter
 from statistics import fmean
 
 from ..eval.trial import TrialResult, run_trial
-from .budget import Caps
-from .editor.planner import Commissioner
+from .budget import Budget
+from .editor.planner import EditPlanner
 from .editor.propose import run_edit
 from .editor.screen import duplicate_of
-from .events import Observer, Snapshot
-from .execution.pool import Crew, Work
-from .policies.base import Action, Edit, Policy, Standing, Trial
+from .events import Progress, RunCallbacks
+from .execution.pool import WorkerPool, WorkItem
+from .policies.base import Action, Edit, Policy, ScoreEstimate, Trial
 from .proposal import Proposal
 from .store.ledger import ProgressRow, TrialRow
 from .store.pricing import unpriced_work
-from .store.state import State
+from .store.state import RunState
 from .store.stored_bounds import outdated_rows
 
 REFRESH_SECONDS = 1.0
@@ -27,14 +27,20 @@ FLOOR, FLOOR_TRIALS, FLOOR_EDITS = 0.02, 50, 4
 
 class Driver:
     def __init__(
-        self, state: State, policy: Policy, crew: Crew, caps: Caps, editors: Commissioner, observer: Observer
+        self,
+        state: RunState,
+        policy: Policy,
+        crew: WorkerPool,
+        caps: Budget,
+        editors: EditPlanner,
+        observer: RunCallbacks,
     ) -> None:
         self.state, self.policy, self.crew, self.caps = state, policy, crew, caps
         self.editors, self.observer = editors, observer
         self.verdict_progress: tuple[int, int] | None = None
         self._next_refresh = 0.0
         self._outdated_rows = outdated_rows(state.ledger)
-        self._standings: list[Standing] = []
+        self._standings: list[ScoreEstimate] = []
         self._leader = 0
         self._priced = not unpriced_work(state.ledger)
         crew.on_tick = self.refresh
@@ -71,13 +77,13 @@ class Driver:
         self.observer.refresh(self._snapshot(done))
         self._next_refresh = now + max(REFRESH_SECONDS, 50 * (time.monotonic() - now))
 
-    def _snapshot(self, searched: int) -> Snapshot:
+    def _snapshot(self, searched: int) -> Progress:
         state = self.state
         done, total = self.verdict_progress or (searched, state.history.budget)
         to_go = (0, total - done) if self.verdict_progress else (total - done, self.caps.verdict_trials)
         seconds = self.caps.seconds_to_go(*to_go)
         trials = Counter(result.agent for result in state.history.results)
-        return Snapshot(
+        return Progress(
             stage="verdict" if self.verdict_progress else "search",
             done=done,
             total=total,
@@ -100,15 +106,15 @@ class Driver:
         for work, attempt in self.crew.run_all(self._work(Trial(0, task)) for task in picks):
             self._record(work.tag, attempt)
 
-    def _work(self, action: Action) -> Work:
+    def _work(self, action: Action) -> WorkItem:
         state = self.state
         if isinstance(action, Edit):
-            return Work(
+            return WorkItem(
                 action, f"editing agent {action.parent}", run_edit, (self.editors.order(action.parent),)
             )
         task = state.open_tasks[action.task]
         arguments = (state.agents[action.agent].genome, task, state.keys[task.name])
-        return Work(action, f"agent {action.agent} on {task.name}", run_trial, arguments)
+        return WorkItem(action, f"agent {action.agent} on {task.name}", run_trial, arguments)
 
     def _record(self, action: Action, result: TrialResult | Proposal | None) -> None:
         state = self.state

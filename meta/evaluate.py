@@ -15,9 +15,9 @@ from ..errors import UserError
 from ..eval.dataset import load_tasks
 from ..eval.swebench import Predictions
 from ..eval.trial import TrialResult, run_trial
-from .events import Observer
-from .execution.paired_trials import CONTROL, A, B, Bout, Duel, spread_over_families
-from .execution.pool import OutOfTime, Work, sit
+from .events import RunCallbacks
+from .execution.paired_trials import CONTROL, A, B, PairedTrials, TrialKey, spread_over_families
+from .execution.pool import DeadlineExceeded, WorkItem, open_pool
 from .stats.objectives import comparison_data
 from .store.agents import find_agent
 
@@ -26,7 +26,7 @@ def evaluate_agent(
     settings: Settings,
     name: str,
     folders: Sequence[Path],
-    observer: Observer,
+    observer: RunCallbacks,
     predictions: Path | None = None,
 ) -> dict[str, Any]:
     """A task that a cap or a fault left no room for is `unscored`, and `stopped` says why."""
@@ -34,8 +34,8 @@ def evaluate_agent(
     agent, tasks, attempts, stopped = find_agent(name, model), load_tasks(folders), {}, ""
     sheet = Predictions(predictions, f"cladewright {agent.name} {model}", tasks) if predictions else None
     trial = partial(run_trial, with_patch=bool(sheet))
-    with sit(settings, tasks, [agent], observer, purse) as (bench, suite, crew):
-        works = (Work(t.name, t.name, trial, (agent.genome, t, suite.keys[t.name])) for t in suite.tasks)
+    with open_pool(settings, tasks, [agent], observer, purse) as (bench, suite, crew):
+        works = (WorkItem(t.name, t.name, trial, (agent.genome, t, suite.keys[t.name])) for t in suite.tasks)
         observer.progress("Running trials", 0, len(suite.tasks))
         try:
             for work, attempt in crew.run_all(works):
@@ -44,7 +44,7 @@ def evaluate_agent(
                     sheet.add(work.tag, attempt.patch)
                 observer.note(f"{work.label}: {attempt.outcome}" + (attempt.cause and f" ({attempt.cause})"))
                 observer.progress("Running trials", len(attempts), len(suite.tasks))
-        except OutOfTime:
+        except DeadlineExceeded:
             stopped = "--max-hours was reached. Raise it to score every task."
         except (UserError, KeyboardInterrupt) as error:  # finished trials are paid for, so they are reported
             if not attempts:
@@ -74,7 +74,7 @@ def compare_agents(
     settings: Settings,
     names: tuple[str, str],
     folders: Sequence[Path],
-    observer: Observer,
+    observer: RunCallbacks,
     repeats: int = 1,
     equal_cost: bool = False,
 ) -> dict[str, Any]:
@@ -82,18 +82,18 @@ def compare_agents(
     model, purse = canonical(settings.model), CostLimiter(settings.max_cost)
     first, second = (find_agent(name, model) for name in names)
     labels = ("A with retries" if equal_cost else "A", "B")
-    with sit(settings, load_tasks(folders), [first, second], observer, purse) as (bench, suite, crew):
+    with open_pool(settings, load_tasks(folders), [first, second], observer, purse) as (bench, suite, crew):
         tasks = spread_over_families(suite.tasks, settings.seed)
         duel, pairs = (
-            Duel(first.genome, second.genome, tasks, suite.keys, repeats, ("A", "B")),
+            PairedTrials(first.genome, second.genome, tasks, suite.keys, repeats, ("A", "B")),
             len(tasks) * repeats,
         )
 
-        def record(bout: Bout, attempt: TrialResult) -> None:
+        def record(bout: TrialKey, attempt: TrialResult) -> None:
             observer.note(f"{labels[bout.side == B]} on {bout.task}: {attempt.outcome}")
             observer.progress("Running trials", len(duel.results) + 1, 2 * pairs)
 
-        with suppress(OutOfTime):
+        with suppress(DeadlineExceeded):
             if equal_cost:  # B goes first, since its spending sets A's; half of the money is kept for A
                 purse.cap = settings.max_cost / 2
                 duel.fight(crew, [B], record)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from .policies.base import Standing
+from .policies.base import ScoreEstimate
 
 
 class Estimate(NamedTuple):
@@ -41,7 +41,7 @@ class Plan:
 
 
 @dataclass(frozen=True)
-class Snapshot:
+class Progress:
     stage: str
     done: int
     total: int
@@ -49,13 +49,13 @@ class Snapshot:
     max_cost: float
     seconds_left: float | None  # an estimate, once there is something to go on
     parents: Sequence[int | None]
-    standings: Sequence[Standing]
+    standings: Sequence[ScoreEstimate]
     trials: Sequence[int]  # per agent
     leader: int
     activity: Sequence[tuple[str, str]]  # each busy worker's job, and what it is doing
 
 
-class Observer:
+class RunCallbacks:
     """Hears nothing by default. `waiting` and `progress` may come from any thread."""
 
     def progress(self, label: str, done: int, total: int) -> None: ...
@@ -69,4 +69,4 @@ class Observer:
 
     def waiting(self, reason: str, seconds: float) -> None: ...
 
-    def refresh(self, snapshot: Snapshot) -> None: ...
+    def refresh(self, snapshot: Progress) -> None: ...

@@ -19,12 +19,12 @@ from ..eval.task import Task
 from ..eval.validation import ValidatedTasks
 from ..utils.git import require_git
 from . import budget
-from .budget import Caps
+from .budget import Budget
 from .driver import Driver
-from .editor.planner import Commissioner
+from .editor.planner import EditPlanner
 from .editor.screen import unfit_parent
-from .events import Observer
-from .execution.pool import OutOfTime, Sitting, sit
+from .events import RunCallbacks
+from .execution.pool import DeadlineExceeded, EvalContext, open_pool
 from .plan import make_plan
 from .policies import make_policy
 from .policies.base import Policy
@@ -32,13 +32,13 @@ from .store.clock import keep_time
 from .store.ledger import AgentRow, TaskRow
 from .store.pricing import record_unpriced
 from .store.runs import Run
-from .store.state import State
+from .store.state import RunState
 from .verdict import not_shown, promote, reach_verdict
 
 KEPT_SEED = "No agent was shown to beat the seed on the holdout tasks, so the sealed tasks stay closed."
 
 
-class Halted(UserError):
+class RunStopped(UserError):
     """The run has stopped with all that it finished intact."""
 
 
@@ -53,7 +53,7 @@ class Evolution:
     run: Run
     settings: Settings
     tasks: Sequence[Task]
-    observer: Observer = field(default_factory=Observer)
+    observer: RunCallbacks = field(default_factory=RunCallbacks)
     changes: dict[str, Any] | None = None  # to the facts of a run that is being resumed
     on_reopened: Callable[[Run], object] = lambda run: None  # called once a finished run has lost its verdict
     remembers: ClassVar[bool] = True  # whether checked tasks are recorded in the data folder
@@ -68,9 +68,9 @@ class Evolution:
                 if self.changes is None and not self._has_begun():
                     self.run.discard()
                     raise
-                if isinstance(error, Refused):
+                if isinstance(error, IncompatibleResume):
                     raise
-                raise Halted(
+                raise RunStopped(
                     f"{_explain(error)}\nThe run has stopped, and is intact. {self._way_on()}"
                 ) from error
 
@@ -86,12 +86,14 @@ class Evolution:
         agents += [editor] if editor else []
         with (
             keep_time(ledger),
-            sit(settings, self.tasks, agents, self.observer, purse, used, hidden, self.remembers) as sitting,
+            open_pool(
+                settings, self.tasks, agents, self.observer, purse, used, hidden, self.remembers
+            ) as sitting,
         ):
             settings = self._settle_terms(sitting, agents[0])
             if "stage" in (self.changes or {}):
                 self.on_reopened(self.run)
-            state = State(self.run, settings, self._own_tasks(sitting.suite), sitting.suite.keys)
+            state = RunState(self.run, settings, self._own_tasks(sitting.suite), sitting.suite.keys)
             driver = _make_driver(state, self._policy(settings), sitting, self.observer, editor)
             self._search(driver)
             winner = ledger.facts()["selected"]
@@ -105,7 +107,7 @@ class Evolution:
         state, ledger = driver.state, self.run.ledger
         if ledger.facts()["stage"] == "search":
             ending = "The search ended early, to stay within --max-hours."
-            with suppress(OutOfTime):
+            with suppress(DeadlineExceeded):
                 ending = driver.search(may_give_up=not ledger.facts().get("ending"))
             driver.refresh(force=True)
             ledger.set(
@@ -119,7 +121,7 @@ class Evolution:
         ledger.set(verdict=verdict)
         ledger.set(stage="finished", promotion=promote(self.run, ledger.facts()["model"], verdict))
 
-    def _settle_terms(self, sitting: Sitting, seed: Agent) -> Settings:
+    def _settle_terms(self, sitting: EvalContext, seed: Agent) -> Settings:
         """Nothing is written until all is known to be in order, so a failed start changes no run."""
         ledger, suite, facts = self.run.ledger, sitting.suite, self.changes or {}
         if is_new := not (rows := ledger.tasks()):
@@ -131,7 +133,7 @@ class Evolution:
             rows = [TaskRow(task.name, task.family, split[task.family], task.digest) for task in suite.tasks]
             facts["left_out"] = suite.invalid
         searched = sum(row.split != "sealed" for row in rows)
-        settings, source = budget.settle(self.settings, searched, is_new)
+        settings, source = budget.resolve_budget(self.settings, searched, is_new)
         ledger.set(**facts | {"budget_source": source, "settings": settings.model_dump(mode="json")})
         if is_new:
             ledger.add(*rows, AgentRow.of(0, None, seed.genome))
@@ -142,7 +144,7 @@ class Evolution:
         valid = {task.name: task for task in suite.tasks}
         for row in self.run.ledger.tasks():
             if row.name not in valid:
-                raise Refused(
+                raise IncompatibleResume(
                     f"The task {row.name} is no longer valid: {suite.invalid[row.name]}. Mend its set-up."
                 )
         return [valid[row.name] for row in self.run.ledger.tasks()]
@@ -159,21 +161,21 @@ class Evolution:
         return f"To go on:\n  cladewright evolve --resume --run-dir {folder}{unconfined}{cluster}"
 
 
-class Refused(UserError):
+class IncompatibleResume(UserError):
     """Going on would mix results that cannot be compared."""
 
 
 def _make_driver(
-    state: State, policy: Policy, sitting: Sitting, observer: Observer, editor: Agent | None
+    state: RunState, policy: Policy, sitting: EvalContext, observer: RunCallbacks, editor: Agent | None
 ) -> Driver:
     bench, suite, crew = sitting
     record_unpriced(state.ledger, bench)
     observer.planned(plan := make_plan(state, bench, crew.executor.size, suite.invalid))
-    caps = Caps(state, crew, bench.worker.purse, plan.verdict_trials)
-    return Driver(state, policy, crew, caps, Commissioner(state, bench, editor), observer)
+    caps = Budget(state, crew, bench.worker.purse, plan.verdict_trials)
+    return Driver(state, policy, crew, caps, EditPlanner(state, bench, editor), observer)
 
 
-def _why_the_seed(state: State) -> str:
+def _why_the_seed(state: RunState) -> str:
     if len(state.agents) > 1:
         return KEPT_SEED
     cause = (

@@ -16,8 +16,8 @@ from ..eval.task import Task
 from ..utils import interrupts
 from . import budget
 from .editor.imports import import_problem, outside_the_kit
-from .events import Observer
-from .evolution import Evolution, Refused
+from .events import RunCallbacks
+from .evolution import Evolution, IncompatibleResume
 from .report.page import remove_report, write_report
 from .store.agents import find_agent
 from .store.runs import Run, find_run
@@ -34,10 +34,10 @@ def start_run(
     folders: Sequence[Path],
     origin: str | None,
     run_dir: Path | None,
-    observer: Observer,
+    observer: RunCallbacks,
 ) -> Evolution:
     settings, tasks = settings_for(flags), load_tasks(folders)
-    facts = opening_facts(settings, origin or "best")
+    facts = initial_metadata(settings, origin or "best")
     facts["folders"] = [str(folder.expanduser().resolve()) for folder in folders]
     return Evolution(Run.create(run_dir, facts), settings, tasks, observer)
 
@@ -59,7 +59,7 @@ def _refuse_unused(flags: dict[str, Any], settings: Settings) -> None:
         raise UserError("--base-url does not apply to an embedded model. Name the server's model in --model.")
 
 
-def opening_facts(settings: Settings, origin: str) -> dict[str, Any]:
+def initial_metadata(settings: Settings, origin: str) -> dict[str, Any]:
     worker, editor_model = (spec.name for spec in model_specs(settings))
     seed = find_agent(origin, worker)
     is_folder = Path(origin).expanduser().is_dir()  # any other agent has been through a screen
@@ -85,7 +85,7 @@ def resume_run(
     folders: Sequence[Path],
     origin: str | None,
     run_dir: Path | None,
-    observer: Observer,
+    observer: RunCallbacks,
 ) -> Evolution:
     with ExitStack() as until_accepted:
         run = until_accepted.enter_context(find_run(run_dir))
@@ -103,7 +103,7 @@ def resume_run(
         replaced = {*given, *LOCAL, *(["generations"] if "budget" in given else [])}
         values = dict(stored) | {name: getattr(here, name) for name in replaced}
         settings = Settings.model_construct(here.model_fields_set & {*given}, **values)
-        _check_terms(facts, stored, settings, origin)
+        _check_settings(facts, stored, settings, origin)
         # A run that began with --quick may repeat it beside a new --budget.
         _refuse_unused(flags, settings.adjusted(generations=settings.generations or stored.generations))
         folders = [folder.expanduser().resolve() for folder in folders] or [*map(Path, facts["folders"])]
@@ -124,18 +124,18 @@ def _standing_caps() -> dict[str, Any]:
     return load_settings(sandbox="auto").model_dump(include={*STANDING})
 
 
-def _check_terms(facts: dict[str, Any], stored: Settings, settings: Settings, origin: str | None) -> None:
+def _check_settings(facts: dict[str, Any], stored: Settings, settings: Settings, origin: str | None) -> None:
     worker, editor = (spec.name for spec in model_specs(settings))
     terms = {"model": (facts["model"], worker), "editor_model": (facts["editor_model"], editor)}
     terms |= {name: (getattr(stored, name), getattr(settings, name)) for name in FIXED}
     for name, (before, now) in terms.items():
         if before != now:
-            raise Refused(
+            raise IncompatibleResume(
                 f"This run began with {name} = {before}, not {now}, and the results cannot be mixed. "
                 "Leave that option out, or start a new run."
             )
     if origin not in (None, "best") and find_agent(str(origin), worker).genome != facts["seed"]:
-        raise Refused(f"This run began from {facts['origin']}, not {origin}. Leave --from out.")
+        raise IncompatibleResume(f"This run began from {facts['origin']}, not {origin}. Leave --from out.")
 
 
 def _same_tasks(run: Run, tasks: list[Task]) -> list[Task]:
@@ -155,7 +155,7 @@ def _same_tasks(run: Run, tasks: list[Task]) -> list[Task]:
             for kind, names in kinds.items()
             if names
         )
-        raise Refused(
+        raise IncompatibleResume(
             f"The tasks have changed since this run began ({'; '.join(lists)}). Put them back as they were, "
             f"or start a new run with --from {run.id}:best."
         )
@@ -170,7 +170,7 @@ class Finished(NamedTuple):
 def run_evolution(
     flags: dict[str, Any],
     folders: Sequence[Path],
-    observer: Observer,
+    observer: RunCallbacks,
     *,
     origin: str | None,
     run_dir: Path | None,
@@ -181,11 +181,11 @@ def run_evolution(
     if quick:
         flags = budget.expand_quick(flags, resume)
     begin = resume_run if resume else start_run
-    return carry_out(begin(flags, folders, origin, run_dir, observer))
+    return run_and_report(begin(flags, folders, origin, run_dir, observer))
 
 
 @interrupts.unwinding_on_termination()
-def carry_out(evolution: Evolution) -> Finished:
+def run_and_report(evolution: Evolution) -> Finished:
     """Carry out a run, and rewrite its report however it stops."""
     replace_report = partial(_replace_report, observer=evolution.observer)
     # A kill leaves no time to write a report, so an earlier verdict is replaced at the start.
@@ -201,7 +201,7 @@ def carry_out(evolution: Evolution) -> Finished:
         return Finished(summarise(run), replace_report(run))
 
 
-def _replace_report(run: Run, observer: Observer) -> Path | None:
+def _replace_report(run: Run, observer: RunCallbacks) -> Path | None:
     try:
         remove_report(run)
         return write_report(run)

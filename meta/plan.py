@@ -12,7 +12,7 @@ from .events import Estimate, Plan
 from .policies.clade import BUDGET_PER_BUSY_WORKER
 from .stats.paired import smallest_gain
 from .store.runs import Run, known_runs
-from .store.state import State
+from .store.state import RunState
 from .verdict import schedule
 
 GUESSED_USAGE = Usage(input=15_000, output=1_500)
@@ -21,7 +21,7 @@ EDIT_SHARE = 0.4  # of a typical search's budget
 ENOUGH_TRIALS, RUNS_CONSULTED = 5, 10
 
 
-def make_plan(state: State, bench: Runtime, workers: int, left_out: dict[str, str]) -> Plan:
+def make_plan(state: RunState, bench: Runtime, workers: int, left_out: dict[str, str]) -> Plan:
     settings, rows, facts = state.settings, state.ledger.tasks(), state.ledger.facts()
     sealed, repeats = schedule(state.sealed_tasks, settings)
     families, pairs = len({task.family for task in sealed}), len(sealed) * repeats

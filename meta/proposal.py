@@ -40,7 +40,7 @@ class Graft:
 
 
 @dataclass(frozen=True)
-class Order:
+class EditRequest:
     parent: GenomeFiles
     mode: str
     editor: GenomeFiles  # whose tools do the work

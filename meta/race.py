@@ -7,7 +7,7 @@ from typing import Any
 
 from ..agent.models import canonical
 from ..config import load_settings
-from .events import Observer
+from .events import RunCallbacks
 from .evolution import Evolution
 from .evolve import start_run
 from .stats.paired import paired
@@ -15,7 +15,7 @@ from .store.agents import find_agent
 from .store.runs import Run
 from .store.summary import headline
 
-DOUBT = 0.02  # gains lie close together, unlike passes and fails
+PSEUDO_COUNT = 0.02  # gains lie close together, unlike passes and fails
 
 
 def race(
@@ -24,7 +24,7 @@ def race(
     flags: dict[str, Any],
     folders: Sequence[Path],
     origin: str,
-    observer: Observer,
+    observer: RunCallbacks,
     carry_out: Callable[[Evolution], object],
 ) -> dict[str, Any]:
     """A run's gain is its sealed difference, or 0 if it kept its seed. The runs share the caps equally."""
@@ -49,7 +49,9 @@ def race(
         dollars = _total_cost(runs)
         heats.append({"seed": seed, "runs": [run["id"] for run in runs], "gains": gains, "dollars": dollars})
     leads = {str(heat["seed"]): [(heat["gains"][1] - heat["gains"][0]) / 200] for heat in heats}
-    interval = paired(leads, doubt=DOUBT)  # on a scale from -1 to 1, where two gains can be 200 points apart
+    interval = paired(
+        leads, doubt=PSEUDO_COUNT
+    )  # on a scale from -1 to 1, where two gains can be 200 points apart
     return {
         "a": editors[0],
         "b": editors[1],

@@ -11,12 +11,12 @@ from ..errors import UserError
 from ..eval.dataset import load_tasks
 from ..eval.task import SPLITS
 from .driver import Driver
-from .events import Observer
+from .events import RunCallbacks
 from .evolution import Evolution
-from .evolve import opening_facts, settings_for
-from .execution.pool import Sitting
+from .evolve import initial_metadata, settings_for
+from .execution.pool import EvalContext
 from .policies import make_policy
-from .policies.base import EDIT_COST, Action, Edit, History, Policy, Standing, Trial
+from .policies.base import EDIT_COST, Action, Edit, Policy, ScoreEstimate, SearchHistory, Trial
 from .store.runs import Run
 from .store.summary import summarise
 from .verdict import reach_verdict
@@ -37,7 +37,7 @@ class OneChild:
     def __init__(self) -> None:
         self._judge = make_policy("clade", 0)
 
-    def next(self, history: History) -> Action | None:
+    def next(self, history: SearchHistory) -> Action | None:
         begun = [Trial(result.agent, result.task) for result in history.results] + history.running
         for agent in range(len(history.parents)):
             for task in range(len(history.holdout)):
@@ -46,10 +46,10 @@ class OneChild:
         wanted = len(history.parents) == 1 and len(history.rejected) < MAX_EDITS
         return Edit(0) if wanted and not history.running else None
 
-    def select(self, history: History) -> int:
+    def select(self, history: SearchHistory) -> int:
         return self._judge.select(history)
 
-    def standings(self, history: History) -> list[Standing]:
+    def standings(self, history: SearchHistory) -> list[ScoreEstimate]:
         return self._judge.standings(history)
 
 
@@ -61,7 +61,7 @@ class SmokeTest(Evolution):
     def _policy(self, settings: Settings) -> Policy:
         return OneChild()
 
-    def _settle_terms(self, sitting: Sitting, seed: Agent) -> Settings:
+    def _settle_terms(self, sitting: EvalContext, seed: Agent) -> Settings:
         if sitting.suite.invalid:
             raise UserError("A bundled task could not be graded here. Run `cladewright doctor`.")
         return super()._settle_terms(sitting, seed)
@@ -80,7 +80,7 @@ class SmokeTest(Evolution):
         ledger.set(stage="finished", verdict=verdict, ending="")
 
 
-def smoke(flags: dict[str, Any], observer: Observer) -> dict[str, Any]:
+def smoke(flags: dict[str, Any], observer: RunCallbacks) -> dict[str, Any]:
     """Raises UserError if any stage does not work. How well the model does is no part of that."""
     settings = settings_for(flags | SMALL)
     settings = settings.adjusted(max_rounds=min(1, settings.max_rounds))
@@ -90,7 +90,7 @@ def smoke(flags: dict[str, Any], observer: Observer) -> dict[str, Any]:
     ]
     with (
         tempfile.TemporaryDirectory(prefix="cladewright-smoke-") as folder,
-        Run.create(Path(folder), opening_facts(settings, "seed"), listed=False) as run,
+        Run.create(Path(folder), initial_metadata(settings, "seed"), listed=False) as run,
     ):
         SmokeTest(run, settings, tasks, observer).work()
         return summarise(run)

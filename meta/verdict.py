@@ -11,8 +11,8 @@ from ..eval.task import Task
 from ..eval.trial import TrialResult
 from .budget import CLEARLY_DEARER
 from .driver import Driver, describe
-from .execution.paired_trials import CONTROL, A, B, Bout, Duel, spread_over_families
-from .execution.pool import OutOfTime
+from .execution.paired_trials import CONTROL, A, B, PairedTrials, TrialKey, spread_over_families
+from .execution.pool import DeadlineExceeded
 from .stats.objectives import comparison_data
 from .store.agents import agent_of, choices, current_best, make_current, save_choices
 from .store.runs import Run
@@ -29,27 +29,27 @@ def schedule(sealed: Sequence[Task], settings: Settings) -> tuple[list[Task], in
 
 def reach_verdict(driver: Driver, winner: int, openings: Path | None = None) -> dict[str, Any]:
     state, crew = driver.state, driver.crew
-    opening = _opening(driver, winner)
+    opening = _sealed_use(driver, winner)
     tasks = spread_over_families(state.sealed_tasks, state.settings.seed)[: opening["tasks"]]
     splits.record_sealed_use(f"{state.run.id}-{opening['number']}", tasks, openings)
     names = ("the seed", f"agent {winner}")
-    duel = Duel(
+    duel = PairedTrials(
         state.agents[0].genome, state.agents[winner].genome, tasks, state.keys, opening["repeats"], names
     )
     for trial in state.trials:
         if trial.opening == opening["number"] and trial.outcome != "unscored":
             side = CONTROL if trial.phase == "control" else B if trial.agent else A
-            duel.results[Bout(side, trial.task, trial.repeat)] = measure_of(trial)
+            duel.results[TrialKey(side, trial.task, trial.repeat)] = measure_of(trial)
     pairs = len(tasks) * duel.repeats
 
-    def record(bout: Bout, attempt: TrialResult) -> None:
+    def record(bout: TrialKey, attempt: TrialResult) -> None:
         agent, phase = winner if bout.side == B else 0, "control" if bout.side == CONTROL else "verdict"
         trial = state.add_trial(agent, bout.task, attempt, phase, opening["number"], bout.repeat)
         driver.verdict_progress = len(duel.results) + 1, pairs * (3 if bout.side == CONTROL else 2)
         driver.observer.note(describe(trial))
 
     driver.verdict_progress = len(duel.results), 2 * pairs
-    with suppress(OutOfTime):
+    with suppress(DeadlineExceeded):
         duel.fight(crew, [A, B], record)
     if not (finding := duel.finding(state.settings.objective)):
         return not_shown(winner, "A cap was reached before any sealed task had been tried by both agents.")
@@ -58,7 +58,7 @@ def reach_verdict(driver: Driver, winner: int, openings: Path | None = None) -> 
     if finding.pairs < pairs:
         verdict["explanation"] += f" A cap cut the verdict short of its {pairs} pairs."
     if finding.second.cost > CLEARLY_DEARER * finding.first.cost:
-        with suppress(OutOfTime):
+        with suppress(DeadlineExceeded):
             duel.fight(crew, [CONTROL], record)
         if control := duel.finding("pass", CONTROL):
             verdict["control"] = comparison_data(control, "pass", ("the seed with retries", names[1]))
@@ -99,7 +99,7 @@ def promote(run: Run, model: str, verdict: dict[str, Any]) -> str:
     return promoted
 
 
-def _opening(driver: Driver, winner: int) -> dict[str, int]:
+def _sealed_use(driver: Driver, winner: int) -> dict[str, int]:
     """Each winner is tried on the sealed tasks once, however often the run is resumed or extended."""
     state = driver.state
     earlier: list[dict[str, int]] = state.ledger.facts().get("openings", [])

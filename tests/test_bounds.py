@@ -7,7 +7,7 @@ import pytest
 from scipy.stats import binomtest
 
 from cladewright.meta.policies import NAMES, make_policy, posterior
-from cladewright.meta.policies.base import History, Result
+from cladewright.meta.policies.base import Result, SearchHistory
 from cladewright.meta.policies.simulator import Population, Simulation, World, search, summarize
 
 MOST_MISSES = 0.07
@@ -28,7 +28,7 @@ every_policy = pytest.mark.parametrize("name", NAMES)
 
 def bounds(name, families, results, agents=1, holdout=True):
     parents = [None] + [0] * (agents - 1)
-    history = History([holdout] * len(families), list(families), 0, parents=parents)
+    history = SearchHistory([holdout] * len(families), list(families), 0, parents=parents)
     history.results += [Result(*result) for result in results]
     return [bound for _, bound in make_policy(name, 0).standings(history)]
 
@@ -56,7 +56,7 @@ def test_the_bound_holds_when_sibling_tasks_are_alike(name):
 
     for seed in range(60):
         population, policy = Siblings(world, seed), make_policy(name, seed)
-        history = History(population.holdout, families, 150)
+        history = SearchHistory(population.holdout, families, 150)
         search(policy, population, history, workers=1)
         winner = policy.select(history)
         misses.append(population.true_rate(winner) < policy.standings(history)[winner].bound)

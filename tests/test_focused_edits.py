@@ -18,8 +18,8 @@ from support import (
     write_files,
 )
 
-from cladewright.meta.editor.components import parts_of
-from cladewright.meta.editor.parsers import READERS, Unusable
+from cladewright.meta.editor.components import components_of
+from cladewright.meta.editor.parsers import PARSERS, Unusable
 
 ONE_PART = {
     "prompt": ("SYSTEM_PROMPT = 'Old.'", f'+SYSTEM_PROMPT = "Old. Always {CURE}"'),
@@ -145,6 +145,6 @@ READINGS = [
 
 @pytest.mark.parametrize("old, reply, new", READINGS)
 def test_a_wordy_reply_is_read_as_it_was_meant(old, reply, new):
-    (part,) = parts_of({"context.py": old}).values()
+    (part,) = components_of({"context.py": old}).values()
     with nullcontext() if new else pytest.raises(Unusable):
-        assert READERS[part.kind](part, reply) == new
+        assert PARSERS[part.kind](part, reply) == new

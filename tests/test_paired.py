@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from cladewright.errors import UserError
-from cladewright.meta.stats.objectives import OBJECTIVES, Measure, judge, reward
+from cladewright.meta.stats.objectives import OBJECTIVES, Metrics, decide, reward
 from cladewright.meta.stats.paired import paired, smallest_gain
 
-SEED = Measure(1, 100, 10)
+SEED = Metrics(1, 100, 10)
 
 
 def families(rows):
@@ -45,36 +45,36 @@ def test_more_evidence_shows_smaller_gains():
 
 
 @pytest.mark.parametrize("objective", OBJECTIVES)
-@pytest.mark.parametrize("reference", [SEED, Measure(0, 0, 0)])
+@pytest.mark.parametrize("reference", [SEED, Metrics(0, 0, 0)])
 def test_rewards_lie_from_0_to_1_and_favour_a_pass(objective, reference):
     for cost in (0, 100, 1e9):
-        failed, passed = (reward(objective, Measure(score, cost, cost), reference) for score in (0, 1))
+        failed, passed = (reward(objective, Metrics(score, cost, cost), reference) for score in (0, 1))
         assert 0 <= failed < passed <= 1
 
 
 def test_under_cost_the_dearest_pass_beats_giving_up():
-    rewards = [reward("cost", each, SEED) for each in (Measure(0, 0, 0), Measure(1, 1e6, 1), SEED)]
+    rewards = [reward("cost", each, SEED) for each in (Metrics(0, 0, 0), Metrics(1, 1e6, 1), SEED)]
     assert rewards == sorted(set(rewards))
 
 
 @pytest.mark.parametrize(
     ("objective", "before", "after", "result"),
     [
-        ("pass", SEED, Measure(1, 50, 5), "not shown"),
-        ("cost", SEED, Measure(1, 70, 10), "improved"),
-        ("cost", SEED, Measure(1, 150, 10), "worse"),
-        ("cost", SEED, Measure(0.9, 50, 10), "not shown"),
-        ("cost", SEED, Measure(0, 1, 1), "worse"),
-        ("cost", Measure(0, 100, 10), Measure(0, 1, 1), "not shown"),
-        ("cost", Measure(1, 0, 0), Measure(1, 0, 0), "not shown"),
-        ("utility", SEED, Measure(1, 30, 3), "improved"),
-        ("utility", Measure(0, 100, 10), Measure(0, 1, 1), "not shown"),
+        ("pass", SEED, Metrics(1, 50, 5), "not shown"),
+        ("cost", SEED, Metrics(1, 70, 10), "improved"),
+        ("cost", SEED, Metrics(1, 150, 10), "worse"),
+        ("cost", SEED, Metrics(0.9, 50, 10), "not shown"),
+        ("cost", SEED, Metrics(0, 1, 1), "worse"),
+        ("cost", Metrics(0, 100, 10), Metrics(0, 1, 1), "not shown"),
+        ("cost", Metrics(1, 0, 0), Metrics(1, 0, 0), "not shown"),
+        ("utility", SEED, Metrics(1, 30, 3), "improved"),
+        ("utility", Metrics(0, 100, 10), Metrics(0, 1, 1), "not shown"),
     ],
 )
 def test_judgements(objective, before, after, result):
-    assert judge(objective, families([[(before, after)] * 2] * 10)).result == result
+    assert decide(objective, families([[(before, after)] * 2] * 10)).result == result
 
 
 def test_an_unknown_objective_is_refused():
     with pytest.raises(UserError, match="pass, cost, utility"):
-        judge("speed", {})
+        decide("speed", {})

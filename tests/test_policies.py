@@ -7,12 +7,12 @@ import pytest
 
 from cladewright.errors import UserError
 from cladewright.meta.policies import NAMES, budget_for, make_policy, posterior
-from cladewright.meta.policies.base import Edit, History, Result
+from cladewright.meta.policies.base import Edit, Result, SearchHistory
 from cladewright.meta.policies.counts import diagnose
 
 
 def suite(tasks, budget):
-    return History([task % 2 == 1 for task in range(tasks)], list(range(tasks)), budget)
+    return SearchHistory([task % 2 == 1 for task in range(tasks)], list(range(tasks)), budget)
 
 
 def play(policy, history, reward, *, workers=1, faults=0.0, seed=0, on_edit=lambda parent: None):

@@ -11,7 +11,7 @@ from selenium.webdriver import ActionChains
 from support import CURING, ROOT, cli, cli_json, evolving, make_suite, refusal, solver, turn, wait_until
 
 from cladewright.config import Settings
-from cladewright.meta.evolve import opening_facts
+from cladewright.meta.evolve import initial_metadata
 from cladewright.meta.report import transcripts
 from cladewright.meta.report.page import write_report
 from cladewright.meta.store.ledger import AgentRow, TrialRow
@@ -245,7 +245,7 @@ def test_a_run_in_progress_and_then_stopped(page, run_dir):
 
 @pytest.mark.parametrize("agents", [0, 1])
 def test_a_run_with_no_trials_yet(page, tmp_path, agents):
-    with Run.create(tmp_path / "run", opening_facts(Settings(), "seed")) as run:
+    with Run.create(tmp_path / "run", initial_metadata(Settings(), "seed")) as run:
         run.ledger.add(*[AgentRow(0, None, "", "")] * agents)
         page.open(run.folder)
     assert "No trial has finished yet." in page.text("#verdict")

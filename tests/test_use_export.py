@@ -8,7 +8,7 @@ from support import COMMAND, ROOT, cli, cli_json, make_genome, refusal, write_fi
 
 from cladewright.agent.models import DEFAULT_MODEL
 from cladewright.config import Settings
-from cladewright.meta.evolve import opening_facts
+from cladewright.meta.evolve import initial_metadata
 from cladewright.meta.store.agents import SHIPPED, read_genome
 from cladewright.meta.store.ledger import AgentRow
 from cladewright.meta.store.runs import Run
@@ -25,7 +25,7 @@ CHILD = {
 @pytest.fixture
 def run():
     """A finished run, which agent 1 won."""
-    with Run.create(None, opening_facts(Settings(model=MODEL), "seed")) as made:
+    with Run.create(None, initial_metadata(Settings(model=MODEL), "seed")) as made:
         made.ledger.add(AgentRow(0, None, *SEED.values()), AgentRow(1, 0, *CHILD.values()))
         made.ledger.set(stage="finished", selected=1, verdict={"winner": 1, "summary": "improved, +9 points"})
     return made

@@ -29,12 +29,12 @@ def compare(
     from ...config import load_settings
     from ...meta.evaluate import compare_agents
     from ...utils.formatting import money
-    from ..live import Display
+    from ..live import LiveView
     from ..output import print_json, say
     from ..results import STYLES
 
     settings = load_settings(**flags)
-    with Display() as display:
+    with LiveView() as display:
         result = compare_agents(settings, (a, b), folders, display, repeats, equal_cost)
     if as_json:
         print_json(result)

@@ -9,7 +9,7 @@ from .. import options
 
 if TYPE_CHECKING:
     from ...config import Settings
-    from ..live import Display
+    from ..live import LiveView
 
 
 @click.command()
@@ -20,11 +20,11 @@ if TYPE_CHECKING:
 def doctor(folders: tuple[Path, ...], as_json: bool, **flags: Any) -> None:
     """Check git, the data folder, the sandbox, the tasks and the model. Nothing is spent."""
     from ...config import load_settings
-    from ..live import Display
+    from ..live import LiveView
     from ..output import print_json, say
 
     settings, checks = load_settings(**flags), []
-    with Display() as display:
+    with LiveView() as display:
         probes: dict[str, Callable[[], str]] = {
             "git": _git,
             "storage": _storage,
@@ -74,7 +74,7 @@ def _sandbox(settings: "Settings") -> str:
         )
 
 
-def _tasks(settings: "Settings", folders: tuple[Path, ...], display: "Display") -> str:
+def _tasks(settings: "Settings", folders: tuple[Path, ...], display: "LiveView") -> str:
     from ...agent.host.runtime import open_sandboxes
     from ...eval import splits
     from ...eval.dataset import load_tasks
@@ -88,7 +88,7 @@ def _tasks(settings: "Settings", folders: tuple[Path, ...], display: "Display") 
     return f"{len(suite.tasks)} valid, in {len(families)} families{left_out}"
 
 
-def _model(settings: "Settings", display: "Display") -> str:
+def _model(settings: "Settings", display: "LiveView") -> str:
     from ...agent.host.model_client import CostLimiter
     from ...agent.host.runtime import open_model_clients
 

@@ -29,11 +29,11 @@ def eval(
     from ...config import load_settings
     from ...meta.evaluate import evaluate_agent
     from ...utils.formatting import cost
-    from ..live import Display
+    from ..live import LiveView
     from ..output import print_json, say
 
     settings = load_settings(**flags)
-    with Display() as display:
+    with LiveView() as display:
         result = evaluate_agent(settings, agent, folders, display, predictions)
     if as_json:
         print_json(result)

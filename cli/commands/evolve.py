@@ -39,11 +39,11 @@ def evolve(
     An AGENT is `seed`, `best`, RUN:N, or a folder with context.py and tools.py.
     """
     from ...meta.evolve import run_evolution
-    from ..live import Display
+    from ..live import LiveView
     from ..output import print_json, say
     from ..results import print_tree, print_verdict
 
-    with Display() as display:
+    with LiveView() as display:
         summary, report = run_evolution(
             flags, folders, display, origin=origin, run_dir=run_dir, resume=resume, quick=quick
         )

@@ -16,11 +16,11 @@ def smoke(as_json: bool, **flags: Any) -> None:
     It succeeds if every stage works, however the model does, and it leaves nothing behind.
     """
     from ...meta import smoke as pipeline
-    from ..live import Display
+    from ..live import LiveView
     from ..output import print_json, say
     from ..results import print_tree, print_verdict
 
-    with Display(brief=True) as display:
+    with LiveView(brief=True) as display:
         summary = pipeline.smoke(flags, display)
     if as_json:
         print_json(summary)

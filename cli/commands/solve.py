@@ -11,7 +11,7 @@ from .. import options
 @click.command()
 @click.argument("text", required=False)
 @click.option("--file", type=click.Path(path_type=Path), metavar="FILE", help="Read the job from a file.")
-@options.desk
+@options.session
 @options.as_json
 def solve(
     text: str | None,

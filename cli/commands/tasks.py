@@ -63,12 +63,12 @@ def check(folders: Sequence[Path], as_json: bool, **flags: Any) -> None:
     from ...config import load_settings
     from ...eval.dataset import survey
     from ...eval.validation import check_tasks
-    from ..live import Display
+    from ..live import LiveView
     from ..output import print_json, say
 
     settings = load_settings(**flags)
     found, malformed = survey(folders)
-    with Display() as display, open_sandboxes(settings) as sandbox:
+    with LiveView() as display, open_sandboxes(settings) as sandbox:
         invalid = check_tasks(sandbox, settings, found, display.progress, REPEATS).invalid
     reasons = [(task.name, task.family, invalid.get(task.name, "")) for task in found]
     reasons += [(folder.name, folder.name.lower(), reason) for folder, reason in malformed.items()]

@@ -20,7 +20,7 @@ REPEATS = 2
 EXAMPLES = 3
 
 
-def making(count: int | None) -> Callable[[Any], Any]:
+def generator_options(count: int | None) -> Callable[[Any], Any]:
     return options.together(
         click.option(
             "--count",
@@ -47,7 +47,7 @@ def out(text: str, required: bool = True) -> Callable[[Any], Any]:
 @click.option(
     "--only", default="", metavar="TEXT", help="Only tasks with this in their names, such as polyglot-go."
 )
-@making(count=None)
+@generator_options(count=None)
 def import_(
     kind: str, source: str | None, out: Path | None, only: str, count: int | None, **flags: Any
 ) -> None:
@@ -78,7 +78,7 @@ from_repository = options.together(
 @click.command()
 @from_repository
 @options.seed
-@making(count=200)
+@generator_options(count=200)
 def mutate(repository: str, out: Path, python: str | None, count: int, **flags: Any) -> None:
     """Plant bugs in a Python project, and keep those that its tests catch.
 
@@ -97,7 +97,7 @@ def mutate(repository: str, out: Path, python: str | None, count: int, **flags: 
 @options.setting("--window", "TOKENS", "The model's context window, where it is not known.")
 @options.setting("--price", "IN,OUT", "Dollars per million tokens, where it is not known.")
 @options.max_cost
-@making(count=200)
+@generator_options(count=200)
 def mine(repository: str, out: Path, python: str | None, count: int, **flags: Any) -> None:
     """Turn the commits that changed both source and tests into tasks, newest first.
 
@@ -132,12 +132,12 @@ def _mine_with_model(shop: "TaskBuilder", project: "Project", count: int) -> "Bu
     from ...eval.generate.mine import mine
     from ...meta.execution.pool import require_prices
     from ...utils.formatting import money
-    from ..live import Display
+    from ..live import LiveView
 
     settings = shop.settings.model_copy(update={"editor_model": None, "editor_base_url": None})
     purse = CostLimiter(settings.max_cost)
     bench = Runtime(settings, shop.sandbox, *open_model_clients(settings, purse, shop.progress))
-    require_prices(bench, Display())
+    require_prices(bench, LiveView())
     try:
         result = mine(shop, project, count, partial(write_issue, bench, shop.notes))
     finally:
@@ -151,12 +151,12 @@ def _make(
 ) -> None:
     from ...config import load_settings
     from ...eval.generate.builder import is_task, open_builder
-    from ..live import Display
+    from ..live import LiveView
     from ..output import print_json, say
 
     settings, repeats = load_settings(**flags), REPEATS if verify else 1
     try:
-        with Display() as display, open_builder(settings, out, display.progress, repeats) as shop:
+        with LiveView() as display, open_builder(settings, out, display.progress, repeats) as shop:
             result = work(shop)
     except KeyboardInterrupt:
         raise KeyboardInterrupt("Stopped. Finished tasks are kept, and the same command goes on.") from None

@@ -13,7 +13,7 @@ from ...eval import workspace
 from ...eval.trial import run_trial
 from ...utils.files import write_tree
 from ...utils.git import commit, commit_text, git
-from ..proposal import STABLE_PROMPT, Evidence, Notes, Order, Proposal, one_line
+from ..proposal import STABLE_PROMPT, EditRequest, Evidence, Notes, Proposal, one_line
 from ..store.agents import GENOME_FILES
 from ..store.archive import protected_files
 from .evidence import clip, examples, render, room_in
@@ -47,7 +47,7 @@ AIMS = {
 }
 
 
-def drafts(bench: Runtime, order: Order, proposal: Proposal) -> Generator[None]:
+def drafts(bench: Runtime, order: EditRequest, proposal: Proposal) -> Generator[None]:
     """Fill in the proposal and yield. Resumed with `proposal.rejection` set, it makes one repair."""
     usual = bench.settings
     scaled = {name: SCALE * getattr(usual, name) for name in ("max_steps", "max_tokens", "trial_seconds")}
@@ -82,7 +82,7 @@ def drafts(bench: Runtime, order: Order, proposal: Proposal) -> Generator[None]:
             brief = replace(brief, text=text, history=episode.history)
 
 
-def _check_out(folder: Path, files: dict[str, bytes], order: Order) -> dict[str, bytes]:
+def _check_out(folder: Path, files: dict[str, bytes], order: EditRequest) -> dict[str, bytes]:
     """Its `.git` is a throwaway for the editor's own use. The host never runs git there again."""
     pages = _pages(order.evidence)
     given = files | {f"evidence/{name}": text.encode(errors="replace") for name, text in pages.items()}
@@ -110,7 +110,7 @@ def _decode(content: bytes) -> str:
     return content.decode("utf-8-sig", "replace").replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _job(order: Order, objective: str, window: int) -> str:
+def _job(order: EditRequest, objective: str, window: int) -> str:
     """Every editor would begin by reading what is shown here, and a weak one would guess at it instead."""
     evidence = order.evidence
     code = [f"{name}:\n````python\n{text}````" for name, text in order.parent.items()]
@@ -142,7 +142,7 @@ def _notes(history: Sequence[Message], earlier: Notes) -> Notes:
 
 
 class _Trier:
-    def __init__(self, bench: Runtime, order: Order, proposal: Proposal) -> None:
+    def __init__(self, bench: Runtime, order: EditRequest, proposal: Proposal) -> None:
         self.bench, self.order, self.proposal, self.tries = bench, order, proposal, 0
 
     def try_agent(self, task: str, *, attached: GenomeFiles) -> str:

@@ -20,7 +20,7 @@ UNPARSABLE = (SyntaxError, ValueError, RecursionError, MemoryError)
 ALWAYS = ("SYSTEM_PROMPT", "first_message", "choose_tools", "shape_history")
 
 
-class Part(NamedTuple):
+class Component(NamedTuple):
     name: str
     file: str
     kind: Kind
@@ -29,7 +29,7 @@ class Part(NamedTuple):
     value: object  # of a prompt or a constant
 
 
-def parts_of(genome: GenomeFiles) -> dict[str, Part]:
+def components_of(genome: GenomeFiles) -> dict[str, Component]:
     found = {}
     for file, text in genome.items():
         lines = text.split("\n")
@@ -41,27 +41,27 @@ def parts_of(genome: GenomeFiles) -> dict[str, Part]:
             purpose = above.removeprefix("#").strip() if above.startswith("#") else ""
             match node:
                 case ast.FunctionDef(name=name):
-                    found[name] = Part(name, file, "function", source, purpose, None)
+                    found[name] = Component(name, file, "function", source, purpose, None)
                 case ast.Assign(
                     targets=[ast.Name(id=name)], value=ast.Constant(value=str() | int() | float() as value)
                 ):
                     kind: Kind = "prompt" if isinstance(value, str) else "constant"
-                    found[name] = Part(name, file, kind, source, purpose, value)
+                    found[name] = Component(name, file, kind, source, purpose, value)
     return found
 
 
-def swap(genome: GenomeFiles, part: Part, source: str) -> GenomeFiles:
+def swap(genome: GenomeFiles, part: Component, source: str) -> GenomeFiles:
     place = re.compile(f"^{re.escape(part.source)}$", re.MULTILINE)
     return genome | {part.file: place.sub(lambda _: source, genome[part.file], count=1)}
 
 
-def assignment(part: Part, value: object) -> str:
+def assignment(part: Component, value: object) -> str:
     return f"{part.name} = {json.dumps(value, ensure_ascii=False) if isinstance(value, str) else value}"
 
 
-def parts_in_play(
-    parts: dict[str, Part], entries: Sequence[Entry], limits: Limits, local: bool
-) -> list[Part]:
+def components_used(
+    parts: dict[str, Component], entries: Sequence[Entry], limits: Limits, local: bool
+) -> list[Component]:
     """What the hooks and tools that ran can reach, less the prompts that the model was never shown."""
     replies = [entry for entry in entries if entry["role"] == "assistant"]
     ran = {
@@ -82,7 +82,7 @@ def parts_in_play(
     ]
 
 
-def _reach(parts: dict[str, Part], roots: list[str]) -> set[str]:
+def _reach(parts: dict[str, Component], roots: list[str]) -> set[str]:
     reached: set[str] = set()
     while roots:
         if (name := roots.pop()) in parts and name not in reached:
@@ -99,6 +99,6 @@ def _is_module(node: ast.expr) -> bool:
     return isinstance(node, ast.Name) and node.id in ("context", "tools")
 
 
-def _opening(prompt: Part) -> str:
+def _opening(prompt: Component) -> str:
     """As far as the first field, if it is a template."""
     return str(prompt.value).partition("{")[0].strip()

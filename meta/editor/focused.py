@@ -7,24 +7,24 @@ from ...agent.host.episode import load_genome
 from ...agent.host.runtime import Runtime
 from ...agent.models.errors import BadRequestError, ContextWindowExceeded
 from ...agent.types import Message
-from ..proposal import STABLE_PROMPT, Notes, Order, Proposal, one_line
-from .components import Part, parts_of, swap
+from ..proposal import STABLE_PROMPT, EditRequest, Notes, Proposal, one_line
+from .components import Component, components_of, swap
 from .evidence import clip, examples, room_in
-from .parsers import READERS, Reader, Unusable, first_paragraph, read_direction, read_rule
-from .screen import stretches
+from .parsers import PARSERS, Parser, Unusable, first_paragraph, read_direction, read_rule
+from .screen import ngrams
 
 TEMPERATURE = 0.7  # two edits of one parent should differ
 ECHO_WORDS = 5
 
 
-def drafts(bench: Runtime, order: Order, proposal: Proposal) -> Generator[None]:
+def drafts(bench: Runtime, order: EditRequest, proposal: Proposal) -> Generator[None]:
     """Fill in the proposal and yield. Resumed with `proposal.rejection` set, it makes one repair."""
     talk = Conversation(bench.editor, bench.settings, bench.watcher)
     talk.record = proposal.record
     system = STABLE_PROMPT
     if order.own_prompt:
         system = load_genome(bench.sandbox, bench.settings, order.editor).prompt
-    part = parts_of(order.parent)[order.target]
+    part = components_of(order.parent)[order.target]
     room = room_in(talk.window)
     messages: list[Message] = []
 
@@ -36,7 +36,7 @@ def drafts(bench: Runtime, order: Order, proposal: Proposal) -> Generator[None]:
     try:
         diagnosis = first_paragraph(ask(_briefing(order, room)))
         aim = f"Fewer failures of the kind: {order.evidence.causes[0]}" if order.evidence.causes else ""
-        question, read = _request(order, part, room), READERS[part.kind]
+        question, read = _request(order, part, room), PARSERS[part.kind]
         while True:
             try:
                 source = read(part, ask(question))
@@ -57,14 +57,14 @@ def drafts(bench: Runtime, order: Order, proposal: Proposal) -> Generator[None]:
         proposal.rejection = proposal.rejection or f"the editor could not finish: {reason}"
 
 
-def _briefing(order: Order, room: int) -> str:
+def _briefing(order: EditRequest, room: int) -> str:
     evidence = order.evidence
     question = "Why does the agent fail?" if evidence.failures else "Where does the agent waste effort?"
     form = 'Answer in one general sentence that begins "The agent tends to".'
     return "\n\n".join([evidence.overview, *examples(evidence, room), f"{question} {form}"])
 
 
-def _request(order: Order, part: Part, room: int) -> str:
+def _request(order: EditRequest, part: Component, room: int) -> str:
     earlier = [edit for edit in order.evidence.earlier_edits if part.name in edit.partition("\n")[0]][:3]
     if part.kind != "function":  # the first line has the new value, so the diff would add nothing
         earlier = [edit.partition("\n")[0] for edit in earlier]
@@ -90,7 +90,7 @@ def _request(order: Order, part: Part, room: int) -> str:
     )
 
 
-def _easier_request(part: Part) -> tuple[str, Reader] | None:
+def _easier_request(part: Component) -> tuple[str, Parser] | None:
     """A small model's usual fault is to copy what it was shown, so its repair is shown nothing to copy."""
     if part.kind == "prompt":
         return 'Write one short rule for fixing a wrong function. Begin with "Always".', read_rule
@@ -100,10 +100,10 @@ def _easier_request(part: Part) -> tuple[str, Reader] | None:
     return None
 
 
-def _refuse_echo(order: Order, prompt: str, messages: list[Message]) -> None:
+def _refuse_echo(order: EditRequest, prompt: str, messages: list[Message]) -> None:
     """A prompt can be about one task, or parrot the question, in fewer words than the screen looks for."""
     shown = "\n".join(message["content"] for message in messages if message["role"] == "user")
     own = "\n".join(order.parent.values())
-    new, given, old = ({*stretches(text, ECHO_WORDS)} for text in (prompt, shown, own))
+    new, given, old = ({*ngrams(text, ECHO_WORDS)} for text in (prompt, shown, own))
     if copied := (new & given) - old:
         raise Unusable(f"the instruction copies from what the editor was shown: {' '.join(min(copied))}")

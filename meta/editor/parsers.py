@@ -8,9 +8,9 @@ from contextlib import suppress
 
 from ...utils.syntax import parse
 from ..proposal import one_line
-from .components import UNPARSABLE, Part, assignment
+from .components import UNPARSABLE, Component, assignment
 
-Reader = Callable[[Part, str], str]
+Parser = Callable[[Component, str], str]
 LARGEST_STEP = 10  # a number further off than this factor is more likely a list marker or a slip
 
 
@@ -18,20 +18,20 @@ class Unusable(Exception):
     """The reply held no new value."""
 
 
-def read_rule(part: Part, reply: str) -> str:
+def read_rule(part: Component, reply: str) -> str:
     if not (rule := re.search(r'(?i)\balways( [^".!?\n]+)', reply)):
         raise Unusable("the reply held no rule")
     return assignment(part, f"{part.value} Always{rule[1].rstrip()}.".strip())
 
 
-def read_direction(part: Part, reply: str) -> str:
+def read_direction(part: Component, reply: str) -> str:
     assert isinstance(part.value, int | float)
     if not (word := re.search(r"(?i)\b(?:(high|increas|rais)|low|decreas|reduc)", reply)):
         raise Unusable("the reply said neither higher nor lower")
     return _number(part, (part.value * 2 or 1) if word[1] else part.value / 2)
 
 
-def read_prompt(part: Part, reply: str) -> str:
+def read_prompt(part: Component, reply: str) -> str:
     quoted = re.match(r'(?:[^"]{0,200}[:\n]\s*)?"+(.+?)"+(\n\n|[^"]*\Z)', reply.strip(), re.DOTALL)
     text = (quoted[1] if quoted else reply).strip()
     text = text.strip('"') if text.count('"') == 1 else text  # the other of the pair was forgotten or cut off
@@ -44,7 +44,7 @@ def _words(text: str) -> list[str]:
     return re.findall(r"\w+", text.lower())
 
 
-def read_constant(part: Part, reply: str) -> str:
+def read_constant(part: Component, reply: str) -> str:
     assert isinstance(part.value, int | float)
     if isinstance(part.value, bool):
         if re.search(rf"(?i)\b{not part.value}\b", reply):
@@ -58,19 +58,19 @@ def read_constant(part: Part, reply: str) -> str:
     raise Unusable(f"the reply held no likely value other than {part.value}")
 
 
-def _is_in_reach(part: Part, value: float) -> bool:
+def _is_in_reach(part: Component, value: float) -> bool:
     assert isinstance(part.value, int | float)
     if part.name == "TEMPERATURE":
         return value <= 2
     return not part.value or 1 / LARGEST_STEP <= value / part.value <= LARGEST_STEP
 
 
-def _number(part: Part, value: float) -> str:
+def _number(part: Component, value: float) -> str:
     is_count = isinstance(part.value, int) and part.name != "TEMPERATURE"
     return assignment(part, round(value) if is_count else value)
 
 
-def read_function(part: Part, reply: str) -> str:
+def read_function(part: Component, reply: str) -> str:
     """The kit's `splice` is for a box. It parses without the lock that the host's threads need."""
     for block in re.findall(r"^ *```\w*\n(.*?)(?:^ *```|\Z)", reply, re.DOTALL | re.MULTILINE) or [reply]:
         with suppress(*UNPARSABLE):
@@ -93,4 +93,4 @@ def first_paragraph(text: str) -> str:
     return one_line(text.strip().partition("\n\n")[0].partition("```")[0])
 
 
-READERS: dict[str, Reader] = {"prompt": read_prompt, "constant": read_constant, "function": read_function}
+PARSERS: dict[str, Parser] = {"prompt": read_prompt, "constant": read_constant, "function": read_function}

@@ -14,10 +14,10 @@ from ...eval.task import Task
 from ...utils.git import git
 from ...utils.syntax import parse
 from ..policies.base import Edit
-from ..proposal import Graft, Notes, Order
+from ..proposal import EditRequest, Graft, Notes
 from ..store.ledger import EditRow, TrialRow
-from ..store.state import State
-from .components import Part, assignment, parts_in_play, parts_of, swap
+from ..store.state import RunState
+from .components import Component, assignment, components_of, components_used, swap
 from .evidence import Scores, gather, train_gains, train_scores
 from .screen import duplicate_of, fingerprint
 
@@ -29,8 +29,8 @@ MAX_COPY_SOURCES = 200
 AIMING_TRIALS = 10
 
 
-class Commissioner:
-    def __init__(self, state: State, bench: Runtime, editor: Agent | None) -> None:
+class EditPlanner:
+    def __init__(self, state: RunState, bench: Runtime, editor: Agent | None) -> None:
         self.state, self.editor = state, editor
         self.capable = bench.editor.model.native_tools and bench.editor.model.window >= ROOMY_WINDOW
         self.local = bench.worker.model.local
@@ -42,7 +42,7 @@ class Commissioner:
         ]
         return {mark: agent for agent, mark in enumerate(self._fingerprints)}
 
-    def order(self, parent: int) -> Order:
+    def order(self, parent: int) -> EditRequest:
         state, genome = self.state, self.state.agents[parent].genome
         begun = len(state.edits) + sum(isinstance(action, Edit) for action in state.history.running)
         rng = random.Random(f"{state.settings.seed} {begun} {len(state.trials)}")
@@ -56,7 +56,7 @@ class Commissioner:
         else:
             mode, target = "agentic", ""
         tasks = self._nearest_tasks(parent, train)
-        return Order(
+        return EditRequest(
             parent=genome,
             mode=mode,
             editor=self.editor.genome if self.editor else genome,
@@ -77,15 +77,15 @@ class Commissioner:
         tasks.sort(key=lambda task: (task.name not in tried, task.name not in recent))
         return tasks[:MAX_COPY_SOURCES]
 
-    def _targets(self, parent: int, train: Sequence[TrialRow]) -> list[Part]:
+    def _targets(self, parent: int, train: Sequence[TrialRow]) -> list[Component]:
         """The parts that a focused edit may rewrite."""
         state, genome = self.state, self.state.agents[parent].genome
         telling = sorted(train, key=lambda trial: (trial.agent == parent, trial.score < 1))[-AIMING_TRIALS:]
         entries = [entry for trial in telling for entry in state.run.transcript("trial", trial.id)[0]]
-        parts, at_first = parts_of(genome), parts_of(state.agents[0].genome)
-        in_play = parts_in_play(parts, entries, state.settings, self.local)
+        parts, at_first = components_of(genome), components_of(state.agents[0].genome)
+        in_play = components_used(parts, entries, state.settings, self.local)
 
-        def is_spent(part: Part) -> bool:
+        def is_spent(part: Component) -> bool:
             """A switch has only one other value, which its lineage or a twin may have had already."""
             if not isinstance(part.value, bool):
                 return False
@@ -105,18 +105,18 @@ class Commissioner:
 
         return max(("agentic", "focused"), key=promise)
 
-    def _target(self, parts: list[Part], scores: Scores, rng: random.Random) -> str:
+    def _target(self, parts: list[Component], scores: Scores, rng: random.Random) -> str:
         """First code or a value, and then a part, each by how well its edits have gone."""
 
-        def edits_of(group: Sequence[Part]) -> list[EditRow]:
+        def edits_of(group: Sequence[Component]) -> list[EditRow]:
             names = {part.name for part in group}
             return [edit for edit in self.state.edits if edit.mode == "focused" and edit.target in names]
 
-        def weight(group: Sequence[Part]) -> float:
+        def weight(group: Sequence[Component]) -> float:
             prior = UNLIKELY if group[0].kind == "function" and not self.capable else LIKELY
             return _record(edits_of(group), scores, prior) ** 2
 
-        def freshness(part: Part) -> float:
+        def freshness(part: Component) -> float:
             """Or one prompt is reworded all night, while other parts are never tried."""
             return 1 / (1 + sum(sum(train_gains(edit, scores)) <= 0 for edit in edits_of([part])))
 

@@ -7,14 +7,14 @@ from itertools import islice
 
 from ...agent.host.runtime import Runtime
 from ...utils.diffs import readable_diff
-from ..proposal import Order, Proposal
+from ..proposal import EditRequest, Proposal
 from . import agentic, focused
 from .screen import screen
 
 DRAFTS = 2
 
 
-def run_edit(bench: Runtime, order: Order) -> Proposal:
+def run_edit(bench: Runtime, order: EditRequest) -> Proposal:
     proposal = Proposal(order.mode, order.target, order.parent)
     writer = {"agentic": agentic.drafts, "focused": focused.drafts, "graft": _graft}[order.mode]
     with closing(writer(bench, order, proposal)) as drafts:
@@ -32,7 +32,7 @@ def run_edit(bench: Runtime, order: Order) -> Proposal:
     return proposal
 
 
-def _graft(bench: Runtime, order: Order, proposal: Proposal) -> Generator[None]:
+def _graft(bench: Runtime, order: EditRequest, proposal: Proposal) -> Generator[None]:
     assert order.graft
     proposal.genome, proposal.notes = order.graft.genome, order.graft.notes
     yield

@@ -12,17 +12,17 @@ from ...agent.host.runtime import Runtime
 from ...agent.types import is_test
 from ...eval.task import Task
 from ...utils.syntax import parse
-from ..proposal import Order
+from ..proposal import EditRequest
 from .components import UNPARSABLE
 from .imports import import_problem, outside_the_kit
 
 MAX_GENOME_BYTES = 40_000
-STRETCH_WORDS = 12  # a run of this many words from a task is a copy
+NGRAM_WORDS = 12  # a run of this many words from a task is a copy
 ANSWER_CHARS = 24  # a line of a solution is telling if it has this many, spaces apart
-REHEARSAL_SECONDS = 30
+DRY_RUN_SECONDS = 30
 
 
-def screen(bench: Runtime, order: Order, genome: GenomeFiles, record: Trajectory) -> str:
+def screen(bench: Runtime, order: EditRequest, genome: GenomeFiles, record: Trajectory) -> str:
     """Why the genome is rejected, or nothing."""
     if problem := _oversize(genome):
         return problem
@@ -36,12 +36,12 @@ def screen(bench: Runtime, order: Order, genome: GenomeFiles, record: Trajectory
         return problem
     if problem := duplicate_of(genome, order.fingerprints) or _copying(order.parent, genome, order.tasks):
         return problem
-    return _breach(bench, genome, record)
+    return _dry_run_error(bench, genome, record)
 
 
 def unfit_parent(bench: Runtime, genome: GenomeFiles) -> str:
     """A fault that its children would inherit."""
-    return _oversize(genome) or _breach(bench, genome, Trajectory())
+    return _oversize(genome) or _dry_run_error(bench, genome, Trajectory())
 
 
 def _oversize(genome: GenomeFiles) -> str:
@@ -49,9 +49,9 @@ def _oversize(genome: GenomeFiles) -> str:
     return f"it has {size:,} bytes, and the limit is {MAX_GENOME_BYTES:,}" if size > MAX_GENOME_BYTES else ""
 
 
-def _breach(bench: Runtime, genome: GenomeFiles, record: Trajectory) -> str:
+def _dry_run_error(bench: Runtime, genome: GenomeFiles, record: Trajectory) -> str:
     """Load the genome in a box, and walk it through its hooks. Returns what went wrong, or nothing."""
-    seconds = min(REHEARSAL_SECONDS, bench.settings.trial_seconds)
+    seconds = min(DRY_RUN_SECONDS, bench.settings.trial_seconds)
     limits = bench.settings.model_copy(update={"trial_seconds": seconds})
     talk = Conversation(bench.worker, limits, bench.watcher)
     with bench.sandbox.folder() as folder, bench.sandbox.box(folder, limits) as box:
@@ -88,7 +88,7 @@ def _shape(source: str) -> str:
 
 def _copying(parent: GenomeFiles, genome: GenomeFiles, tasks: Sequence[Task]) -> str:
     before, after = ("\n".join(files.values()).replace("\\n", "\n") for files in (parent, genome))
-    fresh = {*stretches(after)} - {*stretches(before)}
+    fresh = {*ngrams(after)} - {*ngrams(before)}
     tight_before, tight_after = _tight(before), _tight(after)
     for task in tasks:
         if _names(task, after) and not _names(task, before):
@@ -97,7 +97,7 @@ def _copying(parent: GenomeFiles, genome: GenomeFiles, tasks: Sequence[Task]) ->
             if line in tight_after and line not in tight_before:
                 return f"it copies part of the answer to {task.name}"
         texts = [task.issue, *(path.read_text("utf-8", "replace") for path in _own_files(task))]
-        if any(not fresh.isdisjoint(stretches(text)) for text in texts):
+        if any(not fresh.isdisjoint(ngrams(text)) for text in texts):
             return f"it copies a stretch of text from the task {task.name}"
     return ""
 
@@ -128,7 +128,7 @@ def _own_files(task: Task) -> list[Path]:
     return [*visible, *task.solution.values()][:20]
 
 
-def stretches(text: str, length: int = STRETCH_WORDS) -> Iterator[tuple[str, ...]]:
+def ngrams(text: str, length: int = NGRAM_WORDS) -> Iterator[tuple[str, ...]]:
     words = re.findall(r"\w+", text.lower())
     return zip(*(words[offset:] for offset in range(length)), strict=False)
 

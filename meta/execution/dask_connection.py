@@ -14,13 +14,15 @@ from ...agent.sandbox.manager import SandboxFault
 from ...errors import UserError
 from ...utils import threads
 from . import dask_worker
-from .dask_protocol import SILENCE_SECONDS, Depot, Likeness, Lost, release
+from .dask_protocol import SILENCE_SECONDS, ModelInfo, TaskFileServer, WorkerLost, release
 
 
-class Line:
-    def __init__(self, client: Any, address: str, slots: int, purse: CostLimiter, depot: Depot) -> None:
+class WorkerConnection:
+    def __init__(
+        self, client: Any, address: str, slots: int, purse: CostLimiter, depot: TaskFileServer
+    ) -> None:
         self.address, self.slots = address, slots
-        self.ready: Future[tuple[Likeness, Likeness]] = Future()  # or why the worker cannot be used
+        self.ready: Future[tuple[ModelInfo, ModelInfo]] = Future()  # or why the worker cannot be used
         self.ended: Future[Exception] = Future()
         self.watchers: dict[str, AgentCallbacks] = {}  # of the work in hand, by ticket
         self._client, self._purse, self._depot, self._id = client, purse, depot, uuid.uuid4().hex
@@ -36,9 +38,9 @@ class Line:
         """Open an outpost on the worker, and answer it until one of the two goes."""
         try:
             require_release(f"The worker {self.address}", lambda: self._call(release))
-            self._call(dask_worker.open_outpost, self._id, terms)
+            self._call(dask_worker.open_service, self._id, terms)
             while not self.ended.done():
-                for number, name, arguments in pickle.loads(self._call(dask_worker.poll_outpost, self._id)):
+                for number, name, arguments in pickle.loads(self._call(dask_worker.poll_service, self._id)):
                     handler = getattr(self, f"_on_{name}")
                     if number is None:
                         handler(*arguments)
@@ -52,11 +54,13 @@ class Line:
         outcome: Future[Any] = threads.start(self._submit, ticket, packed)
         wait([outcome, self.ended], return_when=FIRST_COMPLETED)
         if not outcome.done() or outcome.exception():
-            self.end(Lost("it stopped answering"))
+            self.end(WorkerLost("it stopped answering"))
             raise self.ended.result()
         result = pickle.loads(outcome.result())
-        if isinstance(result, Lost | SandboxFault | OSError):  # the machine is failing, or is being shut down
-            self.end(Lost(str(result)))
+        if isinstance(
+            result, WorkerLost | SandboxFault | OSError
+        ):  # the machine is failing, or is being shut down
+            self.end(WorkerLost(str(result)))
             raise self.ended.result()
         if isinstance(result, UserError):
             raise UserError(f"On the worker {self.address}: {result}")
@@ -77,7 +81,7 @@ class Line:
             stack.close()
         if tasks := list(self._tasks.values()):
             threads.start(self._client.cancel, tasks)
-        return threads.start(self._call, dask_worker.close_outpost, self._id)
+        return threads.start(self._call, dask_worker.close_service, self._id)
 
     def _submit(self, ticket: str, packed: bytes) -> Any:
         """Tied to the one worker, so that Dask cannot run it a second time."""
@@ -97,22 +101,22 @@ class Line:
         except ImportError:
             raise
         except Exception as error:  # Dask has many ways to say so
-            raise Lost("it stopped answering") from error
+            raise WorkerLost("it stopped answering") from error
 
     def _answer(self, number: int, handler: Callable[..., object], arguments: tuple[Any, ...]) -> None:
         try:
-            self._call(dask_worker.answer_outpost, self._id, number, pickle.dumps(handler(*arguments)))
+            self._call(dask_worker.answer_service, self._id, number, pickle.dumps(handler(*arguments)))
         except Exception as error:
             self.end(error)
 
-    def _on_ready(self, models: tuple[Likeness, Likeness]) -> None:
+    def _on_ready(self, models: tuple[ModelInfo, ModelInfo]) -> None:
         self.ready.set_result(models)
 
     def _on_unfit(self, reason: str) -> None:
         raise UserError(f"On the worker {self.address}: {reason}")
 
     def _on_closed(self) -> None:
-        raise Lost("it had stopped working for this run")
+        raise WorkerLost("it had stopped working for this run")
 
     def _on_watch(self, ticket: str, event: str, *details: object) -> None:
         getattr(self.watchers.get(ticket, AgentCallbacks()), event)(*details)
@@ -128,13 +132,13 @@ class Line:
                     self._holds[hold := uuid.uuid4().hex] = stack.pop_all(), settle
                     return hold
             settle(0)
-            raise Lost
+            raise WorkerLost
         return None
 
     def _on_settle(self, hold: str, bills: list[float]) -> None:
         with self._lock:
             if hold not in self._holds:
-                raise Lost
+                raise WorkerLost
             stack, settle = self._holds.pop(hold)
         with stack:
             for dollars in bills:

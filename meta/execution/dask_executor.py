@@ -22,11 +22,11 @@ from ...agent.host.runtime import Runtime, model_specs, open_sandboxes
 from ...config import Settings
 from ...errors import UserError
 from ...utils import threads
-from ..events import Observer
-from .dask_connection import Line, require_release
-from .dask_protocol import SILENCE_SECONDS, Depot, Likeness, Lost, release
+from ..events import RunCallbacks
+from .dask_connection import WorkerConnection, require_release
+from .dask_protocol import SILENCE_SECONDS, ModelInfo, TaskFileServer, WorkerLost, release
 
-ROLL_CALL_SECONDS, LOOK_SECONDS, LEAVING_SECONDS = 1.0, 0.1, 1.5
+REFRESH_SECONDS, LOOK_SECONDS, LEAVING_SECONDS = 1.0, 0.1, 1.5
 MAX_LOSSES = 5  # of one piece of work, which may be what kills the workers
 
 
@@ -37,12 +37,17 @@ class _Client(Client):
 
 class Cluster:
     def __init__(
-        self, client: Any, settings: Settings, purse: CostLimiter, hidden: Sequence[Path], observer: Observer
+        self,
+        client: Any,
+        settings: Settings,
+        purse: CostLimiter,
+        hidden: Sequence[Path],
+        observer: RunCallbacks,
     ) -> None:
         self._client, self._settings, self._purse, self._observer = client, settings, purse, observer
-        self._terms, self._depot = pickle.dumps((settings, hidden)), Depot()
-        self._lines: dict[str, Line] = {}
-        self._models: tuple[Likeness, Likeness] | None = None
+        self._terms, self._depot = pickle.dumps((settings, hidden)), TaskFileServer()
+        self._lines: dict[str, WorkerConnection] = {}
+        self._models: tuple[ModelInfo, ModelInfo] | None = None
         self._fault: UserError | None = None
         self._closed = threading.Event()
         self._lock = threading.Lock()
@@ -58,7 +63,7 @@ class Cluster:
     ) -> Future[Any]:
         return threads.start(self._see_through, watcher, self._depot.pack((function, arguments)))
 
-    def muster(self, seconds: float) -> tuple[Likeness, Likeness]:
+    def muster(self, seconds: float) -> tuple[ModelInfo, ModelInfo]:
         """Wait for workers, and return their two models. Any worker that is there by now must be fit."""
         deadline = time.monotonic() + seconds
         self._observer.note(f"Waiting for the workers of {self._settings.scheduler} to get ready.")
@@ -70,7 +75,7 @@ class Cluster:
                 )
             self._call_roll()
             for line in self._lines.values():
-                with suppress(Lost):
+                with suppress(WorkerLost):
                     line.ready.result()
                     self._require_same_models(line)
             time.sleep(LOOK_SECONDS)
@@ -87,7 +92,7 @@ class Cluster:
             line = self._seat(ticket := f"cladewright-{uuid.uuid4().hex}", watcher)
             try:
                 return line.perform(ticket, packed)
-            except Lost as loss:
+            except WorkerLost as loss:
                 reason = f"{line.address}: {loss}"
                 self._observer.note(f"Lost the worker {reason}. Its work will be run again.")
             finally:
@@ -96,7 +101,7 @@ class Cluster:
             f"The same work was lost {MAX_LOSSES} times, last on {reason}. Read that worker's log."
         )
 
-    def _seat(self, ticket: str, watcher: AgentCallbacks) -> Line:
+    def _seat(self, ticket: str, watcher: AgentCallbacks) -> WorkerConnection:
         deadline = time.monotonic() + self._settings.patience_seconds
         while not self._closed.is_set():
             if self._fault:
@@ -112,17 +117,17 @@ class Cluster:
             time.sleep(LOOK_SECONDS)
         raise Cancelled
 
-    def _slots(self, line: Line) -> int:
+    def _slots(self, line: WorkerConnection) -> int:
         return 1 if self._models and self._models[0].local and not self._settings.workers else line.slots
 
-    def _open_lines(self) -> list[Line]:
+    def _open_lines(self) -> list[WorkerConnection]:
         return [
             line
             for line in list(self._lines.values())
             if line.is_open and line.ready.result() == self._models
         ]
 
-    def _require_same_models(self, line: Line) -> None:
+    def _require_same_models(self, line: WorkerConnection) -> None:
         self._models = self._models or line.ready.result()
         for ours, theirs in zip(self._models, line.ready.result(), strict=True):
             if differing := [name for name, value in vars(ours).items() if value != getattr(theirs, name)]:
@@ -133,7 +138,7 @@ class Cluster:
 
     def _keep_roll(self) -> None:
         try:
-            while not self._closed.wait(ROLL_CALL_SECONDS):
+            while not self._closed.wait(REFRESH_SECONDS):
                 for line in self._call_roll():
                     threads.start(self._welcome, line)
         except UserError as fault:
@@ -141,7 +146,7 @@ class Cluster:
             for line in self._lines.values():
                 line.end(fault)
 
-    def _welcome(self, line: Line) -> None:
+    def _welcome(self, line: WorkerConnection) -> None:
         """One bad machine that joins in the night does not stop the run."""
         try:
             self._require_same_models(line)
@@ -150,7 +155,7 @@ class Cluster:
             line.end(unfit)
             self._observer.note(f"Left out: {unfit}")
 
-    def _call_roll(self) -> list[Line]:
+    def _call_roll(self) -> list[WorkerConnection]:
         """Open a line to each worker that has none, or whose line was lost. Returns the new lines."""
         try:
             present: dict[str, int] = threads.start(self._client.nthreads).result(SILENCE_SECONDS)
@@ -158,11 +163,11 @@ class Cluster:
             raise UserError(f"Lost the scheduler at {self._settings.scheduler}. Start it again.") from error
         for address, line in list(self._lines.items()):
             if address not in present:
-                line.end(Lost("it left the cluster"))
-            if address not in present or (line.ended.done() and isinstance(line.ended.result(), Lost)):
+                line.end(WorkerLost("it left the cluster"))
+            if address not in present or (line.ended.done() and isinstance(line.ended.result(), WorkerLost)):
                 del self._lines[address]
         new = [
-            Line(self._client, address, slots, self._purse, self._depot)
+            WorkerConnection(self._client, address, slots, self._purse, self._depot)
             for address, slots in present.items()
             if address not in self._lines
         ]
@@ -174,7 +179,7 @@ class Cluster:
 
 @contextmanager
 def open_cluster(
-    settings: Settings, purse: CostLimiter, hidden: Sequence[Path], observer: Observer
+    settings: Settings, purse: CostLimiter, hidden: Sequence[Path], observer: RunCallbacks
 ) -> Iterator[tuple[Runtime, Cluster]]:
     """The bench is the driver's own: a sandbox for checking tasks, and models that cannot be called."""
     seconds = parse_timedelta(dask.config.get("distributed.comm.timeouts.connect"))

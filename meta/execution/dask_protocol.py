@@ -18,16 +18,16 @@ from ...eval.task import FileTree
 
 PACKAGE = Path(__file__).resolve().parents[2]
 SILENCE_SECONDS = 60  # after which either end gives the other up
-CRATE_BYTES = 8 * 2**20
-Crate = list[tuple[str, bytes, int]]  # each file's name, content and mode
+BATCH_BYTES = 8 * 2**20
+FileBatch = list[tuple[str, bytes, int]]  # each file's name, content and mode
 
 
-class Lost(Exception):
+class WorkerLost(Exception):
     """The other end has gone. Its work is neither scored nor counted."""
 
 
 @dataclass
-class Likeness:
+class ModelInfo:
     """A model as the workers find it. The driver plans with this, and so needs no key."""
 
     name: str
@@ -37,7 +37,7 @@ class Likeness:
     price: Price | None
 
     @classmethod
-    def of(cls, gateway: ModelClient) -> "Likeness":
+    def of(cls, gateway: ModelClient) -> "ModelInfo":
         model: Model = gateway.model
         return cls(model.name, model.window, model.native_tools, model.local, gateway.price)
 
@@ -62,7 +62,7 @@ def release() -> str:
     return _RELEASE
 
 
-class Depot:
+class TaskFileServer:
     """The driver's side. It hands out only the folders of work that it has packed."""
 
     def __init__(self) -> None:
@@ -81,19 +81,19 @@ class Depot:
         Packer(packed := io.BytesIO()).dump(work)
         return packed.getvalue()
 
-    def crate(self, tree: str, start: int) -> Crate:
+    def crate(self, tree: str, start: int) -> FileBatch:
         crate, size = [], 0
         for name, path in list(self._trees[tree].files.items())[start:]:
             crate.append((name, content := path.read_bytes(), path.stat().st_mode & 0o700))
-            if (size := size + len(content)) > CRATE_BYTES:
+            if (size := size + len(content)) > BATCH_BYTES:
                 break
         return crate
 
 
-class Store:
+class TaskFileCache:
     """A worker's side."""
 
-    def __init__(self, folder: Path, fetch: Callable[[str, int], Crate]) -> None:
+    def __init__(self, folder: Path, fetch: Callable[[str, int], FileBatch]) -> None:
         self._folder, self._fetch = folder, fetch
         self._trees: dict[str, FileTree] = {}
         self._lock = threading.Lock()

@@ -27,17 +27,17 @@ from ...eval.task import Task
 from ...eval.validation import check_tasks
 from ...utils import threads
 from ..store.runs import known_runs
-from .dask_protocol import SILENCE_SECONDS, Likeness, Lost, Store
+from .dask_protocol import SILENCE_SECONDS, ModelInfo, TaskFileCache, WorkerLost
 
 POLL_SECONDS, LOOK_SECONDS = 5, 0.2
 Call = tuple[int | None, str, tuple[Any, ...]]  # a number if it wants an answer, a name, and arguments
 
-_outposts: dict[str, "Outpost"] = {}
+_services: dict[str, "WorkerService"] = {}
 
 
-class Outpost:
+class WorkerService:
     bench: Runtime
-    store: Store
+    store: TaskFileCache
 
     def __init__(self) -> None:
         self.closed = threading.Event()
@@ -52,11 +52,11 @@ class Outpost:
         here = load_settings()
         settings = settings.model_copy(update={name: getattr(here, name) for name in LOCAL})
         with (
-            open_runtime(settings, _DriversPurse(self), [*hidden, *known_runs()]) as self.bench,
+            open_runtime(settings, _RemoteCostLimiter(self), [*hidden, *known_runs()]) as self.bench,
             self.bench.sandbox.folder() as folder,
         ):
-            self.store = Store(folder, partial(self.ask, "crate"))
-            self.tell("ready", (Likeness.of(self.bench.worker), Likeness.of(self.bench.editor)))
+            self.store = TaskFileCache(folder, partial(self.ask, "crate"))
+            self.tell("ready", (ModelInfo.of(self.bench.worker), ModelInfo.of(self.bench.editor)))
             while not self.closed.wait(1) and time.monotonic() - self._heard < SILENCE_SECONDS:
                 pass
             self.closed.set()
@@ -96,10 +96,10 @@ class Outpost:
         return calls
 
 
-class _DriversPurse(CostLimiter):
+class _RemoteCostLimiter(CostLimiter):
     """No call is made until the driver has set its ceiling aside, and has written that in the ledger."""
 
-    def __init__(self, outpost: Outpost) -> None:
+    def __init__(self, outpost: WorkerService) -> None:
         super().__init__(0)
         self._outpost = outpost
 
@@ -118,7 +118,7 @@ class _DriversPurse(CostLimiter):
 
 
 class _Relay(AgentCallbacks):
-    def __init__(self, outpost: Outpost, ticket: str) -> None:
+    def __init__(self, outpost: WorkerService, ticket: str) -> None:
         self._tell = partial(outpost.tell, "watch", ticket)
 
     def status(self, doing: str) -> None:
@@ -134,9 +134,9 @@ class _Relay(AgentCallbacks):
 # Dask calls the rest, for the driver. All but `perform` run on the worker's event loop, and must not block.
 
 
-def open_outpost(line: str, terms: bytes) -> None:
+def open_service(line: str, terms: bytes) -> None:
     logging.getLogger("distributed.worker").addFilter(_is_news)
-    outpost = _outposts[line] = Outpost()
+    outpost = _services[line] = WorkerService()
 
     def serve() -> None:
         try:
@@ -145,37 +145,37 @@ def open_outpost(line: str, terms: bytes) -> None:
             outpost.tell("unfit", str(error) if isinstance(error, UserError) else repr(error))
             outpost.closed.wait(SILENCE_SECONDS)
         finally:
-            close_outpost(line)
+            close_service(line)
 
     threads.start(serve)
 
 
-def close_outpost(line: str) -> None:
-    if outpost := _outposts.pop(line, None):
+def close_service(line: str) -> None:
+    if outpost := _services.pop(line, None):
         outpost.closed.set()
         outpost.tell("closed")  # which also ends the poll that is waiting
 
 
-async def poll_outpost(line: str) -> bytes:
-    return pickle.dumps(await asyncio.wrap_future(threads.start(_outposts[line].calls)))
+async def poll_service(line: str) -> bytes:
+    return pickle.dumps(await asyncio.wrap_future(threads.start(_services[line].calls)))
 
 
-def answer_outpost(line: str, number: int, answer: bytes) -> None:
-    _outposts[line].hear(number, pickle.loads(answer))
+def answer_service(line: str, number: int, answer: bytes) -> None:
+    _services[line].hear(number, pickle.loads(answer))
 
 
 def perform(line: str, ticket: str, packed: bytes) -> bytes:
     """The Dask task. Only one process has this outpost, so a retry by Dask elsewhere does nothing."""
-    if outpost := _outposts.get(line):
+    if outpost := _services.get(line):
         job, task = threads.start(outpost.run, ticket, packed), get_worker().state.tasks[ticket]
         while not wait([job], LOOK_SECONDS).done and not outpost.closed.is_set():
             if task.state == "cancelled":  # as it is when the driver has been killed
-                close_outpost(line)
+                close_service(line)
         if not outpost.closed.is_set():  # closing kills the boxes, which is no failure of an agent's
             return pickle.dumps(job.exception() or job.result())
-    return pickle.dumps(Lost("it had stopped working for this run"))
+    return pickle.dumps(WorkerLost("it had stopped working for this run"))
 
 
 def _is_news(record: logging.LogRecord) -> bool:
     """Dask would log every poll."""
-    return not record.getMessage().endswith(("'poll_outpost'", "'answer_outpost'"))
+    return not record.getMessage().endswith(("'poll_service'", "'answer_service'"))

@@ -10,30 +10,34 @@ from ...agent.host.episode import GenomeFiles
 from ...eval.grading import ExpectedResults
 from ...eval.task import Task
 from ...eval.trial import TrialResult, run_trial
-from ..stats.objectives import Finding, Measure, judge, mean
+from ..stats.objectives import Comparison, Metrics, decide, mean
 from ..store.state import measure
-from .pool import Crew, Work
+from .pool import WorkerPool, WorkItem
 
 A, B, CONTROL = "a", "b", "control"  # the control is A, with retries until it has spent what B did
 
 
-class Bout(NamedTuple):
+class TrialKey(NamedTuple):
     side: str
     task: str
     repeat: int
 
 
 @dataclass
-class Duel:
+class PairedTrials:
     first: GenomeFiles
     second: GenomeFiles
     tasks: Sequence[Task]
     keys: Mapping[str, ExpectedResults]
     repeats: int
     labels: tuple[str, str]
-    results: dict[Bout, Measure] = field(default_factory=dict)  # may start with those of an earlier attempt
+    results: dict[TrialKey, Metrics] = field(
+        default_factory=dict
+    )  # may start with those of an earlier attempt
 
-    def fight(self, crew: Crew, sides: Sequence[str], record: Callable[[Bout, TrialResult], None]) -> None:
+    def fight(
+        self, crew: WorkerPool, sides: Sequence[str], record: Callable[[TrialKey, TrialResult], None]
+    ) -> None:
         works = (self._work(bout, task) for bout, task in self._bouts(sides) if bout not in self.results)
         for work, attempt in crew.run_all(works):
             record(work.tag, attempt)
@@ -41,7 +45,7 @@ class Duel:
                 used = attempt.record
                 self.results[work.tag] = measure(attempt.score, used.tokens, used.dollars, used.seconds)
 
-    def finding(self, objective: str, side: str = A) -> Finding | None:
+    def finding(self, objective: str, side: str = A) -> Comparison | None:
         """How B did against that side. A trial whose partner did not finish is left out."""
         families = defaultdict(list)
         for bout, task in self._bouts([B]):
@@ -50,21 +54,21 @@ class Duel:
         if not (pairs := [pair for rows in families.values() for pair in rows]):
             return None
         first, second = (mean(measures) for measures in zip(*pairs, strict=True))
-        return Finding(judge(objective, families), len(pairs), first, second)
+        return Comparison(decide(objective, families), len(pairs), first, second)
 
-    def _bouts(self, sides: Sequence[str]) -> Iterable[tuple[Bout, Task]]:
+    def _bouts(self, sides: Sequence[str]) -> Iterable[tuple[TrialKey, Task]]:
         for repeat in range(self.repeats):
             for position, task in enumerate(self.tasks):
                 # They take turns to go first, so that neither always has a warm cache.
                 for side in sides if (position + repeat) % 2 else sides[::-1]:
-                    yield Bout(side, task.name, repeat), task
+                    yield TrialKey(side, task.name, repeat), task
 
-    def _work(self, bout: Bout, task: Task) -> Work:
+    def _work(self, bout: TrialKey, task: Task) -> WorkItem:
         genome, label = (self.second, self.labels[1]) if bout.side == B else (self.first, self.labels[0])
         rival = self.results.get(bout._replace(side=B))
         allowance = rival.cost if rival and bout.side == CONTROL else 0
         label += " with retries" if bout.side == CONTROL else ""
-        return Work(
+        return WorkItem(
             bout, f"{label} on {task.name}", run_trial, (genome, task, self.keys[task.name], allowance)
         )
 

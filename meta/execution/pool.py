@@ -18,7 +18,7 @@ from ...errors import UserError
 from ...eval.task import Task
 from ...eval.validation import ValidatedTasks, check_tasks, usable
 from ...utils import interrupts, threads
-from ..events import Observer
+from ..events import RunCallbacks
 from ..store.agents import require_loadable
 from ..store.runs import known_runs
 
@@ -48,19 +48,19 @@ class LocalExecutor:
         return threads.start(function, replace(self.bench, watcher=watcher), *arguments)
 
 
-class Work(NamedTuple):
+class WorkItem(NamedTuple):
     tag: Any  # handed back with the result
     label: str
     function: Callable[..., Any]
     arguments: tuple[object, ...]
 
 
-class OutOfTime(Exception):
+class DeadlineExceeded(Exception):
     pass
 
 
 class _Worker(AgentCallbacks):
-    def __init__(self, work: Work, observer: Observer) -> None:
+    def __init__(self, work: WorkItem, observer: RunCallbacks) -> None:
         self.work, self.observer, self.doing, self.started = work, observer, "starting", time.monotonic()
 
     def status(self, doing: str) -> None:
@@ -74,8 +74,8 @@ class _Worker(AgentCallbacks):
         self.observer.waiting(reason, seconds)
 
 
-class Crew:
-    def __init__(self, executor: Executor, observer: Observer, deadline: float) -> None:
+class WorkerPool:
+    def __init__(self, executor: Executor, observer: RunCallbacks, deadline: float) -> None:
         self.executor, self.observer, self.deadline = executor, observer, deadline
         self.on_tick: Callable[[], None] = lambda: None
         self.out_of_money = False
@@ -95,15 +95,15 @@ class Crew:
     def activity(self) -> list[tuple[str, str]]:
         return [(worker.work.label, worker.doing) for worker in self._running.values()]
 
-    def start(self, work: Work) -> None:
+    def start(self, work: WorkItem) -> None:
         worker = _Worker(work, self.observer)
         self._running[self.executor.submit(worker, work.function, *work.arguments)] = worker
 
-    def collect(self) -> Iterator[tuple[Work, Any]]:
+    def collect(self) -> Iterator[tuple[WorkItem, Any]]:
         """Wait a moment, then yield what has finished. A result of None is work that came to nothing."""
         interrupts.check()
         if time.monotonic() > self.deadline:
-            raise OutOfTime
+            raise DeadlineExceeded
         finished = wait(self._running, TICK_SECONDS, FIRST_COMPLETED).done
         # Results come first, so that an error beside them loses none.
         for future in sorted(finished, key=lambda future: future.exception() is not None):
@@ -116,7 +116,7 @@ class Crew:
             raise UserError("The model has been out of reach for too long. Check its server and the network.")
         self.on_tick()
 
-    def run_all(self, works: Iterable[Work]) -> Iterator[tuple[Work, Any]]:
+    def run_all(self, works: Iterable[WorkItem]) -> Iterator[tuple[WorkItem, Any]]:
         """Do each in turn, as far as the money goes. A trial that comes back unscored is run again."""
         waiting = list(works)[::-1]
         while True:
@@ -141,23 +141,23 @@ class Crew:
         return result, getattr(result, "outcome", "") == "unscored"
 
 
-class Sitting(NamedTuple):
+class EvalContext(NamedTuple):
     bench: Runtime
     suite: ValidatedTasks
-    crew: Crew
+    crew: WorkerPool
 
 
 @contextmanager
-def sit(
+def open_pool(
     settings: Settings,
     tasks: Sequence[Task],
     agents: Sequence[Agent],
-    observer: Observer,
+    observer: RunCallbacks,
     purse: CostLimiter,
     seconds_used: float = 0,
     hidden: Sequence[Path] = (),
     remember: bool = True,
-) -> Iterator[Sitting]:
+) -> Iterator[EvalContext]:
     """Raises UserError, before anything is spent, for whatever would spoil the work."""
     deadline = time.monotonic() + settings.max_hours * 3600 - seconds_used
     secret = [*hidden, *known_runs(), *_task_folders(tasks)]
@@ -168,12 +168,12 @@ def sit(
         suite = usable(check_tasks(bench.sandbox, settings, tasks, observer.progress, remember=remember))
         for name, reason in suite.invalid.items():
             observer.note(f"Left out {name}: {reason}")
-        yield Sitting(bench, suite, Crew(executor, observer, deadline))
+        yield EvalContext(bench, suite, WorkerPool(executor, observer, deadline))
 
 
 @contextmanager
 def _workers(
-    settings: Settings, purse: CostLimiter, hidden: Sequence[Path], observer: Observer
+    settings: Settings, purse: CostLimiter, hidden: Sequence[Path], observer: RunCallbacks
 ) -> Iterator[tuple[Runtime, Executor]]:
     if not settings.scheduler:
         with open_runtime(settings, purse, hidden, observer.progress) as bench:
@@ -191,7 +191,7 @@ def _task_folders(tasks: Sequence[Task]) -> set[Path]:
     return {task.folder for task in tasks} | {task.base.folder for task in tasks if task.base}
 
 
-def require_prices(bench: Runtime, observer: Observer) -> None:
+def require_prices(bench: Runtime, observer: RunCallbacks) -> None:
     """Refuse, or warn of, each model whose price is unknown."""
     worker, editor = model_specs(bench.settings)
     models = [(worker, bench.worker.price, "--price")]

@@ -26,7 +26,7 @@ class Result(NamedTuple):
     reward: float  # from 0 to 1
 
 
-class Standing(NamedTuple):
+class ScoreEstimate(NamedTuple):
     """An agent's estimated holdout reward, and a one-sided 95% lower bound on its reward on fresh tasks."""
 
     score: float
@@ -34,7 +34,7 @@ class Standing(NamedTuple):
 
 
 @dataclass
-class History:
+class SearchHistory:
     """Tasks and agents are numbered from 0. `parents`, `results` and `rejected` only ever grow."""
 
     holdout: list[bool]  # per task; the others are train, and sealed tasks are not here at all
@@ -60,11 +60,11 @@ class History:
 class Policy(Protocol):
     """A policy does no I/O. It may cache, but a new one given the same history must carry on from it."""
 
-    def next(self, history: History) -> Action | None:
+    def next(self, history: SearchHistory) -> Action | None:
         """What a free worker should do. None means wait or, with nothing running, that the search is over."""
 
-    def select(self, history: History) -> int:
+    def select(self, history: SearchHistory) -> int:
         """The winner, were the search to end now."""
 
-    def standings(self, history: History) -> list[Standing]:
+    def standings(self, history: SearchHistory) -> list[ScoreEstimate]:
         """Each agent's score and one-sided 95% lower bound, for display."""

@@ -9,12 +9,12 @@ from math import exp, sqrt
 
 import numpy as np
 
-from .base import Action, Edit, History, Standing, Trial
-from .counts import Floats, Tally, edits_running
-from .posterior import WARY, Belief, Prior, fit_holdout
+from .base import Action, Edit, ScoreEstimate, SearchHistory, Trial
+from .counts import Counts, Floats, edits_running
+from .posterior import SELECTION_PRIOR, OnlineFit, Prior, fit_holdout
 
-# An optimistic prior makes the search try new agents and long lineages. `WARY` selects the winner.
-HOPEFUL = Prior(effect=0.15, effect_sd=0.11, luck_sd=0.6, broken=0.03)
+# An optimistic prior makes the search try new agents and long lineages. `SELECTION_PRIOR` selects the winner.
+SEARCH_PRIOR = Prior(effect=0.15, effect_sd=0.11, luck_sd=0.6, broken=0.03)
 
 # When to edit: agents grow as trials ** WIDENING, faster if edits help, slower while a rival may lead.
 AGENTS_AT_ONE_TRIAL, WIDENING = 1.0, 0.87
@@ -36,27 +36,29 @@ REPEAT_DISCOUNT = 0.65
 
 # Who wins, in standard deviations of the difference from the seed.
 BOUND_SDS, PROOF_SDS = 0.7, 1.2
-CROWD = 24  # with fewer children than this, fewer can look good by luck, and less proof is asked for
+FULL_PENALTY_CHILDREN = (
+    24  # with fewer children than this, fewer can look good by luck, and less proof is asked for
+)
 
 
 class Clade:
     def __init__(self, seed: int, n_per_eval: int) -> None:
         self.random = np.random.default_rng(seed)
-        self.tally = Tally()
-        self.belief: Belief | None = None
+        self.tally = Counts()
+        self.belief: OnlineFit | None = None
         self.chosen: int | None = None  # a parent that waits for its train trials
-        self.judged: tuple[tuple[int, int], Belief] | None = None
+        self.judged: tuple[tuple[int, int], OnlineFit] | None = None
 
-    def next(self, history: History) -> Action | None:
+    def next(self, history: SearchHistory) -> Action | None:
         left = history.budget - history.spent
         if left < 1:
             return None
         race = max(RACE * history.budget, min(RACE_TRIALS, 0.4 * history.budget))
         alone = len(history.parents) == 1 and not edits_running(history)  # then any child beats a longer race
         racing = left < (1 if alone else race) + history.edit_cost
-        prior = WARY if racing else HOPEFUL
+        prior = SELECTION_PRIOR if racing else SEARCH_PRIOR
         if self.belief is None or self.belief.prior is not prior:
-            self.belief = Belief(prior, self.tally, history, holdout_only=racing)
+            self.belief = OnlineFit(prior, self.tally, history, holdout_only=racing)
         belief = self.belief
         belief.update(history)
         editing, at_once = edits_running(history), max(1, history.budget // BUDGET_PER_BUSY_WORKER)
@@ -80,27 +82,27 @@ class Clade:
         wanted = (1 + self.tally.holdout[belief.tasks]) / (1 + 3 * started)
         return Trial(0, self._best_task(belief, wanted)[1])
 
-    def select(self, history: History) -> int:
+    def select(self, history: SearchHistory) -> int:
         """The best cautious estimate on holdout trials, provided that some agent is clear of the seed."""
         belief = self._judge(history)
         gain, doubt = belief.posterior.skill - belief.posterior.skill[0], belief.posterior.gap_sd(0)
         tested = self.tally.counts[belief.agents][:, belief.tasks].sum(axis=1) > 0
-        proof = PROOF_SDS * min(np.count_nonzero(tested[1:]) / CROWD, 1)
+        proof = PROOF_SDS * min(np.count_nonzero(tested[1:]) / FULL_PENALTY_CHILDREN, 1)
         if not (tested & (gain > proof * doubt)).any():
             return 0
         return belief.agents[np.where(tested, gain - min(BOUND_SDS, proof) * doubt, -np.inf).argmax()]
 
-    def standings(self, history: History) -> list[Standing]:
+    def standings(self, history: SearchHistory) -> list[ScoreEstimate]:
         return self._judge(history).standings(model_scores=True)
 
-    def _judge(self, history: History) -> Belief:
+    def _judge(self, history: SearchHistory) -> OnlineFit:
         """Fitted afresh, so that the winner depends on the history alone."""
         state = len(history.parents), len(history.results)
         if self.judged is None or self.judged[0] != state:
             self.judged = state, fit_holdout(self.tally, history)
         return self.judged[1]
 
-    def _edit_is_due(self, belief: Belief, history: History) -> bool:
+    def _edit_is_due(self, belief: OnlineFit, history: SearchHistory) -> bool:
         posterior = belief.posterior
         editing = edits_running(history)
         trials, agents = len(history.results) + len(history.running) - editing, len(history.parents) + editing
@@ -114,7 +116,7 @@ class Clade:
         upside = (doubt * np.logaddexp(0, (value - value[leader]) / doubt)).max()
         return bool(agents <= room * exp(-PATIENCE * upside))
 
-    def _parent(self, belief: Belief, share_left: float) -> int:
+    def _parent(self, belief: OnlineFit, share_left: float) -> int:
         """Thompson sampling on a blend of each agent's skill, its clade's, and its lineage's promise."""
         posterior = belief.posterior
         skill = posterior.draw(self.random, DRAW_SPREAD * sqrt(share_left))
@@ -123,7 +125,7 @@ class Clade:
         score = (1 - CLADE_WEIGHT) * skill + CLADE_WEIGHT * clade + PROMISE_WEIGHT * posterior.promise
         return belief.agents[score.argmax()]
 
-    def _edit(self, parent: int, belief: Belief, history: History) -> Action | None:
+    def _edit(self, parent: int, belief: OnlineFit, history: SearchHistory) -> Action | None:
         """The edit, or a train trial that must come before it. None while those trials are in flight."""
         train = ~self.tally.holdout
         needed = min(TRAIN_TRIALS, train.sum())
@@ -137,7 +139,7 @@ class Clade:
         wanted = train * slope / (1 + slope * belief.posterior.difficulty_variance / 4) / (1 + 4 * started)
         return Trial(parent, self._best_task(belief, wanted)[1])
 
-    def _duel(self, belief: Belief, history: History, racing: bool) -> Trial:
+    def _duel(self, belief: OnlineFit, history: SearchHistory, racing: bool) -> Trial:
         """Draw a leader, find its strongest rival, and run the holdout trial that best tells them apart."""
         posterior = belief.posterior
         promise = 0 if racing else TRIAL_PROMISE_WEIGHT * posterior.promise
@@ -156,7 +158,7 @@ class Clade:
         _, task, agent = max(options)
         return Trial(agent, task)
 
-    def _best_task(self, belief: Belief, wanted: Floats) -> tuple[float, int]:
+    def _best_task(self, belief: OnlineFit, wanted: Floats) -> tuple[float, int]:
         """Ties fall at random, since neighbouring tasks are often of one family."""
         wanted = wanted * self.random.uniform(1, 1.01, len(wanted))
         best = wanted.argmax()

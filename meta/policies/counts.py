@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from .base import Edit, History, Trial
+from .base import Edit, SearchHistory, Trial
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.intp]
 FEWEST_AGENTS = 3
 
 
-class Tally:
+class Counts:
     """A history as tables. `read` takes in only what is new, so it is cheap to call before each decision."""
 
     def __init__(self) -> None:
@@ -23,7 +23,7 @@ class Tally:
         self.last_tried = np.zeros(0)  # by agent: the number of results in by then, or by its birth
         self.squares = 0.0  # of all rewards
 
-    def read(self, history: History) -> "Tally":
+    def read(self, history: SearchHistory) -> "Counts":
         if not len(self.counts):
             self.holdout = np.array(history.holdout, bool)
             self.counts = self.sums = np.zeros((0, len(self.holdout)))
@@ -52,7 +52,7 @@ class Tally:
         means: Floats = self.sums @ self.holdout / np.maximum(self.counts @ self.holdout, 1)
         return means
 
-    def started_by(self, agent: int, history: History) -> Floats:
+    def started_by(self, agent: int, history: SearchHistory) -> Floats:
         """An agent's trials of each task, those in flight included."""
         counts: Floats = self.counts[agent].copy()
         for action in history.running:
@@ -60,7 +60,7 @@ class Tally:
                 counts[action.task] += 1
         return counts
 
-    def started(self, history: History) -> Floats:
+    def started(self, history: SearchHistory) -> Floats:
         """Each agent's trials, those in flight included."""
         trials = self.trials.copy()
         for action in history.running:
@@ -69,7 +69,7 @@ class Tally:
         return trials
 
 
-def edits_running(history: History) -> int:
+def edits_running(history: SearchHistory) -> int:
     return sum(isinstance(action, Edit) for action in history.running)
 
 
@@ -92,9 +92,9 @@ class Diagnostic:
     clade_weighted: float | None
 
 
-def diagnose(history: History) -> Diagnostic | None:
+def diagnose(history: SearchHistory) -> Diagnostic | None:
     """None when too few agents have both estimates."""
-    tally, parents = Tally().read(history), history.parents
+    tally, parents = Counts().read(history), history.parents
     trials, rewards = clade_sums(parents, tally.trials), clade_sums(parents, tally.rewards)
     means = np.where(tally.trials > 0, tally.means, -1)
     best = np.full(len(parents), -1.0)  # among descendants

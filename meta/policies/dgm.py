@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from .base import Action, Edit, History, Standing, Trial
-from .counts import Ints, Tally, edits_running
+from .base import Action, Edit, ScoreEstimate, SearchHistory, Trial
+from .counts import Counts, Ints, edits_running
 from .posterior import fit_holdout
 
 FIRST_STAGE = 10
@@ -15,9 +15,9 @@ class Dgm:
     def __init__(self, seed: int, n_per_eval: int) -> None:
         self.seed = seed
         self.random = np.random.default_rng(seed)
-        self.tally = Tally()
+        self.tally = Counts()
 
-    def next(self, history: History) -> Action | None:
+    def next(self, history: SearchHistory) -> Action | None:
         left = history.budget - history.spent
         if left < 1:
             return None
@@ -33,14 +33,14 @@ class Dgm:
         weights = scored / (1 + np.exp(-10 * (tally.means - 0.5))) / (1 + children)
         return Edit(int(self.random.choice(len(weights), p=weights / weights.sum())))
 
-    def select(self, history: History) -> int:
+    def select(self, history: SearchHistory) -> int:
         tally = self.tally.read(history)
         return int(np.where(tally.trials >= self._owed(self._order(history)), tally.means, -1).argmax())
 
-    def standings(self, history: History) -> list[Standing]:
+    def standings(self, history: SearchHistory) -> list[ScoreEstimate]:
         return fit_holdout(self.tally, history).standings()
 
-    def _order(self, history: History) -> Ints:
+    def _order(self, history: SearchHistory) -> Ints:
         """Every agent meets the tasks in one order, which a resumed run finds again."""
         return np.random.default_rng(self.seed).permutation(len(history.holdout))
 

@@ -4,23 +4,23 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from .base import Action, Edit, History, Standing, Trial
-from .counts import Tally
+from .base import Action, Edit, ScoreEstimate, SearchHistory, Trial
+from .counts import Counts
 from .posterior import fit_holdout
 
 
 class Generations(ABC):
     def __init__(self, repeats: int) -> None:
         self.repeats = repeats
-        self.tally = Tally()
+        self.tally = Counts()
 
     @abstractmethod
-    def select(self, history: History) -> int: ...
+    def select(self, history: SearchHistory) -> int: ...
 
-    def parent(self, history: History) -> int:
+    def parent(self, history: SearchHistory) -> int:
         return self.select(history)
 
-    def next(self, history: History) -> Action | None:
+    def next(self, history: SearchHistory) -> Action | None:
         left = history.budget - history.spent
         if left < 1:
             return None
@@ -34,9 +34,9 @@ class Generations(ABC):
             return None
         return Edit(self.parent(history))
 
-    def standings(self, history: History) -> list[Standing]:
+    def standings(self, history: SearchHistory) -> list[ScoreEstimate]:
         return fit_holdout(self.tally, history).standings()
 
-    def scored(self, history: History) -> list[int]:
+    def scored(self, history: SearchHistory) -> list[int]:
         """The agents that have had all their trials."""
         return np.flatnonzero(self.tally.read(history).counts.min(axis=1) >= self.repeats).tolist()

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.special import betaincinv
 
-from .base import Action, Edit, History, Standing, Trial
-from .counts import Floats, Tally, clade_sums, edits_running
+from .base import Action, Edit, ScoreEstimate, SearchHistory, Trial
+from .counts import Counts, Floats, clade_sums, edits_running
 from .posterior import fit_holdout
 
 WIDENING = 0.6
@@ -15,9 +15,9 @@ FINAL_PERCENTILE = 0.01
 class Hgm:
     def __init__(self, seed: int, n_per_eval: int) -> None:
         self.random = np.random.default_rng(seed)
-        self.tally = Tally()
+        self.tally = Counts()
 
-    def next(self, history: History) -> Action | None:
+    def next(self, history: SearchHistory) -> Action | None:
         left = history.budget - history.spent
         if left < 1:
             return None
@@ -36,11 +36,11 @@ class Hgm:
         untried = np.flatnonzero(tally.started_by(agent, history) == 0)
         return Trial(agent, int(untried[self.random.integers(len(untried))]))
 
-    def select(self, history: History) -> int:
+    def select(self, history: SearchHistory) -> int:
         tally = self.tally.read(history)
         return int(betaincinv(1 + tally.rewards, 1 + tally.trials - tally.rewards, FINAL_PERCENTILE).argmax())
 
-    def standings(self, history: History) -> list[Standing]:
+    def standings(self, history: SearchHistory) -> list[ScoreEstimate]:
         return fit_holdout(self.tally, history).standings()
 
     def _draw(self, rewards: Floats, trials: Floats, cooling: float) -> Floats:

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from statistics import median
 
-from .base import History
+from .base import SearchHistory
 from .generations import Generations
 
 
@@ -11,7 +11,7 @@ class Hill(Generations):
     def __init__(self, seed: int, n_per_eval: int) -> None:
         super().__init__(repeats=n_per_eval)
 
-    def select(self, history: History) -> int:
+    def select(self, history: SearchHistory) -> int:
         totals: dict[int, list[float]] = defaultdict(lambda: [0.0] * self.repeats)  # by agent and repeat
         seen: Counter[tuple[int, int]] = Counter()
         for agent, task, reward in history.results:

@@ -25,9 +25,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .base import History, Standing, Trial
+from .base import ScoreEstimate, SearchHistory, Trial
 from .bounds import model_bounds, plain_bounds
-from .counts import Floats, Tally
+from .counts import Counts, Floats
 
 SEED_SD, DIFFICULTY_SD = 2.0, 2.6
 WIDEST_DIFFICULTY_SD = 10.0  # a deterministic model would push it up without end
@@ -57,7 +57,7 @@ class Prior:
     broken: float
 
 
-def worth(counts: Floats) -> Floats:
+def effective_n(counts: Floats) -> Floats:
     """The independent trials that repeats of one task by one agent are worth."""
     return counts / (1 + REPEAT_CORRELATION * (counts - 1))
 
@@ -114,7 +114,7 @@ class Posterior:
         chance = 0.5 + 0.5 * np.tanh((self.skill[:, None] - self.difficulty) * (flattening / 2))
         self.slope = chance * (1 - chance) * (flattening / dispersion)
         surprise = (sums - counts * chance) / (dispersion * (1 + REPEAT_CORRELATION * (counts - 1)))
-        weight = worth(started) * self.slope
+        weight = effective_n(started) * self.slope
 
         # Given the skills the difficulties are independent, so they integrate out cheaply.
         self.difficulty_variance = 1 / (weight.sum(axis=0) + 1 / self._task_spread)
@@ -188,20 +188,20 @@ class Posterior:
 
 
 # Expects edits to do harm. It is the prior behind the lower bounds, and behind the winner under `clade`.
-WARY = Prior(effect=-0.15, effect_sd=0.18, luck_sd=0.45, broken=0.15)
+SELECTION_PRIOR = Prior(effect=-0.15, effect_sd=0.18, luck_sd=0.45, broken=0.15)
 
 
-class Belief:
+class OnlineFit:
     """The posterior's rows are the agents in `agents`. It reads only the tasks in `tasks`."""
 
-    def __init__(self, prior: Prior, tally: Tally, history: History, *, holdout_only: bool) -> None:
+    def __init__(self, prior: Prior, tally: Counts, history: SearchHistory, *, holdout_only: bool) -> None:
         self.prior, self.tally = prior, tally.read(history)
         holdout = self.tally.holdout
         self.tasks = np.flatnonzero(holdout) if holdout_only and holdout.any() else np.arange(len(holdout))
         self.families = np.array(history.families or range(len(holdout)))[self.tasks]
         self._start(history)
 
-    def update(self, history: History) -> Posterior:
+    def update(self, history: SearchHistory) -> Posterior:
         """Call once for each decision."""
         self.tally.read(history)
         born = range(self.agents[-1] + 1, len(history.parents))
@@ -213,7 +213,7 @@ class Belief:
             self._refine(history, steps=1)
         return self.posterior
 
-    def standings(self, *, model_scores: bool = False) -> list[Standing]:
+    def standings(self, *, model_scores: bool = False) -> list[ScoreEstimate]:
         """Each agent's score and 95% lower bound, from a belief that `fit_holdout` made.
 
         The score is the agent's mean holdout reward or, with `model_scores`, the model's estimate of it.
@@ -234,9 +234,9 @@ class Belief:
         bounds[rows] = model_bounds(counts[rows], sums[rows], self.families, predicted, variance)
         if model_scores:
             scores[rows] = predicted.mean(axis=1)
-        return list(map(Standing, scores.tolist(), np.minimum(scores, bounds).tolist()))
+        return list(map(ScoreEstimate, scores.tolist(), np.minimum(scores, bounds).tolist()))
 
-    def _start(self, history: History) -> None:
+    def _start(self, history: SearchHistory) -> None:
         self.agents = list(range(len(history.parents)))
         if len(self.agents) > MOST_AGENTS:
             recent = np.argsort(self.tally.last_tried, kind="stable")[-MOST_AGENTS // 2 :]
@@ -245,7 +245,7 @@ class Belief:
         self.posterior = Posterior(self.prior, len(self.tasks))
         self._refine(history, MOST_STEPS)
 
-    def _refine(self, history: History, steps: int) -> None:
+    def _refine(self, history: SearchHistory, steps: int) -> None:
         self.age = 0
         if len(self.agents) > len(self.posterior.skill):
             self.posterior.grow(*self._tree(history))
@@ -265,7 +265,7 @@ class Belief:
         rows = table if len(self.agents) == len(table) else table[self.agents]
         return rows if len(self.tasks) == table.shape[1] else rows[:, self.tasks]
 
-    def _tree(self, history: History) -> tuple[list[int], list[int]]:
+    def _tree(self, history: SearchHistory) -> tuple[list[int], list[int]]:
         """For each row, that of its nearest ancestor in the model, and how many nearer ones are not in it."""
         rows = {agent: row for row, agent in enumerate(self.agents)}
         nearest, skipped = [0], [0]
@@ -287,7 +287,7 @@ class Belief:
         return float(min(max(share * counts.sum() / max(counts.sum() - tasks, 1), LEAST_DISPERSION), 1))
 
 
-def fit_holdout(tally: Tally, history: History) -> Belief:
+def fit_holdout(tally: Counts, history: SearchHistory) -> OnlineFit:
     """Fit the model afresh to the finished holdout trials."""
-    finished = History(history.holdout, history.families, 0, 0, history.parents, history.results)
-    return Belief(WARY, tally, finished, holdout_only=True)
+    finished = SearchHistory(history.holdout, history.families, 0, 0, history.parents, history.results)
+    return OnlineFit(SELECTION_PRIOR, tally, finished, holdout_only=True)

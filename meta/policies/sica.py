@@ -2,7 +2,7 @@
 
 from math import sqrt
 
-from .base import History
+from .base import SearchHistory
 from .generations import Generations
 
 
@@ -10,11 +10,11 @@ class Sica(Generations):
     def __init__(self, seed: int, n_per_eval: int) -> None:
         super().__init__(repeats=1)
 
-    def select(self, history: History) -> int:
+    def select(self, history: SearchHistory) -> int:
         scored, means = self.scored(history), self.tally.means.tolist()
         return max(scored, key=means.__getitem__, default=0)
 
-    def parent(self, history: History) -> int:
+    def parent(self, history: SearchHistory) -> int:
         best, means = self.select(history), self.tally.means
         rewards = self.tally.sums[best] / self.tally.counts[best].clip(1)
         lower_limit = means[best] - 1.96 * rewards.std() / sqrt(max(len(rewards) - 1, 1))

@@ -16,7 +16,7 @@ import numpy as np
 
 from ...errors import UserError
 from . import make_policy
-from .base import EDIT_COST, Action, Edit, History, Policy, Result
+from .base import EDIT_COST, Action, Edit, Policy, Result, SearchHistory
 from .counts import Diagnostic, diagnose
 
 PROMISE_KEPT, QUIRK_KEPT = 0.8, 0.9
@@ -168,7 +168,9 @@ class Simulation:
     def run(self, seed: int) -> Outcome:
         population = Population(self.world, seed)
         policy = make_policy(self.policy, seed, n_per_eval=self.n_per_eval)
-        history = History(population.holdout, [*range(self.world.tasks)], self.budget, self.world.edit_cost)
+        history = SearchHistory(
+            population.holdout, [*range(self.world.tasks)], self.budget, self.world.edit_cost
+        )
         time = search(policy, population, history, self.workers)
         winner, standings = policy.select(history), policy.standings(history)
         gaps = [100 * (population.true_rate(agent) - bound) for agent, (_, bound) in enumerate(standings)]
@@ -184,7 +186,7 @@ class Simulation:
             return pool.map(self.run, seeds)
 
 
-def search(policy: Policy, population: Population, history: History, workers: int) -> float:
+def search(policy: Policy, population: Population, history: SearchHistory, workers: int) -> float:
     """Play the driver's part on a simulated clock, and return the time at which the policy stops asking."""
     now, order = 0.0, count()
     endings: list[tuple[float, int, Action, float]] = []

@@ -14,10 +14,10 @@ PASS_TOLERANCE = 0.02
 # SICA caps cost and time at $10 and 300 s. A multiple of the seed's suits any model.
 UTILITY_CAP = 4
 # Cost and time seldom swing from one end of their scale to the other, as a pass does.
-SMOOTH_DOUBT = 0.02
+SMOOTH_PSEUDO_COUNT = 0.02
 
 
-class Measure(NamedTuple):
+class Metrics(NamedTuple):
     """One trial, or a mean of trials."""
 
     score: float  # from 0 to 1
@@ -25,17 +25,17 @@ class Measure(NamedTuple):
     seconds: float
 
 
-Pairs = Mapping[str, Sequence[tuple[Measure, Measure]]]
+Pairs = Mapping[str, Sequence[tuple[Metrics, Metrics]]]
 
 
 @dataclass(frozen=True)
-class Judgement:
+class Decision:
     result: Verdict
     interval: Interval  # of the objective; under `cost`, the share saved
     passes: Interval
 
 
-def reward(objective: str, measure: Measure, reference: Measure) -> float:
+def reward(objective: str, measure: Metrics, reference: Metrics) -> float:
     """A trial's worth from 0 to 1, where `reference` has the seed's mean cost and seconds."""
     cost, seconds = _ratio(measure.cost, reference.cost), _ratio(measure.seconds, reference.seconds)
     match objective:
@@ -49,41 +49,43 @@ def reward(objective: str, measure: Measure, reference: Measure) -> float:
     raise _unknown(objective)
 
 
-def judge(objective: str, pairs: Pairs) -> Judgement:
+def decide(objective: str, pairs: Pairs) -> Decision:
     """Whether B is better than A, from each family's (A, B) pairs."""
     if objective not in OBJECTIVES:
         raise _unknown(objective)
     pairs = {family: rows for family, rows in pairs.items() if rows}
     passes = paired(_differences(pairs, lambda measure: measure.score))
     if objective == "pass" or not pairs:
-        return Judgement(passes.result, passes, passes)
+        return Decision(passes.result, passes, passes)
     before = _mean([a for rows in pairs.values() for a, _ in rows])
     after = _mean([b for rows in pairs.values() for _, b in rows])
     if objective == "utility":
         gains = _differences(pairs, lambda measure: reward(objective, measure, before))
-        interval = paired(gains, doubt=SMOOTH_DOUBT)
+        interval = paired(gains, doubt=SMOOTH_PSEUDO_COUNT)
         earned = passes.result != "worse"
     else:
-        interval = paired({family: [_saving(rows)] for family, rows in pairs.items()}, doubt=SMOOTH_DOUBT)
+        interval = paired(
+            {family: [_saving(rows)] for family, rows in pairs.items()}, doubt=SMOOTH_PSEUDO_COUNT
+        )
         if passes.result == "worse":
-            return Judgement("worse", interval, passes)
+            return Decision("worse", interval, passes)
         earned = after.cost < before.cost and round(passes.difference, 9) >= -PASS_TOLERANCE
     hollow = interval.result == "improved" and not (earned and after.score > 0)
-    return Judgement("not shown" if hollow else interval.result, interval, passes)
+    return Decision("not shown" if hollow else interval.result, interval, passes)
 
 
-def _differences(pairs: Pairs, value: Callable[[Measure], float]) -> dict[str, list[float]]:
+def _differences(pairs: Pairs, value: Callable[[Metrics], float]) -> dict[str, list[float]]:
     return {family: [value(b) - value(a) for a, b in rows] for family, rows in pairs.items()}
 
 
-def _saving(rows: Sequence[tuple[Measure, Measure]]) -> float:
+def _saving(rows: Sequence[tuple[Metrics, Metrics]]) -> float:
     """As a share of the dearer agent's cost, so that it lies from -1 to 1 and treats both agents alike."""
     before, after = sum(a.cost for a, _ in rows), sum(b.cost for _, b in rows)
     return (before - after) / (max(before, after) or 1)
 
 
-def _mean(measures: list[Measure]) -> Measure:
-    return Measure(*map(fmean, zip(*measures, strict=True)))
+def _mean(measures: list[Metrics]) -> Metrics:
+    return Metrics(*map(fmean, zip(*measures, strict=True)))
 
 
 def _ratio(value: float, reference: float) -> float:
@@ -94,18 +96,18 @@ def _unknown(objective: str) -> UserError:
     return UserError(f"There is no objective named {objective!r}. Choose one of: {', '.join(OBJECTIVES)}.")
 
 
-class Finding(NamedTuple):
-    judgement: Judgement
+class Comparison(NamedTuple):
+    judgement: Decision
     pairs: int
-    first: Measure  # means over the complete pairs
-    second: Measure
+    first: Metrics  # means over the complete pairs
+    second: Metrics
 
 
-def mean(measures: Iterable[Measure]) -> Measure:
-    return Measure(*map(fmean, zip(*measures, strict=True)))
+def mean(measures: Iterable[Metrics]) -> Metrics:
+    return Metrics(*map(fmean, zip(*measures, strict=True)))
 
 
-def comparison_data(finding: Finding, objective: str, names: tuple[str, str]) -> dict[str, Any]:
+def comparison_data(finding: Comparison, objective: str, names: tuple[str, str]) -> dict[str, Any]:
     """Differences are in points, from -100 to 100."""
     judgement, interval = finding.judgement, finding.judgement.interval
     return {
@@ -122,7 +124,7 @@ def comparison_data(finding: Finding, objective: str, names: tuple[str, str]) ->
     }
 
 
-def _explain(finding: Finding, objective: str, names: tuple[str, str]) -> str:
+def _explain(finding: Comparison, objective: str, names: tuple[str, str]) -> str:
     first, second, judgement = finding.first, finding.second, finding.judgement
     text = (
         f"{names[1].capitalize()} scored {second.score:.0%} and {names[0]} {first.score:.0%}, "

@@ -10,7 +10,7 @@ Verdict = Literal["improved", "not shown", "worse"]
 
 # A few families that agree do not prove that all would. So the sample is joined by this much of an imaginary
 # family that was lost outright, and as much of one that was won.
-DOUBT = 0.5
+PSEUDO_COUNT = 0.5
 # Fewer families cannot be convincing: four coins all land heads one time in 16.
 FEWEST_FAMILIES = 5
 # For planning: the variance of one pair's difference, and of the true difference between families.
@@ -33,7 +33,7 @@ class Interval:
         return "worse" if self.high < 0 else "not shown"
 
 
-def paired(differences: Mapping[str, Sequence[float]], *, doubt: float = DOUBT) -> Interval:
+def paired(differences: Mapping[str, Sequence[float]], *, doubt: float = PSEUDO_COUNT) -> Interval:
     """Student's interval on the families' mean differences. Each family counts once, whatever its size."""
     means = [fmean(pairs) for pairs in differences.values() if len(pairs)]
     if len(means) < 2:
@@ -52,8 +52,8 @@ def smallest_gain(families: int, repeats: int) -> float:
     """The true gain, from 0 to 1, that is shown about half the time with `repeats` pairs in each family."""
     if families < FEWEST_FAMILIES or repeats < 1:
         return 1.0
-    size = families + 2 * DOUBT
-    squares = (families - 1) * (PAIR_VARIANCE / repeats + FAMILY_VARIANCE) + 2 * DOUBT
+    size = families + 2 * PSEUDO_COUNT
+    squares = (families - 1) * (PAIR_VARIANCE / repeats + FAMILY_VARIANCE) + 2 * PSEUDO_COUNT
     return min(_margin(squares, size) * size / families, 1.0)
 
 

@@ -6,9 +6,9 @@ from ...config import Settings
 from ...eval.grading import ExpectedResults
 from ...eval.task import Task
 from ...eval.trial import TrialResult, cost_of
-from ..policies.base import History, Result
+from ..policies.base import Result, SearchHistory
 from ..proposal import Proposal
-from ..stats.objectives import Measure, mean, reward
+from ..stats.objectives import Metrics, mean, reward
 from .archive import Archive
 from .ledger import AgentRow, EditRow, TrialRow
 from .runs import Run
@@ -16,11 +16,11 @@ from .runs import Run
 REFERENCE_TRIALS = 6
 
 
-def measure(score: float, tokens: int, dollars: float, seconds: float) -> Measure:
-    return Measure(score, cost_of(dollars, tokens), seconds)
+def measure(score: float, tokens: int, dollars: float, seconds: float) -> Metrics:
+    return Metrics(score, cost_of(dollars, tokens), seconds)
 
 
-class State:
+class RunState:
     def __init__(
         self, run: Run, settings: Settings, tasks: Sequence[Task], keys: Mapping[str, ExpectedResults]
     ) -> None:
@@ -32,11 +32,11 @@ class State:
         self.archive = Archive(run.folder / "archive")
         self.archive.catch_up(self.agents, self.edits)
         self._position = {task.name: index for index, task in enumerate(self.open_tasks)}
-        self._reference: Measure | None = None
+        self._reference: Metrics | None = None
         families = {
             family: index for index, family in enumerate(dict.fromkeys(t.family for t in self.open_tasks))
         }
-        self.history = History(
+        self.history = SearchHistory(
             holdout=[self.split[task.name] == "holdout" for task in self.open_tasks],
             families=[families[task.family] for task in self.open_tasks],
             budget=settings.budget,
@@ -108,7 +108,7 @@ class State:
             self.history.results.append(Result(trial.agent, self._position[trial.task], worth))
 
 
-def measure_of(trial: TrialRow) -> Measure:
+def measure_of(trial: TrialRow) -> Metrics:
     return measure(trial.score, trial.tokens, trial.dollars, trial.seconds)
 
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from itertools import accumulate
 
 from ..policies import make_policy
-from ..policies.base import EDIT_COST, History, Result, Standing
+from ..policies.base import EDIT_COST, Result, ScoreEstimate, SearchHistory
 from .ledger import Ledger, ProgressRow, TrialRow
 
 # This fact is written with the first 95% bounds. It counts the progress rows that came before them.
@@ -24,10 +24,10 @@ def outdated_rows(ledger: Ledger) -> int:
 
 def read_bounds(
     ledger: Ledger, parents: list[int | None], trials: Sequence[TrialRow]
-) -> tuple[list[Standing], list[ProgressRow]]:
+) -> tuple[list[ScoreEstimate], list[ProgressRow]]:
     """Return each agent's standing and the run's progress. `trials` are the search's scored trials."""
     progress, facts = ledger.progress(), ledger.facts()
-    standings = [Standing(*standing) for standing in facts.get("standings", [])]
+    standings = [ScoreEstimate(*standing) for standing in facts.get("standings", [])]
     outdated = progress[: facts.get(OUTDATED_ROWS)]
     if not outdated:
         return standings, progress
@@ -54,7 +54,7 @@ class _Replay:
         positions = {task.name: position for position, task in enumerate(tasks)}
         families = {task.family: positions[task.name] for task in tasks}
         self.policy = make_policy(settings["policy"], 0)
-        self.history = History(
+        self.history = SearchHistory(
             [task.split == "holdout" for task in tasks], [families[task.family] for task in tasks], 0
         )
         self.parents = parents
@@ -72,7 +72,7 @@ class _Replay:
         standings = self.standings(trials, self.newest[trials] + 1)
         return {agent: standing.bound for agent, standing in enumerate(standings)}
 
-    def standings(self, trials: int, agents: int) -> list[Standing]:
+    def standings(self, trials: int, agents: int) -> list[ScoreEstimate]:
         self.history.parents += self.parents[len(self.history.parents) : agents]
         self.history.results += self.results[len(self.history.results) : trials]
         return self.policy.standings(self.history)

@@ -4,7 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 from ...utils.formatting import money
-from ..policies.base import EDIT_COST, History, Result
+from ..policies.base import EDIT_COST, Result, SearchHistory
 from ..policies.counts import diagnose
 from .ledger import EditRow, ProgressRow, TrialRow
 from .pricing import unpriced_work
@@ -84,7 +84,7 @@ def _diagnostic(parents: list[int | None], trials: list[TrialRow]) -> dict[str, 
     number = {task: index for index, task in enumerate(holdout)}
     results = [Result(trial.agent, number[trial.task], trial.score) for trial in trials]
     found = parents and diagnose(
-        History([*holdout.values()], [*number.values()], 0, parents=parents, results=results)
+        SearchHistory([*holdout.values()], [*number.values()], 0, parents=parents, results=results)
     )
     return asdict(found) if found else None
 
