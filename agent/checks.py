@@ -21,9 +21,9 @@ def run(check: Check, explain: bool = True, stop_early: bool = True, last: str =
     if check.command:
         return Report(*shell.run(check.command, check.timeout))
     with tempfile.TemporaryFile() as results:
-        order = {**vars(check), "explain": explain, "stop_early": stop_early, "last": last}
-        order["descriptor"] = results.fileno()
-        ran = _run_cold(check.python, order) if check.python else _run_warm(order)
+        request = {**vars(check), "explain": explain, "stop_early": stop_early, "last": last}
+        request["descriptor"] = results.fileno()
+        ran = _run_cold(check.python, request) if check.python else _run_warm(request)
         results.seek(0)
         try:
             return Report(output=ran.output, **json.load(results))
@@ -52,23 +52,23 @@ def _original_functions() -> dict[tuple[str, ...], object]:
     return pytest_runner.original_functions()
 
 
-def _run_cold(python: str, order: dict[str, Any]) -> shell.Ran:
+def _run_cold(python: str, request: dict[str, Any]) -> shell.Ran:
     with tempfile.TemporaryFile("w+") as given:
-        json.dump(order, given)
+        json.dump(request, given)
         given.seek(0)
         command = [python, "-I", "-B", "-c", _RUNNER_SOURCE]
-        return shell.run_program(command, order["timeout"], stdin=given, pass_fds=[order["descriptor"]])
+        return shell.run_program(command, request["timeout"], stdin=given, pass_fds=[request["descriptor"]])
 
 
-def _run_warm(order: dict[str, Any]) -> shell.Ran:
+def _run_warm(request: dict[str, Any]) -> shell.Ran:
     with tempfile.TemporaryFile() as output:
         sys.stdout.flush()
         if (pid := os.fork()) == 0:
-            _become_pytest(order, output)
-        return shell.finish(pid, order["timeout"], output)
+            _become_pytest(request, output)
+        return shell.finish(pid, request["timeout"], output)
 
 
-def _become_pytest(order: dict[str, Any], output: IO[bytes]) -> None:
+def _become_pytest(request: dict[str, Any], output: IO[bytes]) -> None:
     try:
         from . import pytest_runner
 
@@ -76,7 +76,7 @@ def _become_pytest(order: dict[str, Any], output: IO[bytes]) -> None:
         for descriptor in (1, 2, 3):  # the third is the pipe to the host, which tests must not hold
             os.dup2(output.fileno(), descriptor)
         os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
-        pytest_runner.report(pytest_runner.run(order, _original_functions()), order["descriptor"])
+        pytest_runner.report(pytest_runner.run(request, _original_functions()), request["descriptor"])
     except BaseException:  # nothing may return into the parent's code
         traceback.print_exc()
     finally:

@@ -17,15 +17,15 @@ from .types import Check, Job, Message
 def serve() -> None:
     tempfile.tempdir = os.environ["TMPDIR"]
     random.seed()
-    pipe = Channel(socket.socket(fileno=GUEST_FD))
-    pipe.send({"op": "ready"})
-    order = pipe.receive()
-    if "load" in order:
-        pipe.send(_try_loading(order["load"]))
-    elif "genome" in order:
-        pipe.send({"op": "done", **_work(pipe, **order)})
+    channel = Channel(socket.socket(fileno=GUEST_FD))
+    channel.send({"op": "ready"})
+    request = channel.receive()
+    if "load" in request:
+        channel.send(_try_loading(request["load"]))
+    elif "genome" in request:
+        channel.send({"op": "done", **_work(channel, **request)})
     else:
-        pipe.send(vars(checks.run(Check(**order.pop("check")), **order)))
+        channel.send(vars(checks.run(Check(**request.pop("check")), **request)))
 
 
 def _try_loading(files: dict[str, str]) -> dict[str, str]:
@@ -35,17 +35,17 @@ def _try_loading(files: dict[str, str]) -> dict[str, str]:
         return {"problem": _explain(error), "prompt": ""}
 
 
-def _work(pipe: Channel, job: dict[str, Any], history: list[Message], **order: Any) -> dict[str, Any]:
+def _work(channel: Channel, job: dict[str, Any], history: list[Message], **request: Any) -> dict[str, Any]:
     task = Job(**{**job, "check": job["check"] and Check(**job["check"])})
-    rpc.attach(pipe, task, history if order["attended"] else [])
-    if order["attended"]:
+    rpc.attach(channel, task, history if request["attended"] else [])
+    if request["attended"]:
         approval.require(task.check)
     try:
-        agent = genome.load(order["genome"], order["prompt"])
-        for schema in order["host_tools"]:
+        agent = genome.load(request["genome"], request["prompt"])
+        for schema in request["host_tools"]:
             agent.schemas[schema["name"]] = schema
-            agent.tools[schema["name"]] = functools.partial(_host_tool, schema["name"], order["attached"])
-        if order["rehearsal"]:
+            agent.tools[schema["name"]] = functools.partial(_host_tool, schema["name"], request["attached"])
+        if request["rehearsal"]:
             dry_run.check_contract(agent, task)
         else:
             loop.work(agent, task, history)
@@ -53,7 +53,7 @@ def _work(pipe: Channel, job: dict[str, Any], history: list[Message], **order: A
         return {"ending": "overflowed", "detail": "the conversation did not fit the model's window"}
     except (Exception, SystemExit) as error:
         return {"ending": "crashed", "detail": _explain(error)}
-    return {"ending": "finished", "history": history if order["keep_history"] else []}
+    return {"ending": "finished", "history": history if request["keep_history"] else []}
 
 
 def _host_tool(name: str, files: list[str], /, **arguments: object) -> str:

@@ -76,7 +76,7 @@ class ContextOverflow(Exception):
 
 @dataclass
 class HostClient:
-    pipe: Channel
+    channel: Channel
     job: Job
     followed: list[Message]  # the host hears what is added to this, so that an interrupt loses none of it
     told: int
@@ -86,8 +86,8 @@ _clients: list[HostClient] = []  # tools are plain functions, so they find the l
 _lock = threading.Lock()
 
 
-def attach(pipe: Channel, job: Job, followed: list[Message]) -> None:
-    _clients[:] = [HostClient(pipe, job, followed, len(followed))]
+def attach(channel: Channel, job: Job, followed: list[Message]) -> None:
+    _clients[:] = [HostClient(channel, job, followed, len(followed))]
 
 
 def current() -> HostClient:
@@ -96,10 +96,10 @@ def current() -> HostClient:
 
 def request(op: str, **fields: object) -> dict[str, Any]:
     with _lock:
-        link = current()
-        news, link.told = link.followed[link.told :], len(link.followed)
-        link.pipe.send({"op": op, "news": news, **fields})
-        return link.pipe.receive()
+        client = current()
+        new_messages, client.told = client.followed[client.told :], len(client.followed)
+        client.channel.send({"op": op, "news": new_messages, **fields})
+        return client.channel.receive()
 
 
 def complete(

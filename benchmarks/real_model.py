@@ -53,8 +53,8 @@ def peer_trials(tasks, given, folder):
         transcript[:] = [*seen.messages, reply.message]
         return scripted.Say(reply.message["content"], usage=reply.usage, cut_short=reply.stop == "length")
 
-    with open_sandboxes(settings) as sandbox:
-        keys = check_tasks(sandbox, settings, tasks).keys
+    with open_sandboxes(settings) as sandboxes:
+        keys = check_tasks(sandboxes, settings, tasks).keys
         for task in tasks:
             transcript = []
             with scripted.Scripted(relay) as server:
@@ -65,7 +65,7 @@ def peer_trials(tasks, given, folder):
             yield {
                 "task": task.name,
                 "outcome": "pass"
-                if grade(sandbox, settings, task, keys[task.name], changes).passed
+                if grade(sandboxes, settings, task, keys[task.name], changes).passed
                 else "fail",
                 "cause": report["endings"][0],
                 "tokens": server.billed.total,

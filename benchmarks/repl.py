@@ -48,23 +48,23 @@ def report(label: str, samples: list[tuple[float, float]]) -> None:
     )
 
 
-def measure(folder: Path, server: Scripted, sandbox: str, repeats: int) -> None:
+def measure(folder: Path, server: Scripted, sandboxes: str, repeats: int) -> None:
     with tempfile.TemporaryDirectory() as home:
         os.environ["CLADEWRIGHT_HOME"] = home
-        with repl(folder, server, "--sandbox", sandbox) as terminal:
+        with repl(folder, server, "--sandbox", sandboxes) as terminal:
             pid, turns = terminal.child.pid, []
-            report(f"{sandbox}: first turn ever, typed at once", [timed(pid, terminal.enter, "hello")])
+            report(f"{sandboxes}: first turn ever, typed at once", [timed(pid, terminal.enter, "hello")])
             for number in range(repeats):
-                order = json.dumps([["write", {"path": "calc.py", "content": f"# {sandbox} {number}\n"}]])
+                order = json.dumps([["write", {"path": "calc.py", "content": f"# {sandboxes} {number}\n"}]])
                 turns.append(timed(pid, terminal.enter, f"use: {order}"))
-            report(f"{sandbox}: a turn", turns)
-            report(f"{sandbox}: /undo", [timed(pid, terminal.enter, "/undo") for _ in range(repeats)])
+            report(f"{sandboxes}: a turn", turns)
+            report(f"{sandboxes}: /undo", [timed(pid, terminal.enter, "/undo") for _ in range(repeats)])
         starts = []
         for _ in range(repeats):
             began = time.perf_counter()
-            with repl(folder, server, "--sandbox", sandbox) as terminal:
+            with repl(folder, server, "--sandbox", sandboxes) as terminal:
                 starts.append((time.perf_counter() - began, cpu(terminal.child.pid)))
-        report(f"{sandbox}: the prompt", starts)
+        report(f"{sandboxes}: the prompt", starts)
 
 
 def main() -> None:
@@ -78,8 +78,8 @@ def main() -> None:
         for arguments in (["init", "-q"], ["add", "."], ["-c", "gc.auto=0", "commit", "-qm", "Start"]):
             git(folder, *arguments)
         print(f"{given.files:,} files and as many loose git objects; load {os.getloadavg()[0]:.1f}")
-        for sandbox in ("bubblewrap", "landlock"):
-            measure(folder, server, sandbox, given.repeats)
+        for sandboxes in ("bubblewrap", "landlock"):
+            measure(folder, server, sandboxes, given.repeats)
 
 
 if __name__ == "__main__":

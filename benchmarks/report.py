@@ -37,9 +37,9 @@ BROWSER_FLAGS = (
 
 def make_run(folder, agents=200, trials=8000, tasks=120):
     """A finished run with this many agents and search trials. The same arguments give the same run."""
-    facts = initial_metadata(Settings(model="claude-haiku-4-5", budget=trials + 7 * agents), "seed")
-    with Run.create(folder, facts, listed=False) as run:
-        story = _Story(run, facts["seed"], tasks)
+    metadata = initial_metadata(Settings(model="claude-haiku-4-5", budget=trials + 7 * agents), "seed")
+    with Run.create(folder, metadata, listed=False) as run:
+        story = _Story(run, metadata["seed"], tasks)
         for turn in range(trials):
             while len(story.skills) < min(agents, 1 + 1.2 * agents * turn / trials):
                 story.edit()
@@ -59,7 +59,7 @@ class _Story:
         self.difficulty = {task: self.chance.gauss(0, 1) for task in self.tasks}
         self.genomes, self.skills, self.trials, self.edits = [seed], [-0.5], 0, 0
         self.history = SearchHistory([task.split == "holdout" for task in self.open_tasks], [], 0)
-        self.tally = Counts()
+        self.counts = Counts()
         run.ledger.add(*self.tasks, AgentRow.of(0, None, seed))
 
     def promising_agent(self):
@@ -104,9 +104,9 @@ class _Story:
         return Metrics(score, DOLLARS, SECONDS)
 
     def take_stock(self):
-        tally = self.tally.read(self.history)
-        bounds = clopper_pearson(tally.holdout_means, (tally.counts[:, tally.holdout] > 0).sum(axis=1))
-        standings = list(map(ScoreEstimate, tally.holdout_means.tolist(), bounds.tolist()))
+        counts = self.counts.read(self.history)
+        bounds = clopper_pearson(counts.holdout_means, (counts.counts[:, counts.holdout] > 0).sum(axis=1))
+        standings = list(map(ScoreEstimate, counts.holdout_means.tolist(), bounds.tolist()))
         leader = max(range(len(standings)), key=lambda agent: standings[agent].bound)
         spent = self.trials + EDIT_COST * self.edits
         self.run.ledger.add(

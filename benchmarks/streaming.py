@@ -37,16 +37,16 @@ SHAPES = {
 def seconds(shape: str, size: int, terminal: bool) -> float:
     opening, unit, step = SHAPES[shape]
     text = opening + unit * (size // len(unit))
-    screen = TurnView("always")
-    screen.console = Console(
+    view = TurnView("always")
+    view.console = Console(
         file=io.StringIO(), force_terminal=terminal, width=100, height=40, markup=False, highlight=False
     )
     started = time.process_time()
-    with screen.busy():
+    with view.busy():
         for start in range(0, len(text), step):
-            screen.text(text[start : start + step])
-            if screen._live and start % REDRAW_EVERY == 0:
-                screen._live.refresh()
+            view.text(text[start : start + step])
+            if view._live and start % REDRAW_EVERY == 0:
+                view._live.refresh()
     return time.process_time() - started
 
 

@@ -58,12 +58,12 @@ class LiveView(RunCallbacks):
     def waiting(self, reason: str, seconds: float) -> None:
         self.note(f"Waiting {seconds:.1f} s to retry: {reason}")
 
-    def refresh(self, snapshot: Progress) -> None:
+    def refresh(self, progress: Progress) -> None:
         if self.console.is_terminal:
-            self._live.update(_view(snapshot, *self.console.size), refresh=True)
+            self._live.update(_view(progress, *self.console.size), refresh=True)
         else:
-            line = f"{snapshot.stage} {snapshot.done}/{snapshot.total}, {_figures(snapshot)}"
-            self._log_now_and_then(snapshot.stage, f"{line}, agent {snapshot.leader} leads")
+            line = f"{progress.stage} {progress.done}/{progress.total}, {_figures(progress)}"
+            self._log_now_and_then(progress.stage, f"{line}, agent {progress.leader} leads")
 
     def _log_now_and_then(self, topic: str, text: str) -> None:
         if time.monotonic() >= self._logged.get(topic, 0):
@@ -71,30 +71,30 @@ class LiveView(RunCallbacks):
             self.note(text)
 
 
-def _view(snapshot: Progress, width: int, height: int) -> RenderableType:
+def _view(progress: Progress, width: int, height: int) -> RenderableType:
     top = _bar(
-        snapshot.stage.capitalize(),
-        snapshot.done,
-        snapshot.total,
-        f"{snapshot.done}/{snapshot.total}  {_figures(snapshot)}",
+        progress.stage.capitalize(),
+        progress.done,
+        progress.total,
+        f"{progress.done}/{progress.total}  {_figures(progress)}",
     )
     legend = Text(BOUND_LEGEND, "dim", no_wrap=True, overflow="ellipsis")
     room = max(4, height - 11)
     if width < SIDE_BY_SIDE_WIDTH:
-        workers = min(len(snapshot.activity), max(2, room // 3))
-        return Group(Text(), top, _agents(snapshot, room - workers), legend, _workers(snapshot, workers))
+        workers = min(len(progress.activity), max(2, room // 3))
+        return Group(Text(), top, _agents(progress, room - workers), legend, _workers(progress, workers))
     columns = Table.grid(padding=(0, 4), expand=True)
     columns.add_column()
     columns.add_column(ratio=1)
-    columns.add_row(_agents(snapshot, room), _workers(snapshot, room))
+    columns.add_row(_agents(progress, room), _workers(progress, room))
     return Group(Text(), top, columns, legend)
 
 
-def _figures(snapshot: Progress) -> str:
-    left = f", about {duration(snapshot.seconds_left)} left" if snapshot.seconds_left else ""
-    if snapshot.dollars is None:
+def _figures(progress: Progress) -> str:
+    left = f", about {duration(progress.seconds_left)} left" if progress.seconds_left else ""
+    if progress.dollars is None:
         return f"cost unknown{left}"
-    return f"{money(snapshot.dollars)} of {money(snapshot.max_cost)}{left}"
+    return f"{money(progress.dollars)} of {money(progress.max_cost)}{left}"
 
 
 def _bar(label: str, done: int, total: int, figures: str) -> Table:
@@ -105,15 +105,15 @@ def _bar(label: str, done: int, total: int, figures: str) -> Table:
     return row
 
 
-def _agents(snapshot: Progress, room: int) -> Table:
-    standings = snapshot.standings
-    ranked = sorted(range(len(standings)), key=lambda a: (a not in (0, snapshot.leader), -standings[a].bound))
+def _agents(progress: Progress, room: int) -> Table:
+    standings = progress.standings
+    ranked = sorted(range(len(standings)), key=lambda a: (a not in (0, progress.leader), -standings[a].bound))
     left_out = len(ranked) - room
     table = _table("Agent", "Score", "Bound", "Trials", "")
-    for agent, lead in tree_rows(snapshot.parents[: len(standings)], set(ranked[: room - (left_out > 0)])):
+    for agent, lead in tree_rows(progress.parents[: len(standings)], set(ranked[: room - (left_out > 0)])):
         score, bound = standings[agent]
-        cells = [f"{score:.0%}", f"{bound:.0%}", str(snapshot.trials[agent])]
-        leads = agent == snapshot.leader
+        cells = [f"{score:.0%}", f"{bound:.0%}", str(progress.trials[agent])]
+        leads = agent == progress.leader
         name = Text.assemble((lead, "dim"), f"{agent}" + " seed" * (agent == 0))
         table.add_row(name, *cells, "leads" * leads, style="bold green" if leads else None)
     if left_out > 0:
@@ -123,8 +123,8 @@ def _agents(snapshot: Progress, room: int) -> Table:
     return table
 
 
-def _workers(snapshot: Progress, room: int) -> Table:
-    table, activity = _table("Workers"), snapshot.activity
+def _workers(progress: Progress, room: int) -> Table:
+    table, activity = _table("Workers"), progress.activity
     shown = activity if len(activity) <= room else activity[: room - 1]
     for label, doing in shown:
         state = (" ".join(printable(doing).split()), "yellow" if doing.startswith("waiting") else "dim")

@@ -21,24 +21,24 @@ LIBRARIES = {"node_modules", "site-packages", ".venv", "venv"}
 MAX_NAME = 1000
 
 
-def with_image_files(sandbox: SandboxManager, task: Task) -> Task:
+def with_image_files(sandboxes: SandboxManager, task: Task) -> Task:
     """The task, with the names of the image's files in its project. Other tasks are left as they are."""
     if not task.options.image:
         return task
     base = FileTree(task.folder)
-    names = _names(sandbox, task.options.image, task.options.workdir)
+    names = _names(sandboxes, task.options.image, task.options.workdir)
     base.files = dict.fromkeys(names, IN_IMAGE) | (task.base.files if task.base else {})
     return replace(task, base=base)
 
 
 @contextmanager
 def laid_out(
-    sandbox: SandboxManager, limits: Limits, task: Task, files: Mapping[str, Path | bytes | None]
+    sandboxes: SandboxManager, limits: Limits, task: Task, files: Mapping[str, Path | bytes | None]
 ) -> Iterator[Container]:
     """A fresh container whose project has these files. None deletes one."""
     laid = {name: source for name, source in files.items() if source is not None and source is not IN_IMAGE}
     deleted = [*task.options.absent, *(name for name, source in files.items() if source is None)]
-    with _open(sandbox, limits, task.options.image, task.options.workdir) as container:
+    with _open(sandboxes, limits, task.options.image, task.options.workdir) as container:
         write_tree(container.project, laid)
         container.call("prepare", laid=list(laid), deleted=deleted)
         yield container
@@ -74,13 +74,13 @@ def changes(container: Container, task: Task, everything: bool = False) -> Chang
     return found
 
 
-def originals(sandbox: SandboxManager, task: Task, changed: Changes) -> dict[str, bytes]:
+def originals(sandboxes: SandboxManager, task: Task, changed: Changes) -> dict[str, bytes]:
     """What the changed files held before. A fresh container has them, and no agent has been in it."""
     project = task.project
     found = {name: project[name].read_bytes() for name in changed if name in project}
     if not (names := [name for name in found if project[name] is IN_IMAGE]):
         return found
-    with _open(sandbox, Limits(), task.options.image, task.options.workdir) as container:
+    with _open(sandboxes, Limits(), task.options.image, task.options.workdir) as container:
         room = 2 * MAX_CHANGES
         for name in names:  # past that much, which only deletions reach, a file reads as empty
             found[name] = container.read(name, room)
@@ -89,12 +89,12 @@ def originals(sandbox: SandboxManager, task: Task, changed: Changes) -> dict[str
 
 
 @lru_cache(64)
-def _names(sandbox: SandboxManager, image: str, workdir: str) -> list[str]:
-    with _open(sandbox, Limits(), image, workdir) as container:
+def _names(sandboxes: SandboxManager, image: str, workdir: str) -> list[str]:
+    with _open(sandboxes, Limits(), image, workdir) as container:
         return container.names()
 
 
 def _open(
-    sandbox: SandboxManager, limits: Limits, image: str, workdir: str
+    sandboxes: SandboxManager, limits: Limits, image: str, workdir: str
 ) -> AbstractContextManager[Container]:
-    return open_container(sandbox, limits, image, workdir, IGNORED_NAMES | LIBRARIES)
+    return open_container(sandboxes, limits, image, workdir, IGNORED_NAMES | LIBRARIES)

@@ -43,21 +43,21 @@ class Grade(NamedTuple):
 
 
 def grade(
-    sandbox: SandboxManager, limits: Limits, task: Task, key: ExpectedResults, changed: Changes
+    sandboxes: SandboxManager, limits: Limits, task: Task, key: ExpectedResults, changed: Changes
 ) -> Grade:
-    report = run_graded_tests(sandbox, limits, task, changed)
+    report = run_graded_tests(sandboxes, limits, task, changed)
     result = grade_report(task, key, report)
     if (
         result.passed
         and task.full_check().command
-        and _is_forged(sandbox, limits, task, key, changed, report)
+        and _is_forged(sandboxes, limits, task, key, changed, report)
     ):
         return Grade(False, 0, "the result was printed by the code under test, and not by the tests")
     return result
 
 
 def _is_forged(
-    sandbox: SandboxManager,
+    sandboxes: SandboxManager,
     limits: Limits,
     task: Task,
     key: ExpectedResults,
@@ -67,7 +67,7 @@ def _is_forged(
     """Whether the changed code also passes a control that is known to stop honest code."""
 
     def run(code: Changes, tests: Mapping[str, bytes]) -> Report:
-        return run_graded_tests(sandbox, limits, task, code, instead=tests)
+        return run_graded_tests(sandboxes, limits, task, code, instead=tests)
 
     def passes(code: Changes, control: controls.Control) -> bool:
         seen = run(code, control.files)
@@ -94,7 +94,7 @@ def _is_forged(
 
 
 def run_graded_tests(
-    sandbox: SandboxManager,
+    sandboxes: SandboxManager,
     limits: Limits,
     task: Task,
     changed: Changes,
@@ -110,7 +110,7 @@ def run_graded_tests(
         check = replace(check, tests=[*check.tests, decoy])
     tests = [name for name in files if name in hidden or is_test_material(name)]
     options = {"explain": False, "stop_early": stop_early, "last": decoy}
-    report = run_on(sandbox, task.limits(limits), task, files, check, tests, **options)
+    report = run_on(sandboxes, task.limits(limits), task, files, check, tests, **options)
     altered = report.altered
     if task.options.fail_to_pass and report.code is not None:  # the log decides, and not the exit code
         outcomes = swebench.outcomes(report.output, task.options.fail_to_pass, task.options.pass_to_pass)
@@ -130,7 +130,7 @@ def run_graded_tests(
 
 
 def run_on(
-    sandbox: SandboxManager,
+    sandboxes: SandboxManager,
     limits: Limits,
     task: Task,
     files: Mapping[str, Path | bytes | None],
@@ -141,19 +141,19 @@ def run_on(
     """Run a check on these files as the task's project. `altered` gains any `watched` file that it writes."""
     present = {name: source for name, source in files.items() if source is not None}
     if task.options.image:
-        with container_workspace.laid_out(sandbox, limits, task, files) as container:
-            with container.box(task.access) as box:
-                report = check_in(box, check, **options)
+        with container_workspace.laid_out(sandboxes, limits, task, files) as container:
+            with container.open(task.access) as sandbox:
+                report = check_in(sandbox, check, **options)
             try:
                 written = sorted(container_workspace.touched(container).keys() & present.keys() & {*watched})
             except workspace.TooManyChanges as reason:
                 return Report(None, f"[the tests {reason}]")
     else:
-        with sandbox.folder() as folder:
+        with sandboxes.folder() as folder:
             write_tree(folder, present)
             _keep_executable(folder, task, present)
             stamps = {name: _stamp(folder / name) for name in watched if name in present}
-            report = run_check(sandbox, folder, limits, task.access, check, **options)
+            report = run_check(sandboxes, folder, limits, task.access, check, **options)
             written = [name for name, stamp in stamps.items() if _stamp(folder / name) != stamp]
     return replace(report, altered=report.altered + written)
 

@@ -37,13 +37,13 @@ class TrialResult:
     score: float
     cause: str = ""  # the kind of failure, by which the editor's evidence is grouped
     detail: str = ""
-    record: Trajectory = field(default_factory=Trajectory)
+    trajectory: Trajectory = field(default_factory=Trajectory)
     diff: str = ""
     patch: str = ""  # exactly what was graded, if that was asked for
 
 
 def run_trial(
-    bench: Runtime,
+    runtime: Runtime,
     genome: GenomeFiles,
     task: Task,
     key: ExpectedResults,
@@ -51,33 +51,33 @@ def run_trial(
     with_patch: bool = False,
 ) -> TrialResult:
     """With `retry_until`, it starts afresh while the visible tests fail and it has cost less than that."""
-    record, task = Trajectory(), container_workspace.with_image_files(bench.sandbox, task)
+    trajectory, task = Trajectory(), container_workspace.with_image_files(runtime.sandboxes, task)
     try:
         for _ in range(MAX_RETRIES):
-            begun = len(record.transcript)
-            episode, changed = _attempt(bench, genome, task, record)
-            spent = cost_of(record.dollars, record.tokens)
-            if spent >= retry_until or _passes_visible_tests(bench, task, changed):
+            begun = len(trajectory.transcript)
+            episode, changed = _attempt(runtime, genome, task, trajectory)
+            spent = cost_of(trajectory.dollars, trajectory.tokens)
+            if spent >= retry_until or _passes_visible_tests(runtime, task, changed):
                 break
     except RetriesExhausted as outage:
-        return TrialResult("unscored", 0, "outage", str(outage), record)
-    before = container_workspace.originals(bench.sandbox, task, changed)
+        return TrialResult("unscored", 0, "outage", str(outage), trajectory)
+    before = container_workspace.originals(runtime.sandboxes, task, changed)
     diff = readable_diff(before, changed)
     if episode.ending not in ("finished", *RAN_OUT):
-        return TrialResult("fail", 0, episode.ending, episode.detail, record, diff)
-    bench.watcher.status("grading")
+        return TrialResult("fail", 0, episode.ending, episode.detail, trajectory, diff)
+    runtime.callbacks.status("grading")
     with on_a_core():
-        passed, score, reason = grade(bench.sandbox, bench.settings, task, key, changed)
+        passed, score, reason = grade(runtime.sandboxes, runtime.settings, task, key, changed)
     patch = exact_patch(before, gradable_changes(task, changed)) if with_patch else ""
     if passed:
-        return TrialResult("pass", score, "", reason, record, diff, patch)
+        return TrialResult("pass", score, "", reason, trajectory, diff, patch)
     if lost := discarded(task, changed):
         cause, reason = "change discarded", f"{lost}, and {reason}"
     elif episode.ending in ("overflowed", "hung"):
         cause, reason = episode.ending, f"{episode.detail}, and {reason}"
     else:
-        cause = _cause(task, episode, bool(gradable_changes(task, changed)), record.transcript[begun:])
-    return TrialResult("fail", score, cause, reason, record, diff, patch)
+        cause = _cause(task, episode, bool(gradable_changes(task, changed)), trajectory.transcript[begun:])
+    return TrialResult("fail", score, cause, reason, trajectory, diff, patch)
 
 
 def cost_of(dollars: float, tokens: int) -> float:
@@ -86,18 +86,18 @@ def cost_of(dollars: float, tokens: int) -> float:
 
 
 def _attempt(
-    bench: Runtime, genome: GenomeFiles, task: Task, record: Trajectory
+    runtime: Runtime, genome: GenomeFiles, task: Task, trajectory: Trajectory
 ) -> tuple[EpisodeResult, workspace.Changes]:
-    limits = task.limits(bench.settings)
-    conversation = Conversation(bench.worker, limits, bench.watcher)
-    with _workplace(bench.sandbox, limits, task) as (opening, changes):
+    limits = task.limits(runtime.settings)
+    conversation = Conversation(runtime.task_model, limits, runtime.callbacks)
+    with _workplace(runtime.sandboxes, limits, task) as (opening, changes):
         try:
-            with opening as box:
+            with opening as sandbox:
                 episode = run_agent(
-                    box, conversation, EpisodeConfig(genome, task.issue, task.visible_check())
+                    sandbox, conversation, EpisodeConfig(genome, task.issue, task.visible_check())
                 )
         finally:
-            record.absorb(conversation.record)
+            trajectory.absorb(conversation.trajectory)
         try:
             return episode, changes()
         except workspace.TooManyChanges as reason:
@@ -106,24 +106,24 @@ def _attempt(
 
 @contextmanager
 def _workplace(
-    sandbox: SandboxManager, limits: Limits, task: Task
+    sandboxes: SandboxManager, limits: Limits, task: Task
 ) -> Iterator[tuple[AbstractContextManager[Sandbox], Callable[[], workspace.Changes]]]:
     """A box on the task's project, and a way to read what was changed once it has stopped."""
     project = task.project
     if task.options.image:
-        with container_workspace.laid_out(sandbox, limits, task, project) as container:
-            yield container.box(task.access), partial(container_workspace.changes, container, task)
+        with container_workspace.laid_out(sandboxes, limits, task, project) as container:
+            yield container.open(task.access), partial(container_workspace.changes, container, task)
     else:
-        with sandbox.folder() as folder:
+        with sandboxes.folder() as folder:
             write_tree(folder, project)
-            yield sandbox.box(folder, limits, task.access), partial(workspace.changes, folder, project)
+            yield sandboxes.open(folder, limits, task.access), partial(workspace.changes, folder, project)
 
 
-def _passes_visible_tests(bench: Runtime, task: Task, changed: workspace.Changes) -> bool:
+def _passes_visible_tests(runtime: Runtime, task: Task, changed: workspace.Changes) -> bool:
     if not (check := task.visible_check()):
         return True  # nothing could tell one attempt from another
     files = {**task.project, **gradable_changes(task, changed)}
-    return run_on(bench.sandbox, task.limits(bench.settings), task, files, check).passed
+    return run_on(runtime.sandboxes, task.limits(runtime.settings), task, files, check).passed
 
 
 def _cause(task: Task, episode: EpisodeResult, edited: bool, transcript: list[Entry]) -> str:

@@ -61,7 +61,7 @@ class ValidatedTasks(NamedTuple):
 
 
 def check_tasks(
-    sandbox: SandboxManager,
+    sandboxes: SandboxManager,
     limits: Limits,
     tasks: Sequence[Task],
     progress: ProgressCallback = no_progress,
@@ -70,11 +70,11 @@ def check_tasks(
 ) -> ValidatedTasks:
     """With one repeat, a task that was found valid before is taken on trust."""
     folder = data_folder() / "keys"
-    setting = f"{sys.executable} {version('pytest')} {version('cladewright')} {sandbox.backend} {RULES}"
+    setting = f"{sys.executable} {version('pytest')} {version('cladewright')} {sandboxes.backend} {RULES}"
 
     def check(task: Task) -> ExpectedResults | str:
         try:
-            image = task.options.image and engine.of(sandbox).identify(task.options.image)
+            image = task.options.image and engine.of(sandboxes).identify(task.options.image)
         except engine.Unavailable as reason:
             return f"its image cannot be used: {reason}"
         stored = folder / f"{hashlib.sha256(f'{task.digest}{image} {setting}'.encode()).hexdigest()}.json"
@@ -82,7 +82,7 @@ def check_tasks(
             with suppress(FileNotFoundError, ValueError):
                 return ExpectedResults(**json.loads(stored.read_text()))
         try:
-            key = validate(sandbox, limits, task, repeats)
+            key = validate(sandboxes, limits, task, repeats)
         except Invalid as reason:
             stored.unlink(missing_ok=True)
             return str(reason)
@@ -108,13 +108,13 @@ def usable(suite: ValidatedTasks) -> ValidatedTasks:
     return suite
 
 
-def validate(sandbox: SandboxManager, limits: Limits, task: Task, repeats: int = 1) -> ExpectedResults:
+def validate(sandboxes: SandboxManager, limits: Limits, task: Task, repeats: int = 1) -> ExpectedResults:
     if task.python and not task.python.is_file():
         raise Invalid(f"its interpreter, {task.python}, does not exist")
     if task.options.toolchain and not shutil.which(program := PROGRAMS[task.options.toolchain]):
         raise Invalid(f"`{program}` is not on the PATH")
     try:
-        task = with_image_files(sandbox, task)
+        task = with_image_files(sandboxes, task)
     except engine.Unavailable as reason:
         raise Invalid(f"its image cannot be used: {reason}") from None
     if task.options.image and not (task.full_check().command or task.full_check().tests):
@@ -125,7 +125,7 @@ def validate(sandbox: SandboxManager, limits: Limits, task: Task, repeats: int =
 
     def repeated(changed: Changes, stop_early: bool) -> Report:
         first, *others = (
-            run_graded_tests(sandbox, limits, task, changed, stop_early) for _ in range(repeats)
+            run_graded_tests(sandboxes, limits, task, changed, stop_early) for _ in range(repeats)
         )
         if any(_gist(task, other) != _gist(task, first) for other in others):
             raise Invalid("it is flaky: two runs of the same code disagree")

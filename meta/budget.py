@@ -67,9 +67,9 @@ def resolve_budget(settings: Settings, tasks: int, is_new: bool) -> tuple[Settin
 
 
 class Budget:
-    def __init__(self, state: RunState, crew: WorkerPool, purse: CostLimiter, verdict_trials: int) -> None:
-        self.state, self.crew, self.purse, self.verdict_trials = state, crew, purse, verdict_trials
-        self._done_before, self._spent_before, self._began = self.done, purse.spent, time.monotonic()
+    def __init__(self, state: RunState, pool: WorkerPool, limiter: CostLimiter, verdict_trials: int) -> None:
+        self.state, self.pool, self.limiter, self.verdict_trials = state, pool, limiter, verdict_trials
+        self._done_before, self._spent_before, self._began = self.done, limiter.spent, time.monotonic()
 
     @property
     def done(self) -> int:
@@ -81,39 +81,43 @@ class Budget:
         trials = self.state.trials[-RECENT_TRIALS:]
         if not trials or (searching and self.done == self._done_before):
             return None
-        return searching * self._pace() + judging * fmean(t.seconds for t in trials) / self.crew.executor.size
+        return searching * self._pace() + judging * fmean(t.seconds for t in trials) / self.pool.executor.size
 
-    def fit(self) -> str:
+    def rescale(self) -> str:
         """Lower the budget to what the caps leave room for, so that the policy still plans its own end.
 
         Returns the name of the cap that binds, if one does.
         """
-        history, settings, purse, crew = self.state.history, self.state.settings, self.purse, self.crew
-        dollars, seconds = settings.max_cost - self._spent_before, crew.deadline - self._began
-        purse.cap = settings.max_cost - self._reserve(dollars, attrgetter("dollars"), 1, purse.largest_hold)
-        kept = self._reserve(seconds, attrgetter("seconds"), crew.executor.size, self._slowest_job())
-        seconds_left, fresh = crew.deadline - time.monotonic() - kept, self.done - self._done_before
+        history, settings, limiter, pool = self.state.history, self.state.settings, self.limiter, self.pool
+        dollars, seconds = settings.max_cost - self._spent_before, pool.deadline - self._began
+        limiter.cap = settings.max_cost - self._reserve(
+            dollars, attrgetter("dollars"), 1, limiter.largest_reservation
+        )
+        kept = self._reserve(seconds, attrgetter("seconds"), pool.executor.size, self._slowest_job())
+        seconds_left, fresh = pool.deadline - time.monotonic() - kept, self.done - self._done_before
         room = {"": float(settings.budget)}
-        if fresh >= ENOUGH_TRIALS * crew.executor.size:  # or work in flight would distort the pace
-            history.hurried |= (history.budget - self.done) * self._pace() > seconds_left
+        if fresh >= ENOUGH_TRIALS * pool.executor.size:  # or work in flight would distort the pace
+            history.time_bound |= (history.budget - self.done) * self._pace() > seconds_left
             room["--max-hours"] = self.done + seconds_left / self._pace()
-        if fresh >= ENOUGH_TRIALS and (price := (purse.spent - self._spent_before) / fresh):
-            room["--max-cost"] = self.done + (purse.cap - purse.spent - purse.largest_hold) / price
+        if fresh >= ENOUGH_TRIALS and (price := (limiter.spent - self._spent_before) / fresh):
+            room["--max-cost"] = (
+                self.done + (limiter.cap - limiter.spent - limiter.largest_reservation) / price
+            )
         if seconds_left <= 0:
             room["--max-hours"] = 0
-        if crew.out_of_money:
+        if pool.out_of_money:
             room["--max-cost"] = 0
         binding = min(room, key=lambda cap: room[cap])
         history.budget = max(int(room[binding]), history.spent)
         return binding
 
     def release(self) -> None:
-        self.purse.cap, self.crew.out_of_money = self.state.settings.max_cost, False
+        self.limiter.cap, self.pool.out_of_money = self.state.settings.max_cost, False
 
     def _pace(self) -> float:
         """Seconds per unit of budget in this sitting. Until it is hurried, a policy may idle workers."""
-        busy = self.crew.worked_seconds / self.crew.executor.size
-        taken = busy if self.state.history.hurried else time.monotonic() - self._began
+        busy = self.pool.worked_seconds / self.pool.executor.size
+        taken = busy if self.state.history.time_bound else time.monotonic() - self._began
         return taken / max(1, self.done - self._done_before)
 
     def _slowest_job(self) -> float:

@@ -30,35 +30,35 @@ class Driver:
         self,
         state: RunState,
         policy: Policy,
-        crew: WorkerPool,
+        pool: WorkerPool,
         caps: Budget,
         editors: EditPlanner,
-        observer: RunCallbacks,
+        callbacks: RunCallbacks,
     ) -> None:
-        self.state, self.policy, self.crew, self.caps = state, policy, crew, caps
-        self.editors, self.observer = editors, observer
+        self.state, self.policy, self.pool, self.caps = state, policy, pool, caps
+        self.editors, self.callbacks = editors, callbacks
         self.verdict_progress: tuple[int, int] | None = None
         self._next_refresh = 0.0
         self._outdated_rows = outdated_rows(state.ledger)
         self._standings: list[ScoreEstimate] = []
         self._leader = 0
         self._priced = not unpriced_work(state.ledger)
-        crew.on_tick = self.refresh
+        pool.on_tick = self.refresh
 
     def search(self, may_give_up: bool) -> str:
         """Returns why it ended before its budget did, if it did."""
         history, advice = self.state.history, ""
-        self.caps.fit()
+        self.caps.rescale()
         self._measure_seed()
         while True:
-            cap = self.caps.fit()
+            cap = self.caps.rescale()
             advice = advice or (self._hopeless() if may_give_up else "")
-            while self.crew.has_room and not advice and (action := self.policy.next(history)):
+            while self.pool.has_room and not advice and (action := self.policy.next(history)):
                 history.running.append(action)
-                self.crew.start(self._work(action))
-            if not self.crew.is_busy:
+                self.pool.start(self._work(action))
+            if not self.pool.is_busy:
                 return advice or (cap and f"The search ended early, to stay within {cap}.")
-            for work, result in self.crew.collect():
+            for work, result in self.pool.collect():
                 history.running.remove(work.tag)
                 self._record(work.tag, result)
 
@@ -70,11 +70,11 @@ class Driver:
         if not self.verdict_progress or not self._standings:
             self._standings, self._leader = self.policy.standings(history), self.policy.select(history)
             bound = self._standings[self._leader].bound
-            state.ledger.add(ProgressRow(done, self.caps.purse.spent, self._leader, bound))
+            state.ledger.add(ProgressRow(done, self.caps.limiter.spent, self._leader, bound))
         state.ledger.set(
             standings=self._standings, leader=self._leader, outdated_progress_rows=self._outdated_rows
         )
-        self.observer.refresh(self._snapshot(done))
+        self.callbacks.refresh(self._snapshot(done))
         self._next_refresh = now + max(REFRESH_SECONDS, 50 * (time.monotonic() - now))
 
     def _snapshot(self, searched: int) -> Progress:
@@ -87,30 +87,32 @@ class Driver:
             stage="verdict" if self.verdict_progress else "search",
             done=done,
             total=total,
-            dollars=self.caps.purse.spent if self._priced else None,
+            dollars=self.caps.limiter.spent if self._priced else None,
             max_cost=state.settings.max_cost,
-            seconds_left=seconds and max(0, min(seconds, self.crew.deadline - time.monotonic())),
+            seconds_left=seconds and max(0, min(seconds, self.pool.deadline - time.monotonic())),
             parents=list(state.history.parents),
             standings=self._standings,
             trials=[trials[agent.id] for agent in state.agents],
             leader=self._leader,
-            activity=self.crew.activity,
+            activity=self.pool.activity,
         )
 
     def _measure_seed(self) -> None:
         state = self.state
-        order = random.Random(state.settings.seed).sample(range(len(state.open_tasks)), len(state.open_tasks))
+        request = random.Random(state.settings.seed).sample(
+            range(len(state.open_tasks)), len(state.open_tasks)
+        )
         picks = [
-            order[(len(state.searched) + turn) % len(order)] for turn in range(state.reference_shortfall)
+            request[(len(state.searched) + turn) % len(request)] for turn in range(state.reference_shortfall)
         ]
-        for work, attempt in self.crew.run_all(self._work(Trial(0, task)) for task in picks):
+        for work, attempt in self.pool.run_all(self._work(Trial(0, task)) for task in picks):
             self._record(work.tag, attempt)
 
     def _work(self, action: Action) -> WorkItem:
         state = self.state
         if isinstance(action, Edit):
             return WorkItem(
-                action, f"editing agent {action.parent}", run_edit, (self.editors.order(action.parent),)
+                action, f"editing agent {action.parent}", run_edit, (self.editors.plan(action.parent),)
             )
         task = state.open_tasks[action.task]
         arguments = (state.agents[action.agent].genome, task, state.keys[task.name])
@@ -119,7 +121,7 @@ class Driver:
     def _record(self, action: Action, result: TrialResult | Proposal | None) -> None:
         state = self.state
         if isinstance(action, Trial) and isinstance(result, TrialResult):
-            self.observer.note(
+            self.callbacks.note(
                 describe(state.add_trial(action.agent, state.open_tasks[action.task].name, result))
             )
         elif isinstance(action, Edit) and isinstance(result, Proposal):
@@ -129,7 +131,7 @@ class Driver:
             outcome = (
                 f"rejected: {edit.rejection}" if edit.rejection else f"agent {edit.child}: {edit.change}"
             )
-            self.observer.note(
+            self.callbacks.note(
                 f"edit of agent {edit.parent} ({edit.mode}) -> {textwrap.shorten(outcome, 100)}"
             )
 

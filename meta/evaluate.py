@@ -26,24 +26,24 @@ def evaluate_agent(
     settings: Settings,
     name: str,
     folders: Sequence[Path],
-    observer: RunCallbacks,
+    callbacks: RunCallbacks,
     predictions: Path | None = None,
 ) -> dict[str, Any]:
     """A task that a cap or a fault left no room for is `unscored`, and `stopped` says why."""
-    model, purse = canonical(settings.model), CostLimiter(settings.max_cost)
+    model, limiter = canonical(settings.model), CostLimiter(settings.max_cost)
     agent, tasks, attempts, stopped = find_agent(name, model), load_tasks(folders), {}, ""
     sheet = Predictions(predictions, f"cladewright {agent.name} {model}", tasks) if predictions else None
     trial = partial(run_trial, with_patch=bool(sheet))
-    with open_pool(settings, tasks, [agent], observer, purse) as (bench, suite, crew):
+    with open_pool(settings, tasks, [agent], callbacks, limiter) as (runtime, suite, pool):
         works = (WorkItem(t.name, t.name, trial, (agent.genome, t, suite.keys[t.name])) for t in suite.tasks)
-        observer.progress("Running trials", 0, len(suite.tasks))
+        callbacks.progress("Running trials", 0, len(suite.tasks))
         try:
-            for work, attempt in crew.run_all(works):
+            for work, attempt in pool.run_all(works):
                 attempts[work.tag] = attempt
                 if sheet and attempt.outcome != "unscored":
                     sheet.add(work.tag, attempt.patch)
-                observer.note(f"{work.label}: {attempt.outcome}" + (attempt.cause and f" ({attempt.cause})"))
-                observer.progress("Running trials", len(attempts), len(suite.tasks))
+                callbacks.note(f"{work.label}: {attempt.outcome}" + (attempt.cause and f" ({attempt.cause})"))
+                callbacks.progress("Running trials", len(attempts), len(suite.tasks))
         except DeadlineExceeded:
             stopped = "--max-hours was reached. Raise it to score every task."
         except (UserError, KeyboardInterrupt) as error:  # finished trials are paid for, so they are reported
@@ -51,10 +51,10 @@ def evaluate_agent(
                 raise
             stopped = str(error) or "It was stopped before every task had been scored."
         stopped = stopped or (
-            "--max-cost was reached. Raise it to score every task." if crew.out_of_money else ""
+            "--max-cost was reached. Raise it to score every task." if pool.out_of_money else ""
         )
     skipped = TrialResult("unscored", 0, "not run", stopped)
-    trials = [_trial(bench, task.name, attempts.get(task.name, skipped)) for task in suite.tasks]
+    trials = [_trial(runtime, task.name, attempts.get(task.name, skipped)) for task in suite.tasks]
     scores = [trial["score"] for trial in trials if trial["outcome"] != "unscored"]
     return {
         "agent": agent.name,
@@ -63,7 +63,7 @@ def evaluate_agent(
         "scored": len(scores),
         "score": fmean(scores) if scores else None,
         "tokens": sum(trial["tokens"] for trial in trials),
-        "dollars": bench.known_cost(purse.spent),
+        "dollars": runtime.known_cost(limiter.spent),
         "stopped": stopped,
         "left_out": suite.invalid,
         "trials": trials,
@@ -74,32 +74,36 @@ def compare_agents(
     settings: Settings,
     names: tuple[str, str],
     folders: Sequence[Path],
-    observer: RunCallbacks,
+    callbacks: RunCallbacks,
     repeats: int = 1,
     equal_cost: bool = False,
 ) -> dict[str, Any]:
     """Whether the second agent is better than the first."""
-    model, purse = canonical(settings.model), CostLimiter(settings.max_cost)
+    model, limiter = canonical(settings.model), CostLimiter(settings.max_cost)
     first, second = (find_agent(name, model) for name in names)
     labels = ("A with retries" if equal_cost else "A", "B")
-    with open_pool(settings, load_tasks(folders), [first, second], observer, purse) as (bench, suite, crew):
+    with open_pool(settings, load_tasks(folders), [first, second], callbacks, limiter) as (
+        runtime,
+        suite,
+        pool,
+    ):
         tasks = spread_over_families(suite.tasks, settings.seed)
-        duel, pairs = (
+        paired_trials, pairs = (
             PairedTrials(first.genome, second.genome, tasks, suite.keys, repeats, ("A", "B")),
             len(tasks) * repeats,
         )
 
-        def record(bout: TrialKey, attempt: TrialResult) -> None:
-            observer.note(f"{labels[bout.side == B]} on {bout.task}: {attempt.outcome}")
-            observer.progress("Running trials", len(duel.results) + 1, 2 * pairs)
+        def record(trial_key: TrialKey, attempt: TrialResult) -> None:
+            callbacks.note(f"{labels[trial_key.side == B]} on {trial_key.task}: {attempt.outcome}")
+            callbacks.progress("Running trials", len(paired_trials.results) + 1, 2 * pairs)
 
         with suppress(DeadlineExceeded):
             if equal_cost:  # B goes first, since its spending sets A's; half of the money is kept for A
-                purse.cap = settings.max_cost / 2
-                duel.fight(crew, [B], record)
-                purse.cap, crew.out_of_money = settings.max_cost, False
-            duel.fight(crew, [CONTROL] if equal_cost else [A, B], record)
-    if not (finding := duel.finding(settings.objective, CONTROL if equal_cost else A)):
+                limiter.cap = settings.max_cost / 2
+                paired_trials.run(pool, [B], record)
+                limiter.cap, pool.out_of_money = settings.max_cost, False
+            paired_trials.run(pool, [CONTROL] if equal_cost else [A, B], record)
+    if not (comparison := paired_trials.comparison(settings.objective, CONTROL if equal_cost else A)):
         raise UserError(
             "A cap was reached before both agents had tried a task. Raise --max-cost or --max-hours."
         )
@@ -107,17 +111,21 @@ def compare_agents(
         "a": first.name,
         "b": second.name,
         "model": model,
-        "dollars": bench.known_cost(purse.spent),
+        "dollars": runtime.known_cost(limiter.spent),
         "left_out": suite.invalid,
     }
-    return about | comparison_data(finding, settings.objective, labels) | {"complete": finding.pairs == pairs}
+    return (
+        about
+        | comparison_data(comparison, settings.objective, labels)
+        | {"complete": comparison.pairs == pairs}
+    )
 
 
-def _trial(bench: Runtime, task: str, attempt: TrialResult) -> dict[str, Any]:
-    outcome = {name: value for name, value in vars(attempt).items() if name not in ("record", "patch")}
+def _trial(runtime: Runtime, task: str, attempt: TrialResult) -> dict[str, Any]:
+    outcome = {name: value for name, value in vars(attempt).items() if name not in ("trajectory", "patch")}
     return {
         "task": task,
         **outcome,
-        **vars(attempt.record),
-        "dollars": bench.known_cost(attempt.record.dollars),
+        **vars(attempt.trajectory),
+        "dollars": runtime.known_cost(attempt.trajectory.dollars),
     }

@@ -53,17 +53,19 @@ class Evolution:
     run: Run
     settings: Settings
     tasks: Sequence[Task]
-    observer: RunCallbacks = field(default_factory=RunCallbacks)
+    callbacks: RunCallbacks = field(default_factory=RunCallbacks)
     changes: dict[str, Any] | None = None  # to the facts of a run that is being resumed
     on_reopened: Callable[[Run], object] = lambda run: None  # called once a finished run has lost its verdict
     remembers: ClassVar[bool] = True  # whether checked tasks are recorded in the data folder
 
-    def carry_out(self) -> None:
+    def run_to_end(self) -> None:
         with self.run:
             try:
                 self.work()
             except KeyboardInterrupt:
-                raise Interrupted(f"Stopped. Nothing that had finished is lost. {self._way_on()}") from None
+                raise Interrupted(
+                    f"Stopped. Nothing that had finished is lost. {self._resume_hint()}"
+                ) from None
             except (UserError, OSError, sqlite3.OperationalError) as error:
                 if self.changes is None and not self._has_begun():
                     self.run.discard()
@@ -71,32 +73,32 @@ class Evolution:
                 if isinstance(error, IncompatibleResume):
                     raise
                 raise RunStopped(
-                    f"{_explain(error)}\nThe run has stopped, and is intact. {self._way_on()}"
+                    f"{_explain(error)}\nThe run has stopped, and is intact. {self._resume_hint()}"
                 ) from error
 
     def work(self) -> None:
         """Set up, search and conclude, with errors left as they are."""
         require_git()
         ledger, settings = self.run.ledger, self.settings
-        facts = ledger.facts()
-        purse = CostLimiter(settings.max_cost, sum(ledger.dollars()), ledger)
-        agents = [Agent(facts["origin"], facts["seed"])]
-        editor = facts["editor"] and Agent(**facts["editor"])
-        used, hidden = facts.get("seconds", 0), [self.run.folder]
+        metadata = ledger.metadata()
+        limiter = CostLimiter(settings.max_cost, sum(ledger.dollars()), ledger)
+        agents = [Agent(metadata["origin"], metadata["seed"])]
+        editor = metadata["editor"] and Agent(**metadata["editor"])
+        used, hidden = metadata.get("seconds", 0), [self.run.folder]
         agents += [editor] if editor else []
         with (
             keep_time(ledger),
             open_pool(
-                settings, self.tasks, agents, self.observer, purse, used, hidden, self.remembers
-            ) as sitting,
+                settings, self.tasks, agents, self.callbacks, limiter, used, hidden, self.remembers
+            ) as context,
         ):
-            settings = self._settle_terms(sitting, agents[0])
+            settings = self._initialise(context, agents[0])
             if "stage" in (self.changes or {}):
                 self.on_reopened(self.run)
-            state = RunState(self.run, settings, self._own_tasks(sitting.suite), sitting.suite.keys)
-            driver = _make_driver(state, self._policy(settings), sitting, self.observer, editor)
+            state = RunState(self.run, settings, self._own_tasks(context.suite), context.suite.keys)
+            driver = _make_driver(state, self._policy(settings), context, self.callbacks, editor)
             self._search(driver)
-            winner = ledger.facts()["selected"]
+            winner = ledger.metadata()["selected"]
             state.archive.mark_best(state.agents[winner])
             self._conclude(driver, winner)
 
@@ -105,10 +107,10 @@ class Evolution:
 
     def _search(self, driver: Driver) -> None:
         state, ledger = driver.state, self.run.ledger
-        if ledger.facts()["stage"] == "search":
+        if ledger.metadata()["stage"] == "search":
             ending = "The search ended early, to stay within --max-hours."
             with suppress(DeadlineExceeded):
-                ending = driver.search(may_give_up=not ledger.facts().get("ending"))
+                ending = driver.search(may_give_up=not ledger.metadata().get("ending"))
             driver.refresh(force=True)
             ledger.set(
                 stage="verdict", selected=driver.policy.select(state.history), ending=ending, verdict=None
@@ -119,22 +121,22 @@ class Evolution:
         driver.caps.release()
         verdict = reach_verdict(driver, winner) if winner else not_shown(0, _why_the_seed(state))
         ledger.set(verdict=verdict)
-        ledger.set(stage="finished", promotion=promote(self.run, ledger.facts()["model"], verdict))
+        ledger.set(stage="finished", promotion=promote(self.run, ledger.metadata()["model"], verdict))
 
-    def _settle_terms(self, sitting: EvalContext, seed: Agent) -> Settings:
+    def _initialise(self, context: EvalContext, seed: Agent) -> Settings:
         """Nothing is written until all is known to be in order, so a failed start changes no run."""
-        ledger, suite, facts = self.run.ledger, sitting.suite, self.changes or {}
+        ledger, suite, metadata = self.run.ledger, context.suite, self.changes or {}
         if is_new := not (rows := ledger.tasks()):
-            if problem := sitting.crew.executor.submit(AgentCallbacks(), unfit_parent, seed.genome).result():
+            if problem := context.pool.executor.submit(AgentCallbacks(), unfit_parent, seed.genome).result():
                 raise UserError(
                     f"Every child of {seed.name} would be rejected, since {problem}. Mend it first."
                 )
             split = splits.assign(suite.tasks, remember=True)
             rows = [TaskRow(task.name, task.family, split[task.family], task.digest) for task in suite.tasks]
-            facts["left_out"] = suite.invalid
+            metadata["left_out"] = suite.invalid
         searched = sum(row.split != "sealed" for row in rows)
         settings, source = budget.resolve_budget(self.settings, searched, is_new)
-        ledger.set(**facts | {"budget_source": source, "settings": settings.model_dump(mode="json")})
+        ledger.set(**metadata | {"budget_source": source, "settings": settings.model_dump(mode="json")})
         if is_new:
             ledger.add(*rows, AgentRow.of(0, None, seed.genome))
         return settings
@@ -154,7 +156,7 @@ class Evolution:
             return bool(self.run.ledger.tasks())
         return True
 
-    def _way_on(self) -> str:
+    def _resume_hint(self) -> str:
         folder = shlex.quote(str(self.run.folder))
         unconfined = " --sandbox none" if self.settings.sandbox == "none" else ""
         cluster = f" --scheduler {shlex.quote(self.settings.scheduler)}" if self.settings.scheduler else ""
@@ -166,13 +168,13 @@ class IncompatibleResume(UserError):
 
 
 def _make_driver(
-    state: RunState, policy: Policy, sitting: EvalContext, observer: RunCallbacks, editor: Agent | None
+    state: RunState, policy: Policy, context: EvalContext, callbacks: RunCallbacks, editor: Agent | None
 ) -> Driver:
-    bench, suite, crew = sitting
-    record_unpriced(state.ledger, bench)
-    observer.planned(plan := make_plan(state, bench, crew.executor.size, suite.invalid))
-    caps = Budget(state, crew, bench.worker.purse, plan.verdict_trials)
-    return Driver(state, policy, crew, caps, EditPlanner(state, bench, editor), observer)
+    runtime, suite, pool = context
+    record_unpriced(state.ledger, runtime)
+    callbacks.planned(plan := make_plan(state, runtime, pool.executor.size, suite.invalid))
+    caps = Budget(state, pool, runtime.task_model.limiter, plan.verdict_trials)
+    return Driver(state, policy, pool, caps, EditPlanner(state, runtime, editor), callbacks)
 
 
 def _why_the_seed(state: RunState) -> str:

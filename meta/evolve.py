@@ -34,12 +34,12 @@ def start_run(
     folders: Sequence[Path],
     origin: str | None,
     run_dir: Path | None,
-    observer: RunCallbacks,
+    callbacks: RunCallbacks,
 ) -> Evolution:
     settings, tasks = settings_for(flags), load_tasks(folders)
-    facts = initial_metadata(settings, origin or "best")
-    facts["folders"] = [str(folder.expanduser().resolve()) for folder in folders]
-    return Evolution(Run.create(run_dir, facts), settings, tasks, observer)
+    metadata = initial_metadata(settings, origin or "best")
+    metadata["folders"] = [str(folder.expanduser().resolve()) for folder in folders]
+    return Evolution(Run.create(run_dir, metadata), settings, tasks, callbacks)
 
 
 def settings_for(flags: dict[str, Any]) -> Settings:
@@ -85,48 +85,57 @@ def resume_run(
     folders: Sequence[Path],
     origin: str | None,
     run_dir: Path | None,
-    observer: RunCallbacks,
+    callbacks: RunCallbacks,
 ) -> Evolution:
     with ExitStack() as until_accepted:
         run = until_accepted.enter_context(find_run(run_dir))
         run.lock()
-        facts, given = run.ledger.facts(), {name: value for name, value in flags.items() if value is not None}
+        metadata, given = (
+            run.ledger.metadata(),
+            {name: value for name, value in flags.items() if value is not None},
+        )
         # Older runs kept `generations` beside their settings.
-        stored = Settings(**{"generations": facts.get("generations")} | facts["settings"])
+        stored = Settings(**{"generations": metadata.get("generations")} | metadata["settings"])
         here, standing = load_settings(**flags), _standing_caps()
         # A cap that has since been changed in a variable or in the config file counts as given.
         given |= {
             cap: value
             for cap, value in standing.items()
-            if value != facts.get("standing_caps", standing).get(cap)
+            if value != metadata.get("standing_caps", standing).get(cap)
         }
         replaced = {*given, *LOCAL, *(["generations"] if "budget" in given else [])}
         values = dict(stored) | {name: getattr(here, name) for name in replaced}
         settings = Settings.model_construct(here.model_fields_set & {*given}, **values)
-        _check_settings(facts, stored, settings, origin)
+        _check_settings(metadata, stored, settings, origin)
         # A run that began with --quick may repeat it beside a new --budget.
         _refuse_unused(flags, settings.adjusted(generations=settings.generations or stored.generations))
-        folders = [folder.expanduser().resolve() for folder in folders] or [*map(Path, facts["folders"])]
+        folders = [folder.expanduser().resolve() for folder in folders] or [*map(Path, metadata["folders"])]
         tasks = _same_tasks(run, load_tasks(folders))
         changes: dict[str, Any] = {"folders": [*map(str, folders)], "standing_caps": standing}
         raised = {cap for cap in CAPS if getattr(settings, cap) > getattr(stored, cap)}
         raised |= {"budget"} if (settings.generations or 0) > (stored.generations or 0) else set()
-        cut_short = facts.get("verdict") and not facts["verdict"].get("complete", facts["selected"] == 0)
-        if "budget" in raised or (facts["stage"] == "finished" and facts.get("ending") and not cut_short):
+        cut_short = metadata.get("verdict") and not metadata["verdict"].get(
+            "complete", metadata["selected"] == 0
+        )
+        if "budget" in raised or (
+            metadata["stage"] == "finished" and metadata.get("ending") and not cut_short
+        ):
             changes["stage"] = "search"
-        elif cut_short and facts["stage"] == "finished":
+        elif cut_short and metadata["stage"] == "finished":
             changes["stage"] = "verdict"
         until_accepted.pop_all()
-    return Evolution(run, settings, tasks, observer, changes)
+    return Evolution(run, settings, tasks, callbacks, changes)
 
 
 def _standing_caps() -> dict[str, Any]:
     return load_settings(sandbox="auto").model_dump(include={*STANDING})
 
 
-def _check_settings(facts: dict[str, Any], stored: Settings, settings: Settings, origin: str | None) -> None:
+def _check_settings(
+    metadata: dict[str, Any], stored: Settings, settings: Settings, origin: str | None
+) -> None:
     worker, editor = (spec.name for spec in model_specs(settings))
-    terms = {"model": (facts["model"], worker), "editor_model": (facts["editor_model"], editor)}
+    terms = {"model": (metadata["model"], worker), "editor_model": (metadata["editor_model"], editor)}
     terms |= {name: (getattr(stored, name), getattr(settings, name)) for name in FIXED}
     for name, (before, now) in terms.items():
         if before != now:
@@ -134,15 +143,15 @@ def _check_settings(facts: dict[str, Any], stored: Settings, settings: Settings,
                 f"This run began with {name} = {before}, not {now}, and the results cannot be mixed. "
                 "Leave that option out, or start a new run."
             )
-    if origin not in (None, "best") and find_agent(str(origin), worker).genome != facts["seed"]:
-        raise IncompatibleResume(f"This run began from {facts['origin']}, not {origin}. Leave --from out.")
+    if origin not in (None, "best") and find_agent(str(origin), worker).genome != metadata["seed"]:
+        raise IncompatibleResume(f"This run began from {metadata['origin']}, not {origin}. Leave --from out.")
 
 
 def _same_tasks(run: Run, tasks: list[Task]) -> list[Task]:
     before = {row.name: row.digest for row in run.ledger.tasks()}
     if not before:  # it was stopped before its tasks had been checked
         return tasks
-    left_out = run.ledger.facts()["left_out"]
+    left_out = run.ledger.metadata()["left_out"]
     now = {task.name: task.digest for task in tasks if task.name not in left_out}
     if now != before:
         kinds = {
@@ -170,7 +179,7 @@ class Finished(NamedTuple):
 def run_evolution(
     flags: dict[str, Any],
     folders: Sequence[Path],
-    observer: RunCallbacks,
+    callbacks: RunCallbacks,
     *,
     origin: str | None,
     run_dir: Path | None,
@@ -181,17 +190,17 @@ def run_evolution(
     if quick:
         flags = budget.expand_quick(flags, resume)
     begin = resume_run if resume else start_run
-    return run_and_report(begin(flags, folders, origin, run_dir, observer))
+    return run_and_report(begin(flags, folders, origin, run_dir, callbacks))
 
 
 @interrupts.unwinding_on_termination()
 def run_and_report(evolution: Evolution) -> Finished:
     """Carry out a run, and rewrite its report however it stops."""
-    replace_report = partial(_replace_report, observer=evolution.observer)
+    replace_report = partial(_replace_report, callbacks=evolution.callbacks)
     # A kill leaves no time to write a report, so an earlier verdict is replaced at the start.
     evolution.on_reopened = replace_report
     try:
-        evolution.carry_out()
+        evolution.run_to_end()
     except BaseException:
         # A run that never began has been removed.
         with suppress(UserError, sqlite3.Error), Run.open(evolution.run.folder) as run:
@@ -201,10 +210,10 @@ def run_and_report(evolution: Evolution) -> Finished:
         return Finished(summarise(run), replace_report(run))
 
 
-def _replace_report(run: Run, observer: RunCallbacks) -> Path | None:
+def _replace_report(run: Run, callbacks: RunCallbacks) -> Path | None:
     try:
         remove_report(run)
         return write_report(run)
     except Exception as error:  # the run's results stand, whatever becomes of its report
-        observer.warn(f"The run has no report. {error}")
+        callbacks.warn(f"The run has no report. {error}")
         return None

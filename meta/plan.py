@@ -21,8 +21,8 @@ EDIT_SHARE = 0.4  # of a typical search's budget
 ENOUGH_TRIALS, RUNS_CONSULTED = 5, 10
 
 
-def make_plan(state: RunState, bench: Runtime, workers: int, left_out: dict[str, str]) -> Plan:
-    settings, rows, facts = state.settings, state.ledger.tasks(), state.ledger.facts()
+def make_plan(state: RunState, runtime: Runtime, workers: int, left_out: dict[str, str]) -> Plan:
+    settings, rows, metadata = state.settings, state.ledger.tasks(), state.ledger.metadata()
     sealed, repeats = schedule(state.sealed_tasks, settings)
     families, pairs = len({task.family for task in sealed}), len(sealed) * repeats
     searching = max(0, settings.budget - state.history.spent)
@@ -32,33 +32,33 @@ def make_plan(state: RunState, bench: Runtime, workers: int, left_out: dict[str,
     return Plan(
         run=state.run.id,
         folder=state.run.folder,
-        model=bench.worker.model.name,
-        editor_model=bench.editor.model.name,
-        origin=facts["origin"],
+        model=runtime.task_model.model.name,
+        editor_model=runtime.editor_model.model.name,
+        origin=metadata["origin"],
         policy=settings.policy,
         objective=settings.objective,
-        sandbox=f"the cluster at {settings.scheduler}" if settings.scheduler else bench.sandbox.backend,
+        sandbox=f"the cluster at {settings.scheduler}" if settings.scheduler else runtime.sandboxes.backend,
         workers=workers,
         busy_workers=busy,
         tasks=dict(Counter(row.split for row in rows)),
         families=dict(Counter(split for split, _ in {(row.split, row.family) for row in rows})),
         left_out=left_out,
         budget=settings.budget,
-        budget_source=facts.get("budget_source", ""),
+        budget_source=metadata.get("budget_source", ""),
         spent=state.history.spent,
         verdict_trials=2 * pairs,
         smallest_gain=smallest_gain(families, pairs // families),
         openings=splits.sealed_uses(sealed),
-        estimate=_estimate(bench, searching, 2 * pairs, searching / busy + 2 * pairs / workers),
+        estimate=_estimate(runtime, searching, 2 * pairs, searching / busy + 2 * pairs / workers),
         max_cost=settings.max_cost,
         max_hours=settings.max_hours,
     )
 
 
-def _estimate(bench: Runtime, searching: int, judging: int, turns: float) -> Estimate:
+def _estimate(runtime: Runtime, searching: int, judging: int, turns: float) -> Estimate:
     """`turns` is how many trials' time it all takes, with the workers sharing them."""
-    price, editor_price = bench.worker.price, bench.editor.price
-    tokens, seconds, basis = _typical_trial(bench.worker.model.name)
+    price, editor_price = runtime.task_model.price, runtime.editor_model.price
+    tokens, seconds, basis = _typical_trial(runtime.task_model.model.name)
     share = tokens / GUESSED_USAGE.total
     usage = Usage(round(GUESSED_USAGE.input * share), round(GUESSED_USAGE.output * share))
     editing = EDIT_SHARE * searching
@@ -71,7 +71,10 @@ def _estimate(bench: Runtime, searching: int, judging: int, turns: float) -> Est
 def _typical_trial(model: str) -> tuple[float, float, str]:
     for folder in known_runs()[::-1][:RUNS_CONSULTED]:
         with suppress(UserError), Run.open(folder) as run:
-            if run.ledger.facts()["model"] == model and len(trials := run.ledger.trials()) >= ENOUGH_TRIALS:
+            if (
+                run.ledger.metadata()["model"] == model
+                and len(trials := run.ledger.trials()) >= ENOUGH_TRIALS
+            ):
                 tokens, seconds = fmean(t.tokens for t in trials), fmean(t.seconds for t in trials)
                 return tokens, seconds, f"going by run {run.id}"
     guess = f"guessing {GUESSED_USAGE.total:,} tokens and {GUESSED_SECONDS} s a trial"

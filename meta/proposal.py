@@ -62,7 +62,7 @@ class Proposal:
     restored: list[str] = field(default_factory=list)
     rejection: str = ""
     diff: str = ""
-    record: Trajectory = field(default_factory=Trajectory)
+    trajectory: Trajectory = field(default_factory=Trajectory)
 
 
 def one_line(text: str) -> str:

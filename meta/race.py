@@ -24,7 +24,7 @@ def race(
     flags: dict[str, Any],
     folders: Sequence[Path],
     origin: str,
-    observer: RunCallbacks,
+    callbacks: RunCallbacks,
     carry_out: Callable[[Evolution], object],
 ) -> dict[str, Any]:
     """A run's gain is its sealed difference, or 0 if it kept its seed. The runs share the caps equally."""
@@ -38,7 +38,7 @@ def race(
         runs = []
         for editor in editors:
             terms = flags | {"editor": editor, "seed": seed}
-            evolution = start_run(terms, folders, origin, None, observer)
+            evolution = start_run(terms, folders, origin, None, callbacks)
             evolution.settings = evolution.settings.adjusted(**shares)
             evolution.run.ledger.set(racing=True)  # so that no winner becomes the current agent
             carry_out(evolution)
@@ -50,7 +50,7 @@ def race(
         heats.append({"seed": seed, "runs": [run["id"] for run in runs], "gains": gains, "dollars": dollars})
     leads = {str(heat["seed"]): [(heat["gains"][1] - heat["gains"][0]) / 200] for heat in heats}
     interval = paired(
-        leads, doubt=PSEUDO_COUNT
+        leads, pseudo_count=PSEUDO_COUNT
     )  # on a scale from -1 to 1, where two gains can be 200 points apart
     return {
         "a": editors[0],

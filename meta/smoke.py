@@ -61,15 +61,15 @@ class SmokeTest(Evolution):
     def _policy(self, settings: Settings) -> Policy:
         return OneChild()
 
-    def _settle_terms(self, sitting: EvalContext, seed: Agent) -> Settings:
-        if sitting.suite.invalid:
+    def _initialise(self, context: EvalContext, seed: Agent) -> Settings:
+        if context.suite.invalid:
             raise UserError("A bundled task could not be graded here. Run `cladewright doctor`.")
-        return super()._settle_terms(sitting, seed)
+        return super()._initialise(context, seed)
 
     def _conclude(self, driver: Driver, winner: int) -> None:
         state, ledger = driver.state, self.run.ledger
-        if driver.crew.out_of_money or time.monotonic() >= driver.crew.deadline:
-            cap = "--max-cost" if driver.crew.out_of_money else "--max-hours"
+        if driver.pool.out_of_money or time.monotonic() >= driver.pool.deadline:
+            cap = "--max-cost" if driver.pool.out_of_money else "--max-hours"
             raise UserError(f"{cap} was reached before the smoke test ended. Raise it.")
         if len(state.agents) == 1:
             rejection = state.edits[-1].rejection
@@ -80,7 +80,7 @@ class SmokeTest(Evolution):
         ledger.set(stage="finished", verdict=verdict, ending="")
 
 
-def smoke(flags: dict[str, Any], observer: RunCallbacks) -> dict[str, Any]:
+def smoke(flags: dict[str, Any], callbacks: RunCallbacks) -> dict[str, Any]:
     """Raises UserError if any stage does not work. How well the model does is no part of that."""
     settings = settings_for(flags | SMALL)
     settings = settings.adjusted(max_rounds=min(1, settings.max_rounds))
@@ -92,5 +92,5 @@ def smoke(flags: dict[str, Any], observer: RunCallbacks) -> dict[str, Any]:
         tempfile.TemporaryDirectory(prefix="cladewright-smoke-") as folder,
         Run.create(Path(folder), initial_metadata(settings, "seed"), listed=False) as run,
     ):
-        SmokeTest(run, settings, tasks, observer).work()
+        SmokeTest(run, settings, tasks, callbacks).work()
         return summarise(run)

@@ -35,25 +35,31 @@ def solve_in_folder(
         check,
         network,
         find_agent=find_agent,
-    ) as desk:
-        turn = attempt(desk, text)
+    ) as session:
+        turn = attempt(session, text)
     if turn.ending == "interrupted":
         raise KeyboardInterrupt
-    return as_data(desk, turn)
+    return as_data(session, turn)
 
 
-def attempt(desk: Session, text: str) -> TurnResult:
+def attempt(session: Session, text: str) -> TurnResult:
     if not text.strip():
         raise UserError("The job is empty. Say what the agent should do.")
-    return desk.take_turn(text.strip())
+    return session.take_turn(text.strip())
 
 
-def as_data(desk: Session, turn: TurnResult) -> dict[str, Any]:
+def as_data(session: Session, turn: TurnResult) -> dict[str, Any]:
     check = turn.check and {
-        "command": desk.check,
+        "command": session.check,
         "passed": turn.check.passed,
         "code": turn.check.code,
         "output": turn.check.output,
     }
     solved = is_solved(turn)
-    return {"solved": solved, "agent": desk.agent.name, "model": desk.model, **vars(turn), "check": check}
+    return {
+        "solved": solved,
+        "agent": session.agent.name,
+        "model": session.model,
+        **vars(turn),
+        "check": check,
+    }

@@ -28,39 +28,45 @@ def schedule(sealed: Sequence[Task], settings: Settings) -> tuple[list[Task], in
 
 
 def reach_verdict(driver: Driver, winner: int, openings: Path | None = None) -> dict[str, Any]:
-    state, crew = driver.state, driver.crew
-    opening = _sealed_use(driver, winner)
-    tasks = spread_over_families(state.sealed_tasks, state.settings.seed)[: opening["tasks"]]
-    splits.record_sealed_use(f"{state.run.id}-{opening['number']}", tasks, openings)
+    state, pool = driver.state, driver.pool
+    sealed_use = _sealed_use(driver, winner)
+    tasks = spread_over_families(state.sealed_tasks, state.settings.seed)[: sealed_use["tasks"]]
+    splits.record_sealed_use(f"{state.run.id}-{sealed_use['number']}", tasks, openings)
     names = ("the seed", f"agent {winner}")
-    duel = PairedTrials(
-        state.agents[0].genome, state.agents[winner].genome, tasks, state.keys, opening["repeats"], names
+    paired_trials = PairedTrials(
+        state.agents[0].genome, state.agents[winner].genome, tasks, state.keys, sealed_use["repeats"], names
     )
     for trial in state.trials:
-        if trial.opening == opening["number"] and trial.outcome != "unscored":
+        if trial.opening == sealed_use["number"] and trial.outcome != "unscored":
             side = CONTROL if trial.phase == "control" else B if trial.agent else A
-            duel.results[TrialKey(side, trial.task, trial.repeat)] = measure_of(trial)
-    pairs = len(tasks) * duel.repeats
+            paired_trials.results[TrialKey(side, trial.task, trial.repeat)] = measure_of(trial)
+    pairs = len(tasks) * paired_trials.repeats
 
-    def record(bout: TrialKey, attempt: TrialResult) -> None:
-        agent, phase = winner if bout.side == B else 0, "control" if bout.side == CONTROL else "verdict"
-        trial = state.add_trial(agent, bout.task, attempt, phase, opening["number"], bout.repeat)
-        driver.verdict_progress = len(duel.results) + 1, pairs * (3 if bout.side == CONTROL else 2)
-        driver.observer.note(describe(trial))
+    def record(trial_key: TrialKey, attempt: TrialResult) -> None:
+        agent, phase = (
+            winner if trial_key.side == B else 0,
+            "control" if trial_key.side == CONTROL else "verdict",
+        )
+        trial = state.add_trial(agent, trial_key.task, attempt, phase, sealed_use["number"], trial_key.repeat)
+        driver.verdict_progress = (
+            len(paired_trials.results) + 1,
+            pairs * (3 if trial_key.side == CONTROL else 2),
+        )
+        driver.callbacks.note(describe(trial))
 
-    driver.verdict_progress = len(duel.results), 2 * pairs
+    driver.verdict_progress = len(paired_trials.results), 2 * pairs
     with suppress(DeadlineExceeded):
-        duel.fight(crew, [A, B], record)
-    if not (finding := duel.finding(state.settings.objective)):
+        paired_trials.run(pool, [A, B], record)
+    if not (comparison := paired_trials.comparison(state.settings.objective)):
         return not_shown(winner, "A cap was reached before any sealed task had been tried by both agents.")
-    verdict = {**comparison_data(finding, state.settings.objective, names), "winner": winner}
-    verdict |= {"complete": finding.pairs == pairs, "openings": splits.sealed_uses(tasks, openings)}
-    if finding.pairs < pairs:
+    verdict = {**comparison_data(comparison, state.settings.objective, names), "winner": winner}
+    verdict |= {"complete": comparison.pairs == pairs, "openings": splits.sealed_uses(tasks, openings)}
+    if comparison.pairs < pairs:
         verdict["explanation"] += f" A cap cut the verdict short of its {pairs} pairs."
-    if finding.second.cost > CLEARLY_DEARER * finding.first.cost:
+    if comparison.second.cost > CLEARLY_DEARER * comparison.first.cost:
         with suppress(DeadlineExceeded):
-            duel.fight(crew, [CONTROL], record)
-        if control := duel.finding("pass", CONTROL):
+            paired_trials.run(pool, [CONTROL], record)
+        if control := paired_trials.comparison("pass", CONTROL):
             verdict["control"] = comparison_data(control, "pass", ("the seed with retries", names[1]))
         else:
             verdict["explanation"] += " A cap left no room for the equal-cost control."
@@ -74,13 +80,13 @@ def not_shown(winner: int, explanation: str) -> dict[str, Any]:
 def promote(run: Run, model: str, verdict: dict[str, Any]) -> str:
     """Make an `improved` winner the model's current agent. Returns what happened, in words."""
     winner, best = agent_of(run, verdict["winner"]), current_best(model)
-    if verdict["winner"] == 0 or run.ledger.facts().get("racing"):
+    if verdict["winner"] == 0 or run.ledger.metadata().get("racing"):
         return ""
     promoted = f"{winner.name} is now the current agent for {model}."
     if verdict["result"] != "improved":
         outcome = f"The current agent for {model} is unchanged."
         # An earlier verdict, cut short, may have let it in. If the user chose it, it stays.
-        if best and best.name == winner.name and run.ledger.facts().get("promotion") == promoted:
+        if best and best.name == winner.name and run.ledger.metadata().get("promotion") == promoted:
             save_choices(model, choices(model)[:-1])
             outcome = f"{winner.name} is no longer the current agent for {model}."
         if verdict["result"] == "not shown":
@@ -102,11 +108,11 @@ def promote(run: Run, model: str, verdict: dict[str, Any]) -> str:
 def _sealed_use(driver: Driver, winner: int) -> dict[str, int]:
     """Each winner is tried on the sealed tasks once, however often the run is resumed or extended."""
     state = driver.state
-    earlier: list[dict[str, int]] = state.ledger.facts().get("openings", [])
-    for opening in earlier:
-        if opening["winner"] == winner:
-            return opening
+    earlier: list[dict[str, int]] = state.ledger.metadata().get("openings", [])
+    for sealed_use in earlier:
+        if sealed_use["winner"] == winner:
+            return sealed_use
     tasks, repeats = schedule(state.sealed_tasks, state.settings)
-    opening = {"number": len(earlier) + 1, "winner": winner, "tasks": len(tasks), "repeats": repeats}
-    state.ledger.set(openings=[*earlier, opening])
-    return opening
+    sealed_use = {"number": len(earlier) + 1, "winner": winner, "tasks": len(tasks), "repeats": repeats}
+    state.ledger.set(openings=[*earlier, sealed_use])
+    return sealed_use

@@ -40,7 +40,7 @@ def as_flags(keywords):
 
 def latest_budget():
     with find_run("latest") as run:
-        return run.ledger.facts()["settings"]["budget"]
+        return run.ledger.metadata()["settings"]["budget"]
 
 
 @pytest.mark.parametrize(("stored", "keywords", "budget"), CASES.values(), ids=CASES)
@@ -74,7 +74,7 @@ def test_generations_are_kept_or_replaced_on_resuming(terms):
     with pytest.raises(cladewright.UserError, match="is intact"):
         cladewright.evolve(**terms, generations=2)
     with find_run("latest") as run:  # as older runs stored it
-        settings = run.ledger.facts()["settings"]
+        settings = run.ledger.metadata()["settings"]
         run.ledger.set(generations=settings.pop("generations"), settings=settings)
     for keywords, budget in [({}, 40), ({"generations": 3}, 55), ({"budget": 60}, 60), ({}, 60)]:
         with pytest.raises(cladewright.UserError, match="is intact"):

@@ -21,7 +21,7 @@ def test_a_purse_never_goes_past_its_cap(seed):
         with suppress(CostLimitExceeded):
             while True:
                 ceiling = rng.uniform(0.001, 0.2)
-                with purse.hold(ceiling) as settle:
+                with purse.reserve(ceiling) as settle:
                     threading.Event().wait(0.001)
                     with lock:
                         paid.append(rng.uniform(0.5, 1) * ceiling)

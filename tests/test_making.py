@@ -306,7 +306,7 @@ def test_every_slip_is_valid_python_and_touches_only_its_own_lines(newline, enco
     head = "# coding: latin-1\n" * (encoding == "latin-1")
     data = (head + "\n".join([*FUNCTIONS.values(), more])).replace("\n", newline).encode(encoding)
     source = Source(data)
-    slips, lines = source.slips(), data.splitlines(keepends=True)
+    slips, lines = source.mutations(), data.splitlines(keepends=True)
     assert {slip.kind for slip in slips} == {
         "condition",
         "bound",
@@ -315,7 +315,7 @@ def test_every_slip_is_valid_python_and_touches_only_its_own_lines(newline, enco
         "wrong name",
     }
     for slip in slips:
-        changed = source.with_slips([slip])
+        changed = source.with_mutations([slip])
         compile(changed, "slip.py", "exec")
         assert changed != data and changed.startswith(b"".join(lines[: slip.line - 1]))
         assert changed.endswith(b"".join(lines[slip.line + 1 :]))

@@ -161,7 +161,7 @@ def test_prices_match_the_table_and_stay_under_the_ceiling(name):
     ],
 )
 def test_errors_are_sorted(status, body, kind):
-    error = ErrorClassifier("compat/x", "KEY", "").sort(status, body, {})
+    error = ErrorClassifier("compat/x", "KEY", "").classify(status, body, {})
     assert isinstance(error, kind)
     assert isinstance(error, ToolsRefused) == (kind is ToolsRefused)
 
@@ -176,4 +176,4 @@ def test_errors_are_sorted(status, body, kind):
     ],
 )
 def test_retry_after(headers, body, seconds):
-    assert ErrorClassifier("compat/x", "KEY", "").sort(429, body, headers).retry_after == seconds
+    assert ErrorClassifier("compat/x", "KEY", "").classify(429, body, headers).retry_after == seconds

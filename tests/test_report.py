@@ -220,7 +220,7 @@ def test_task_names_and_reasons_stay_text(page, run_dir):
 )
 def test_each_verdict_is_plain_even_without_scripts(run_dir, changes, words):
     with Run.open(run_dir) as run:
-        run.ledger.set(verdict=run.ledger.facts()["verdict"] | changes)
+        run.ledger.set(verdict=run.ledger.metadata()["verdict"] | changes)
         assert f"{words}</h1>" in write_report(run).read_text()
 
 

@@ -28,7 +28,7 @@ def report(tmp_path):
 
 def seconds_of(run_dir):
     with Run.open(run_dir) as run:
-        return run.ledger.facts().get("seconds", 0)
+        return run.ledger.metadata().get("seconds", 0)
 
 
 @pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])

@@ -15,17 +15,17 @@ _REPORT = TypeAdapter(Report)
 
 
 def run_check(
-    sandbox: SandboxManager, folder: Path, limits: Limits, access: Access, check: Check, **options: object
+    sandboxes: SandboxManager, folder: Path, limits: Limits, access: Access, check: Check, **options: object
 ) -> Report:
     """Run a check in a box of its own. `options` are those of `agent.checks.run`."""
-    with sandbox.box(folder, limits, access) as box:
-        return check_in(box, check, **options)
+    with sandboxes.open(folder, limits, access) as sandbox:
+        return check_in(sandbox, check, **options)
 
 
-def check_in(box: Sandbox, check: Check, **options: object) -> Report:
+def check_in(sandbox: Sandbox, check: Check, **options: object) -> Report:
     try:
-        box.pipe.send({"check": asdict(check), **options})
-        report = _REPORT.validate_python(box.pipe.receive(check.timeout + GRACE_SECONDS))
+        sandbox.channel.send({"check": asdict(check), **options})
+        report = _REPORT.validate_python(sandbox.channel.receive(check.timeout + GRACE_SECONDS))
     except (EOFError, ConnectionError, TimeoutError, ProtocolError, ValidationError):
-        report = Report(None, f"{box.output()}\n[the tests did not run to the end]")
-    return Report(None, f"[the tests {broken}]") if (broken := box.stop()) else report
+        report = Report(None, f"{sandbox.output()}\n[the tests did not run to the end]")
+    return Report(None, f"[the tests {exceeded_limit}]") if (exceeded_limit := sandbox.stop()) else report

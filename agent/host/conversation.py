@@ -41,22 +41,22 @@ class Trajectory:
 class Conversation:
     def __init__(
         self,
-        gateway: ModelClient,
+        client: ModelClient,
         limits: Limits,
-        watcher: AgentCallbacks,
+        callbacks: AgentCallbacks,
         replay: ReasoningCache | None = None,
     ) -> None:
-        self.gateway, self.limits, self.watcher = gateway, limits, watcher
-        self.record = Trajectory()
-        self.reply_tokens = min(limits.max_reply_tokens, gateway.model.window // 8)
-        self._replay = replay or ReasoningCache()
+        self.client, self.limits, self.callbacks = client, limits, callbacks
+        self.trajectory = Trajectory()
+        self.reply_tokens = min(limits.max_reply_tokens, client.model.window // 8)
+        self._reasoning_cache = replay or ReasoningCache()
         self._system: str | None = None
         self.stops: list[str] = []  # why each reply ended
 
     @property
     def window(self) -> int:
         """The tokens that a request may take up and still leave room for the reply."""
-        return self.gateway.model.window - self.reply_tokens
+        return self.client.model.window - self.reply_tokens
 
     def ask(
         self,
@@ -65,25 +65,25 @@ class Conversation:
         tools: Sequence[ToolSchema] = (),
         temperature: float = 0,
     ) -> Message:
-        record = self.record
-        guess = min(self.gateway.model.window, len(json.dumps([system, messages, tools])) // BYTES_PER_TOKEN)
-        room = self.limits.max_tokens - record.tokens - guess
-        if record.steps >= self.limits.max_steps:
+        trajectory = self.trajectory
+        guess = min(self.client.model.window, len(json.dumps([system, messages, tools])) // BYTES_PER_TOKEN)
+        room = self.limits.max_tokens - trajectory.tokens - guess
+        if trajectory.steps >= self.limits.max_steps:
             raise LimitsExceeded(f"used all {self.limits.max_steps} steps")
         if room <= 0:
             raise LimitsExceeded(f"used all {self.limits.max_tokens} tokens")
-        record.steps += 1
+        trajectory.steps += 1
         self._write_down(system, messages)
-        self.watcher.status(f"step {record.steps}: asking the model")
-        raw = self._replay.raw_for(system, messages, tools)
+        self.callbacks.status(f"step {trajectory.steps}: asking the model")
+        raw = self._reasoning_cache.raw_for(system, messages, tools)
         request = Request(system, messages, tools, min(self.reply_tokens, max(room, 16)), temperature, raw)
-        reply, dollars, seconds = self.gateway.ask(request, self.watcher)
-        self._replay.remember(request, reply)
-        record.absorb(Trajectory(0, reply.usage.total, dollars, seconds))
-        record.transcript.append({**reply.message, "tokens": [reply.usage.input, reply.usage.output]})
+        reply, dollars, seconds = self.client.ask(request, self.callbacks)
+        self._reasoning_cache.remember(request, reply)
+        trajectory.absorb(Trajectory(0, reply.usage.total, dollars, seconds))
+        trajectory.transcript.append({**reply.message, "tokens": [reply.usage.input, reply.usage.output]})
         self.stops.append(reply.stop)
         if reply.stop != "done":
-            record.note(
+            trajectory.note(
                 "The reply was cut off at its length limit." if reply.stop == "length" else "Refused."
             )
         return reply.message
@@ -92,6 +92,6 @@ class Conversation:
         """Only what is new since the model last spoke."""
         if system != self._system:
             self._system = system
-            self.record.transcript.append({"role": "system", "content": system})
+            self.trajectory.transcript.append({"role": "system", "content": system})
         spoke = max((i for i, message in enumerate(messages) if message["role"] == "assistant"), default=-1)
-        self.record.transcript += [dict(message) for message in messages[spoke + 1 :]]
+        self.trajectory.transcript += [dict(message) for message in messages[spoke + 1 :]]

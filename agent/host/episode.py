@@ -49,7 +49,7 @@ class EpisodeConfig:
     history: Sequence[Message] | None = None  # earlier turns; if given, the episode hands them back, extended
     host_tools: Mapping[str, Callable[..., str]] = field(default_factory=dict)
     attached: Sequence[str] = ()  # workspace files whose text each host tool gets, as `attached`
-    rehearsal: bool = False  # only check that the genome keeps the contract
+    dry_run: bool = False  # only check that the genome keeps the contract
     interaction: Interaction | None = None
 
 
@@ -66,10 +66,10 @@ class LoadResult:
     prompt: str = ""
 
 
-def run_agent(box: Sandbox, conversation: Conversation, brief: EpisodeConfig) -> EpisodeResult:
+def run_agent(sandbox: Sandbox, conversation: Conversation, config: EpisodeConfig) -> EpisodeResult:
     """Every process in the box has gone when this returns. Faults that are not the agent's are raised."""
     try:
-        episode = _Episode(box, conversation, brief).serve()
+        episode = _Episode(sandbox, conversation, config).serve()
     except LimitsExceeded as reason:
         episode = EpisodeResult("out of budget", str(reason))
     except TimeoutError:
@@ -79,30 +79,30 @@ def run_agent(box: Sandbox, conversation: Conversation, brief: EpisodeConfig) ->
     except BadRequestError as reason:
         episode = EpisodeResult("crashed", f"the model's server refused its request: {reason}")
     except (EOFError, ConnectionError):
-        episode = EpisodeResult("crashed", box.output() or "its process ended without a word")
-    if broken := box.stop():
-        episode = EpisodeResult("broke a limit", broken)
+        episode = EpisodeResult("crashed", sandbox.output() or "its process ended without a word")
+    if exceeded_limit := sandbox.stop():
+        episode = EpisodeResult("broke a limit", exceeded_limit)
     if episode.ending != "finished":
-        conversation.record.note(f"The agent stopped early ({episode.ending}): {episode.detail}")
+        conversation.trajectory.note(f"The agent stopped early ({episode.ending}): {episode.detail}")
     return episode
 
 
-def load_genome(sandbox: SandboxManager, limits: Limits, genome: GenomeFiles) -> LoadResult:
+def load_genome(sandboxes: SandboxManager, limits: Limits, genome: GenomeFiles) -> LoadResult:
     """It takes no model, but it takes a box, since even the prompt may be computed."""
-    with sandbox.folder() as folder, sandbox.box(folder, limits) as box:
+    with sandboxes.folder() as folder, sandboxes.open(folder, limits) as sandbox:
         try:
-            box.pipe.send({"load": genome})
-            answer = box.pipe.receive(LOAD_SECONDS)
+            sandbox.channel.send({"load": genome})
+            answer = sandbox.channel.receive(LOAD_SECONDS)
             return LoadResult(_field(answer, "problem", str), _field(answer, "prompt", str))
         except (EOFError, ConnectionError, TimeoutError, ProtocolError):
-            return LoadResult(box.stop() or box.output() or "it did not finish loading")
+            return LoadResult(sandbox.stop() or sandbox.output() or "it did not finish loading")
 
 
 class _Episode:
-    def __init__(self, box: Sandbox, conversation: Conversation, brief: EpisodeConfig) -> None:
-        self.pipe, self.conversation, self.brief = box.pipe, conversation, brief
-        self.interaction = brief.interaction
-        self.host_schemas = {name: toolcalls.schema(name, tool) for name, tool in brief.host_tools.items()}
+    def __init__(self, sandbox: Sandbox, conversation: Conversation, config: EpisodeConfig) -> None:
+        self.channel, self.conversation, self.config = sandbox.channel, conversation, config
+        self.interaction = config.interaction
+        self.host_schemas = {name: toolcalls.schema(name, tool) for name, tool in config.host_tools.items()}
         for schema in self.host_schemas.values():  # the guest supplies it, and the model never sees it
             del schema["parameters"]["properties"]["attached"]
             schema["parameters"]["required"].remove("attached")
@@ -131,19 +131,23 @@ class _Episode:
         return EpisodeResult(ending, _field(message, "detail", str)[-2000:])
 
     def _order(self) -> dict[str, Any]:
-        brief, talk = self.brief, self.conversation
+        config, conversation = self.config, self.conversation
         job = Job(
-            brief.text, brief.check, talk.window, talk.gateway.model.native_tools, talk.limits.max_rounds
+            config.text,
+            config.check,
+            conversation.window,
+            conversation.client.model.native_tools,
+            conversation.limits.max_rounds,
         )
         return {
-            "genome": brief.genome,
+            "genome": config.genome,
             "job": asdict(job),
-            "prompt": brief.prompt,
-            "history": brief.history or [],
-            "rehearsal": brief.rehearsal,
-            "attended": brief.interaction is not None,
-            "attached": brief.attached,
-            "keep_history": brief.history is not None,
+            "prompt": config.prompt,
+            "history": config.history or [],
+            "rehearsal": config.dry_run,
+            "attended": config.interaction is not None,
+            "attached": config.attached,
+            "keep_history": config.history is not None,
             "host_tools": list(self.host_schemas.values()),
         }
 
@@ -151,14 +155,14 @@ class _Episode:
         """The agent's clock runs only here, so no wait for the model counts against it."""
         if self.seconds_left <= 0:
             raise TimeoutError
-        started = self.pipe.clock()
+        started = self.channel.clock()
         try:
-            self.pipe.send(answer, self.seconds_left)
-            message = self.pipe.receive(self.seconds_left)
+            self.channel.send(answer, self.seconds_left)
+            message = self.channel.receive(self.seconds_left)
         finally:
-            self.seconds_left -= (spent := self.pipe.clock() - started)
-            self.conversation.record.seconds += spent
-        if self.pipe.received > MAX_TRAFFIC * (INTERACTIVE_TRAFFIC if self.interaction else 1):
+            self.seconds_left -= (spent := self.channel.clock() - started)
+            self.conversation.trajectory.seconds += spent
+        if self.channel.received > MAX_TRAFFIC * (INTERACTIVE_TRAFFIC if self.interaction else 1):
             raise ProtocolError(f"over {MAX_TRAFFIC // 2**20} MB in all")
         return message
 
@@ -173,25 +177,27 @@ class _Episode:
                 "message": self.conversation.ask(_field(request, "system", str), messages, tools, temperature)
             }
         except ContextWindowExceeded:
-            self.conversation.record.note("That request did not fit the model's window.")
+            self.conversation.trajectory.note("That request did not fit the model's window.")
             return {}
 
     def _acting(self, request: dict[str, Any]) -> dict[str, Any]:
         call = self._action(request)
         if self.interaction:
             self.interaction.current_call = call
-        self.conversation.watcher.acting(call)
+        self.conversation.callbacks.on_tool_start(call)
         return {}
 
     def _acted(self, request: dict[str, Any]) -> dict[str, Any]:
         call, result = self._action(request), _field(request, "result", str)
         if not call["id"]:  # read out of a reply, so it will be in no request
-            self.conversation.record.transcript.append({"role": "action", "calls": [call], "content": result})
+            self.conversation.trajectory.transcript.append(
+                {"role": "action", "calls": [call], "content": result}
+            )
         if self.interaction:
             self.interaction.current_call = None
-            step = self.conversation.record.steps
+            step = self.conversation.trajectory.steps
             self.interaction.actions.append(Action(step, call, result[:2000], time.time_ns()))
-        self.conversation.watcher.acted(call, result)
+        self.conversation.callbacks.on_tool_end(call, result)
         return {}
 
     def _approve(self, request: dict[str, Any]) -> dict[str, Any]:
@@ -199,7 +205,7 @@ class _Episode:
         return {"allowed": bool(self.interaction and self.interaction.may_run(command))}
 
     def _check(self, request: dict[str, Any]) -> dict[str, Any]:
-        if not (self.interaction and self.brief.check):
+        if not (self.interaction and self.config.check):
             raise ProtocolError("a request for a check that the job does not have")
         started = time.monotonic()
         report = self.interaction.run_check()
@@ -207,8 +213,8 @@ class _Episode:
         return {"code": report.code, "output": report.output}
 
     def _host_tool(self, request: dict[str, Any]) -> dict[str, Any]:
-        attached = {name: _field(request.get("attached"), name, str) for name in self.brief.attached}
-        tools = {name: partial(tool, attached=attached) for name, tool in self.brief.host_tools.items()}
+        attached = {name: _field(request.get("attached"), name, str) for name in self.config.attached}
+        tools = {name: partial(tool, attached=attached) for name, tool in self.config.host_tools.items()}
         call = self._action(request)
         if isinstance(call["arguments"], dict):
             call["arguments"].pop("attached", None)

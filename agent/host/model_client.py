@@ -32,22 +32,22 @@ class CallLog(Protocol):
 
 
 class CostLimiter:
-    def __init__(self, cap: float, spent: float = 0, book: CallLog | None = None) -> None:
-        self.cap, self.spent, self._book = cap, spent, book
-        self.largest_hold = 0.0
+    def __init__(self, cap: float, spent: float = 0, call_log: CallLog | None = None) -> None:
+        self.cap, self.spent, self._call_log = cap, spent, call_log
+        self.largest_reservation = 0.0
         self._held: list[float] = []
         self._changed = threading.Condition()
 
     @contextmanager
-    def hold(self, ceiling: float) -> Iterator[Callable[[float], None]]:
+    def reserve(self, ceiling: float) -> Iterator[Callable[[float], None]]:
         """Waits while calls in flight leave no room. Yields a way to say what the call really cost."""
         with self._changed:
-            self.largest_hold = max(self.largest_hold, ceiling)
+            self.largest_reservation = max(self.largest_reservation, ceiling)
             while ceiling and self.spent + sum(self._held) + ceiling > self.cap:
                 if not self._held:
                     raise CostLimitExceeded
                 self._changed.wait()
-            call = self._book.open_call(ceiling) if self._book and ceiling else None
+            call = self._call_log.open_call(ceiling) if self._call_log and ceiling else None
             self._held.append(ceiling)
         bills = [ceiling]  # a call that is cut off may have been billed in full
         try:
@@ -57,8 +57,8 @@ class CostLimiter:
                 self._held.remove(ceiling)
                 self.spent += bills[-1]
                 self._changed.notify_all()
-            if self._book and call is not None and len(bills) > 1:
-                self._book.close_call(call, bills[-1])
+            if self._call_log and call is not None and len(bills) > 1:
+                self._call_log.close_call(call, bills[-1])
 
 
 class Cancelled(Exception):
@@ -79,16 +79,16 @@ class Completion(NamedTuple):
 class ModelClient:
     model: Model
     price: Price | None
-    purse: CostLimiter
+    limiter: CostLimiter
     backoff_seconds: float
     patience_seconds: float
     stop: threading.Event = field(default_factory=threading.Event)
 
-    def ask(self, request: Request, watcher: AgentCallbacks) -> Completion:
+    def ask(self, request: Request, callbacks: AgentCallbacks) -> Completion:
         deadline = time.monotonic() + self.patience_seconds
         for attempt in itertools.count():
             try:
-                return self._attempt(request, watcher)
+                return self._attempt(request, callbacks)
             except RetryableError as fault:
                 wait = min(LONGEST_WAIT, self.backoff_seconds * 2 ** min(attempt, 20)) * random.uniform(
                     0.75, 1
@@ -96,22 +96,22 @@ class ModelClient:
                 wait = max(wait, min(fault.retry_after or 0, self.patience_seconds))
                 if time.monotonic() > deadline:
                     raise RetriesExhausted(str(fault)) from None
-                watcher.waiting(str(fault), wait)
+                callbacks.waiting(str(fault), wait)
                 self.stop.wait(wait)
         raise AssertionError("unreachable")
 
-    def _attempt(self, request: Request, watcher: AgentCallbacks) -> Completion:
+    def _attempt(self, request: Request, callbacks: AgentCallbacks) -> Completion:
         streamed: list[str] = []
 
         def hear(piece: str) -> None:
             self._check_stop()
             streamed.append(piece)
-            watcher.text(piece)
+            callbacks.text(piece)
 
         self._check_stop()
         size = _size(request)  # no token is shorter than a byte
         ceiling = self.price.ceiling(size + FRAMING_TOKENS, request.max_tokens) if self.price else 0
-        with self.purse.hold(ceiling) as settle:
+        with self.limiter.reserve(ceiling) as settle:
             started = time.monotonic()
             try:
                 self._check_stop()

@@ -26,41 +26,41 @@ def no_progress(label: str, done: int, total: int) -> None: ...
 @dataclass(frozen=True)
 class Runtime:
     settings: Settings
-    sandbox: SandboxManager
-    worker: ModelClient
-    editor: ModelClient
-    watcher: AgentCallbacks = field(default_factory=AgentCallbacks)
+    sandboxes: SandboxManager
+    task_model: ModelClient
+    editor_model: ModelClient
+    callbacks: AgentCallbacks = field(default_factory=AgentCallbacks)
 
     @property
     def workers(self) -> int:
-        return self.settings.workers or (1 if self.worker.model.local else 4)
+        return self.settings.workers or (1 if self.task_model.model.local else 4)
 
     def known_cost(self, dollars: float) -> float | None:
         """Return what the worker's calls cost, or None if its price is unknown."""
-        return dollars if self.worker.price else None
+        return dollars if self.task_model.price else None
 
 
 def open_sandboxes(settings: Settings, hidden: Iterable[Path] = ()) -> SandboxManager:
     readable = (path.expanduser() for path in settings.readable)
-    sandbox = SandboxManager(settings.sandbox, [data_folder(), *hidden], readable)
-    engine.choose(sandbox, settings.engine)
-    return sandbox
+    sandboxes = SandboxManager(settings.sandbox, [data_folder(), *hidden], readable)
+    engine.choose(sandboxes, settings.engine)
+    return sandboxes
 
 
 def open_model_clients(
-    settings: Settings, purse: CostLimiter, progress: ProgressCallback = no_progress
+    settings: Settings, limiter: CostLimiter, progress: ProgressCallback = no_progress
 ) -> tuple[ModelClient, ModelClient]:
     """The worker's and the editor's. Nothing is spent."""
     stop = threading.Event()
 
-    def gateway(spec: ModelSpec) -> ModelClient:
+    def open_client(spec: ModelSpec) -> ModelClient:
         model = connect(spec, progress)
         waits = settings.backoff_seconds, settings.patience_seconds
-        return ModelClient(model, price_for(model, spec), purse, *waits, stop)
+        return ModelClient(model, price_for(model, spec), limiter, *waits, stop)
 
     worker_spec, editor_spec = model_specs(settings)
-    worker = gateway(worker_spec)
-    return worker, worker if editor_spec == worker_spec else gateway(editor_spec)
+    worker = open_client(worker_spec)
+    return worker, worker if editor_spec == worker_spec else open_client(editor_spec)
 
 
 def model_specs(settings: Settings) -> tuple[ModelSpec, ModelSpec]:
@@ -96,19 +96,19 @@ def require_price(spec: ModelSpec, price: Price | None, flag: str = "--price", c
 @contextmanager
 def open_runtime(
     settings: Settings,
-    purse: CostLimiter,
+    limiter: CostLimiter,
     hidden: Iterable[Path] = (),
     progress: ProgressCallback = no_progress,
 ) -> Iterator[Runtime]:
     warming = threads.start(open_sandboxes, settings, hidden)  # while the model's SDK is imported
     try:
-        worker, editor = open_model_clients(settings, purse, progress)
+        worker, editor = open_model_clients(settings, limiter, progress)
     except BaseException:
         if not warming.exception():
             warming.result().close()
         raise
-    with warming.result() as sandbox:
+    with warming.result() as sandboxes:
         try:
-            yield Runtime(settings, sandbox, worker, editor)
+            yield Runtime(settings, sandboxes, worker, editor)
         finally:
             worker.stop.set()

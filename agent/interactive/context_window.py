@@ -28,10 +28,10 @@ class FittedConversation(Conversation):
     """Adds the project's notes to every request, hides its secrets, and cuts it down to size."""
 
     def __init__(
-        self, gateway: ModelClient, limits: Limits, watcher: AgentCallbacks, secrets: Secrets, request: str
+        self, client: ModelClient, limits: Limits, callbacks: AgentCallbacks, secrets: Secrets, request: str
     ) -> None:
         """`request` is the user's words in this turn, which are never dropped."""
-        super().__init__(gateway, limits, watcher)
+        super().__init__(client, limits, callbacks)
         self.secrets, self.notes = secrets, ""
         self.withheld: list[str] = []  # private files that the agent has tried to read
         self._request = secrets.hide(request)

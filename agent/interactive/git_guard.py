@@ -93,7 +93,7 @@ def enforce(snapshots: Snapshots, step: int, guarded: list[str], sealed: bool) -
     `sealed` means that the box could not write in the `.git` at the top, so changes there are the user's.
     """
     users = users_folders(sealed)
-    snapshots.look(step, users)
+    snapshots.scan(step, users)
     if not (changes := snapshots.changes(step)):
         return []
     was, git = GitFolders(snapshots.before(step)), GitFolders(snapshots.files)
@@ -135,7 +135,7 @@ def enforce(snapshots: Snapshots, step: int, guarded: list[str], sealed: bool) -
         with suppress(OSError), safe_fs.writable_path(snapshots.folder, name) as path:
             if changes[name].after and stat.S_ISREG(path.lstat().st_mode):
                 path.chmod(0o600)
-    snapshots.look(step, users)
+    snapshots.scan(step, users)
     files = (name for name in wanted if not all(version.is_folder for version in changes[name] if version))
     shown = (re.sub(r"(?<=/objects)/.*", "", name) for name in files)
     return [name for name in dict.fromkeys(shown) if "__pycache__" not in name]  # our own imports write those

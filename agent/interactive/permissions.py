@@ -26,15 +26,15 @@ class Permissions:
         snapshots: Snapshots,
         private: PrivateFiles,
         secrets: Secrets,
-        attendant: SessionCallbacks,
+        callbacks: SessionCallbacks,
         turn: TurnResult,
     ) -> None:
         self._snapshots, self._private, self._secrets = snapshots, private, secrets
-        self._attendant, self._turn = attendant, turn
+        self._callbacks, self._turn = callbacks, turn
         self._prefix = f"{snapshots.folder}/"
         self._original_names: dict[str, str] = {}  # of private files that the turn has moved
         self.recording: Recording | None = None
-        self.boxes: list[Sandbox] = []  # the open ones, to pause at a question
+        self.sandboxes: list[Sandbox] = []  # the open ones, to pause at a question
         self.interaction: Interaction | None = None
         self._refused_call: ToolCall | None = None
 
@@ -95,7 +95,7 @@ class Permissions:
                 self._private.pin([request.path.removeprefix(self._prefix)])
                 return True
             case "copy":
-                self._attendant.status(f"copying {name}, so that it can be undone")
+                self._callbacks.status(f"copying {name}, so that it can be undone")
                 return self._snapshots.large_files.copy(request.path) or self._may_destroy(name)
 
     def _is_private_now(self, name: str) -> bool:
@@ -118,7 +118,7 @@ class Permissions:
     def _may_destroy(self, name: str) -> bool:
         allowed = self._ask("irreversible change", name) != "no"
         if allowed:
-            self._attendant.notice(f"There is no room for a copy of {name}, so this change cannot be undone.")
+            self._callbacks.notice(f"There is no room for a copy of {name}, so this change cannot be undone.")
         else:
             self._turn.refused.append(f"change {name}")
         return allowed
@@ -127,17 +127,17 @@ class Permissions:
         return self._original_names.get(path) or os.path.relpath(path, self._prefix)
 
     def _ask(self, question: Question, subject: str) -> Consent:
-        standing = self._attendant.standing_answer(question, subject)
+        standing = self._callbacks.standing_answer(question, subject)
         if standing:
             return standing
         with self._users_time():
-            return self._attendant.ask(question, subject)
+            return self._callbacks.ask(question, subject)
 
     @contextmanager
     def _users_time(self) -> Iterator[None]:
         with ExitStack() as stack:
-            for box in self.boxes:
-                stack.enter_context(box.paused())
+            for sandbox in self.sandboxes:
+                stack.enter_context(sandbox.paused())
             if self.recording:
                 stack.enter_context(self.recording.users_time())
             yield

@@ -39,7 +39,7 @@ class Recording:
 
     def look(self) -> None:
         """Bring the snapshots up to date in mid-turn."""
-        self._snapshots.look(self.step, git_guard.users_folders(self._terms["sealed"]))
+        self._snapshots.scan(self.step, git_guard.users_folders(self._terms["sealed"]))
 
     @contextmanager
     def users_time(self) -> Iterator[None]:
@@ -73,7 +73,7 @@ def _settle(snapshots: Snapshots, step: int, note: dict[str, Any], late: bool) -
         _leave_question(snapshots, step, terms)
     if late:
         with snapshots.transaction():
-            snapshots.look(step, git_guard.users_folders(terms["sealed"]))
+            snapshots.scan(step, git_guard.users_folders(terms["sealed"]))
             _separate(snapshots, step)
             snapshots.mark_unknown(step, _edited_since_heartbeat(snapshots, step))
     restored = git_guard.enforce(
@@ -88,7 +88,7 @@ def _settle(snapshots: Snapshots, step: int, note: dict[str, Any], late: bool) -
 
 def _leave_question(snapshots: Snapshots, step: int, terms: dict[str, Any]) -> None:
     with snapshots.transaction():
-        snapshots.look()
+        snapshots.scan()
         snapshots.set_note(step, terms)
 
 

@@ -40,7 +40,7 @@ class Session:
         self,
         folder: Path,
         settings: Settings,
-        attendant: SessionCallbacks,
+        callbacks: SessionCallbacks,
         agent: str = "best",
         check: str = "",
         network: bool = False,
@@ -49,25 +49,25 @@ class Session:
         find_agent: Callable[[str, str], Agent],  # takes an agent's name and a model's
     ) -> None:
         self._find_agent = find_agent
-        self.folder = UserFolder(folder, attendant.notice)
-        self.attendant, self.check, self.network = attendant, check.strip(), network
+        self.folder = UserFolder(folder, callbacks.notice)
+        self.callbacks, self.check, self.network = callbacks, check.strip(), network
         roomy = {name: value for name, value in ROOMY.items() if name not in settings.model_fields_set}
         self.settings = settings.model_copy(update=roomy | {"editor_model": None, "editor_base_url": None})
         self.model = canonical(settings.model)
         self.choose_agent(agent)
         self.chat = history.latest(self.folder.store) if resume else history.Chat()
-        self.purse = CostLimiter(settings.max_cost)
+        self.limiter = CostLimiter(settings.max_cost)
         self.tokens = 0
         self._all_priced = True
         self._price_warning = ""
         self._path = os.environ.get("PATH", os.defpath)  # whole, as the box gets it
-        self._gateway = BackgroundTask(lambda: self._connect(self.settings))
-        self._sandbox = BackgroundTask(lambda: open_sandboxes(self.settings))
+        self._client = BackgroundTask(lambda: self._connect(self.settings))
+        self._sandboxes = BackgroundTask(lambda: open_sandboxes(self.settings))
         self._cleanup = ExitStack()
 
     def __enter__(self) -> Self:
         self._cleanup.enter_context(project.without_project_on_path(self.folder.path))
-        self._cleanup.callback(self._sandbox.finally_, SandboxManager.close)
+        self._cleanup.callback(self._sandboxes.finally_, SandboxManager.close)
         self._cleanup.callback(self.folder.close)
         return self
 
@@ -76,21 +76,21 @@ class Session:
 
     def prepare(self) -> None:
         """Start all that is slow, without waiting for it."""
-        for errand in (self._gateway, self._sandbox, self.folder.first_scan):
-            errand.start()
+        for task in (self._client, self._sandboxes, self.folder.first_scan):
+            task.start()
 
     @property
     def trouble(self) -> BaseException | None:
-        return self._gateway.failure or self._sandbox.failure or self.folder.first_scan.failure
+        return self._client.failure or self._sandboxes.failure or self.folder.first_scan.failure
 
     @property
     def dollars(self) -> float | None:
         """What the session has cost, or None if it has used a model whose price is unknown."""
-        return self.purse.spent if self._all_priced else None
+        return self.limiter.spent if self._all_priced else None
 
     @property
-    def sandbox(self) -> SandboxManager:
-        return self._sandbox.result()
+    def sandboxes(self) -> SandboxManager:
+        return self._sandboxes.result()
 
     def choose_agent(self, given: str) -> None:
         self.agent, self._agent_choice = self._find_agent(given, self.model), given
@@ -103,8 +103,8 @@ class Session:
         wanted = {"model": spec.name, "base_url": spec.base_url, "window": spec.window, "price": spec.price}
         settings = self.settings.model_copy(update=wanted)
         agent = self._find_agent("best", spec.name) if self._agent_choice.lower() == "best" else self.agent
-        (gateway := BackgroundTask(lambda: self._connect(settings))).result()
-        self.settings, self.model, self.agent, self._gateway = settings, spec.name, agent, gateway
+        (client := BackgroundTask(lambda: self._connect(settings))).result()
+        self.settings, self.model, self.agent, self._client = settings, spec.name, agent, client
 
     def clear(self) -> None:
         """Forget what was said. Earlier turns can still be taken back."""
@@ -115,22 +115,22 @@ class Session:
         if len(text) > MAX_TEXT:
             raise UserError(f"That is over {MAX_TEXT:,} characters. Put it in a file, and name the file.")
         self.prepare()
-        self.attendant.status("getting ready")
-        gateway, sandbox = self._gateway.result(), self.sandbox
+        self.callbacks.status("getting ready")
+        client, sandboxes = self._client.result(), self.sandboxes
         if self._price_warning:
-            self.attendant.notice(self._price_warning)
+            self.callbacks.notice(self._price_warning)
             self._price_warning = ""
-        self._all_priced &= gateway.price is not None
+        self._all_priced &= client.price is not None
         access = project.sandbox_access(self.folder.path, self._path, self.network)
-        spent_before = self.purse.spent
+        spent_before = self.limiter.spent
         with self.folder.snapshots() as snapshots:
             self.chat.note_undone(TurnLog(snapshots).latest_first())
             runner = TurnRunner(
-                self.folder, snapshots, sandbox, access, self.settings, self.attendant, self.check
+                self.folder, snapshots, sandboxes, access, self.settings, self.callbacks, self.check
             )
-            turn = runner.run(gateway, self.agent.genome, self.chat, text)
+            turn = runner.run(client, self.agent.genome, self.chat, text)
         self.tokens += turn.tokens
-        turn.dollars = self.purse.spent - spent_before if gateway.price else None
+        turn.dollars = self.limiter.spent - spent_before if client.price else None
         return turn
 
     def diff(self, everything: bool = False) -> str:
@@ -146,9 +146,9 @@ class Session:
 
     def _connect(self, settings: Settings) -> ModelClient:
         try:
-            gateway = open_model_clients(settings, self.purse, self.attendant.progress)[0]
+            client = open_model_clients(settings, self.limiter, self.callbacks.progress)[0]
         finally:
-            self.attendant.progress("", 0, 0)
+            self.callbacks.progress("", 0, 0)
         capped = "max_cost" in settings.model_fields_set
-        self._price_warning = require_price(model_specs(settings)[0], gateway.price, capped=capped)
-        return gateway
+        self._price_warning = require_price(model_specs(settings)[0], client.price, capped=capped)
+        return client

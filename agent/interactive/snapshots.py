@@ -138,7 +138,7 @@ class Snapshots:
         row = self.db.execute("select id, pending from steps where pending is not null").fetchone()
         return row and (row[0], json.loads(row[1]))
 
-    def look(self, step: int | None = None, except_in: tuple[str, ...] = ()) -> None:
+    def scan(self, step: int | None = None, except_in: tuple[str, ...] = ()) -> None:
         """Bring the copies up to date. What has changed is put down to `step`, or else to the user."""
         started = time.time_ns()
         loaded, self._loaded = self._loaded, None  # if this is interrupted, load afresh

@@ -33,48 +33,48 @@ class TurnRunner:
         self,
         folder: UserFolder,
         snapshots: Snapshots,
-        sandbox: SandboxManager,
+        sandboxes: SandboxManager,
         access: Access,
         limits: Limits,
-        attendant: SessionCallbacks,
+        callbacks: SessionCallbacks,
         check: str,
     ) -> None:
         self._folder, self._snapshots, self._secrets = folder, snapshots, folder.secrets
-        self._sandbox, self._access = sandbox, access
-        self._limits, self._attendant = limits, attendant
+        self._sandboxes, self._access = sandboxes, access
+        self._limits, self._callbacks = limits, callbacks
         self._check = Check(check, timeout=CHECK_SECONDS) if check else None
         self.turn = TurnResult()
-        self._permissions = Permissions(snapshots, folder.private, folder.secrets, attendant, self.turn)
+        self._permissions = Permissions(snapshots, folder.private, folder.secrets, callbacks, self.turn)
         self._interaction = Interaction(self._permissions.may_run, self._run_check)
         self._permissions.interaction = self._interaction
 
-    def run(self, gateway: ModelClient, genome: GenomeFiles, chat: history.Chat, text: str) -> TurnResult:
+    def run(self, client: ModelClient, genome: GenomeFiles, chat: history.Chat, text: str) -> TurnResult:
         """Answer the user's text, and add the exchange to the chat."""
         self._folder.find_secrets(self._snapshots)
-        conversation, brief = self._prepare(gateway, genome, chat, text)
+        conversation, brief = self._prepare(client, genome, chat, text)
         with self._guarded(chat, text, brief) as (step, put_back_guarded):
             self._run_agent(conversation, brief)
             if self._check:  # it runs the agent's code, so it is part of the turn
                 put_back_guarded()
-                self._attendant.status("running the check")
+                self._callbacks.status("running the check")
                 self.turn.check = self._run_check()
         self._summarise(step, text, conversation)
         return self.turn
 
     def _prepare(
-        self, gateway: ModelClient, genome: GenomeFiles, chat: history.Chat, text: str
+        self, client: ModelClient, genome: GenomeFiles, chat: history.Chat, text: str
     ) -> tuple[context_window.FittedConversation, EpisodeConfig]:
         conversation = context_window.FittedConversation(
-            gateway, self._limits, self._attendant, self._secrets, text
+            client, self._limits, self._callbacks, self._secrets, text
         )
         conversation.withheld = self.turn.withheld
         folder, room = self._folder.path, conversation.window
         parts = [chat.news + text]
-        for mention, name in attachments.mentioned(folder, text, self._attendant.notice).items():
+        for mention, name in attachments.mentioned(folder, text, self._callbacks.notice).items():
             content = attachments.read_start(folder / name, room)
             self._permissions.share(name)
             parts.append(f"{mention}:\n```\n{content.rstrip()}\n```")
-        notes = attachments.project_notes(folder, self._attendant.notice)
+        notes = attachments.project_notes(folder, self._callbacks.notice)
         if notes and self._permissions.may_read(notes):
             conversation.notes = attachments.read_start(folder / notes, room * 3 // 4)
         if chat.messages:
@@ -103,11 +103,11 @@ class TurnRunner:
                 turn.restored += git_guard.enforce(snapshots, recording.step, **terms)
 
         with (
-            self._sandbox.folder() as sign_of_life,
+            self._sandboxes.folder() as sign_of_life,
             watchdog.watching(snapshots, sign_of_life),
             interruptible_once() as hold_signals,
         ):
-            recording = Recording(snapshots, hide(text), terms, self._sandbox.monitors_files)
+            recording = Recording(snapshots, hide(text), terms, self._sandboxes.monitors_files)
             self._permissions.recording = recording
             check = self._check.command if self._check else ""
             try:
@@ -131,7 +131,7 @@ class TurnRunner:
         try:
             chat.save(self._folder.store)
         except OSError as error:  # the turn's result still has to be shown
-            self._attendant.notice(f"The conversation was not saved: {error.strerror}. Free some disk space.")
+            self._callbacks.notice(f"The conversation was not saved: {error.strerror}. Free some disk space.")
 
     def _protect_git(self) -> dict[str, Any]:
         """Ask for git's files to be mounted read-only, and return the terms for `guard.enforce`."""
@@ -141,16 +141,16 @@ class TurnRunner:
         names = [*sorted(git.named, key=len)[:MAX_READ_ONLY], *guarded]
         names = [name for name in names if name in files and (files[name].is_file or files[name].is_folder)]
         self._access = replace(self._access, read_only=tuple(str(self._folder.path / name) for name in names))
-        return {"guarded": guarded, "sealed": self._sandbox.backend == "bubblewrap" and ".git" in names}
+        return {"guarded": guarded, "sealed": self._sandboxes.backend == "bubblewrap" and ".git" in names}
 
     def _run_agent(self, conversation: context_window.FittedConversation, brief: EpisodeConfig) -> None:
         turn = self.turn
         try:
-            with self._box(self._access, for_check=False) as box:
-                episode = run_agent(box, conversation, brief)
+            with self._sandbox(self._access, for_check=False) as sandbox:
+                episode = run_agent(sandbox, conversation, brief)
         except CostLimitExceeded:
             turn.ending = "out of money"
-            cap = conversation.gateway.purse.cap
+            cap = conversation.client.limiter.cap
             turn.detail = f"the next call could pass the cap of ${cap:g}. Raise --max-cost"
         except (RetriesExhausted, UserError) as error:
             turn.ending, turn.detail = "failed", str(error)
@@ -165,30 +165,30 @@ class TurnRunner:
         top_level = [
             path for path in self._access.read_only if path.rpartition("/")[0] == str(self._folder.path)
         ]
-        with self._box(replace(self._access, read_only=tuple(top_level)), for_check=True) as box:
-            report = check_in(box, self._check)
+        with self._sandbox(replace(self._access, read_only=tuple(top_level)), for_check=True) as sandbox:
+            report = check_in(sandbox, self._check)
         return replace(report, output=self._secrets.hide(report.output))
 
     @contextmanager
-    def _box(self, access: Access, for_check: bool) -> Iterator[Sandbox]:
+    def _sandbox(self, access: Access, for_check: bool) -> Iterator[Sandbox]:
         rules = self._permissions.file_rules(for_check)
-        with self._sandbox.box(self._folder.path, self._limits, access, rules) as box:
-            self._permissions.boxes.append(box)
+        with self._sandboxes.open(self._folder.path, self._limits, access, rules) as sandbox:
+            self._permissions.sandboxes.append(sandbox)
             try:
-                yield box
+                yield sandbox
             finally:
-                self._permissions.boxes.remove(box)
+                self._permissions.sandboxes.remove(sandbox)
 
     def _summarise(self, step: int, text: str, conversation: context_window.FittedConversation) -> None:
         turn, hide = self.turn, self._secrets.hide
         changes = undo.visible(undo.own_changes(self._snapshots, step)[0])
         turn.changed = {name: undo.kind(change) for name, change in changes.items()}
         turn.diff = hide(undo.diff(self._snapshots, changes))
-        turn.steps, turn.tokens = conversation.record.steps, conversation.record.tokens
+        turn.steps, turn.tokens = conversation.trajectory.steps, conversation.trajectory.tokens
         replies = [message for message in self._interaction.messages if message["role"] == "assistant"]
         turn.reply = replies[-1]["content"] if replies else ""
         if turn.ending == "finished":
-            actions, native = self._interaction.actions, conversation.gateway.model.native_tools
+            actions, native = self._interaction.actions, conversation.client.model.native_tools
             shortfall = completion.shortfall(
                 turn, text, conversation.stops, actions, native, self._python_sources, self._modified_ns
             )

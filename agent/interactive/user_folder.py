@@ -70,7 +70,7 @@ class UserFolder:
 
     def _catch_up(self, snapshots: Snapshots) -> None:
         self.recovered += settle(snapshots, late=True).restored
-        snapshots.look()
+        snapshots.scan()
 
     def _open(self) -> Snapshots:
         """Make the first copies now, unless another session is at work. It has then made them."""

@@ -144,10 +144,10 @@ class _Worker:
     def __init__(self, job: str, argument: str) -> None:
         defaults = _thread_variables() if job == "serve" else {}
         self._channel, their_channel = Pipe()
-        their_lifeline, lifeline = Pipe(duplex=False)
+        their_liveness_pipe, liveness_pipe = Pipe(duplex=False)
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 (closed by `close`)
-        with their_channel, their_lifeline:
-            inherited = (their_channel.fileno(), their_lifeline.fileno())
+        with their_channel, their_liveness_pipe:
+            inherited = (their_channel.fileno(), their_liveness_pipe.fileno())
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-B", "-c", _BOOTSTRAP, job, argument, *map(str, inherited)],
                 stdin=subprocess.DEVNULL,
@@ -157,7 +157,7 @@ class _Worker:
                 start_new_session=True,
                 env={**defaults, **os.environ, "RUST_LOG": "error", "NO_COLOR": "1"},
             )
-        self.close = weakref.finalize(self, _end, self._process, self._log, self._channel, lifeline)
+        self.close = weakref.finalize(self, _end, self._process, self._log, self._channel, liveness_pipe)
 
     @property
     def running(self) -> bool:

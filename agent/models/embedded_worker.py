@@ -15,8 +15,8 @@ from .errors import BadRequestError, ContextWindowExceeded, FatalModelError
 _TEMPLATE_TOKENS = 6  # what a chat template adds to each turn, roughly
 
 
-def main(job: str, argument: str, channel_fd: str, lifeline_fd: str) -> None:
-    _die_with_parent(int(lifeline_fd))
+def main(job: str, argument: str, channel_fd: str, liveness_fd: str) -> None:
+    _die_with_parent(int(liveness_fd))
     channel = Connection(int(channel_fd))
     if job == "serve":
         _serve(Path(argument), channel)
@@ -29,11 +29,11 @@ def main(job: str, argument: str, channel_fd: str, lifeline_fd: str) -> None:
         channel.send(("fatal", str(error)))
 
 
-def _die_with_parent(lifeline: int) -> None:
+def _die_with_parent(liveness_pipe: int) -> None:
     """On Linux the pipe's closing raises SIGIO, which ends us even while mistralrs holds the GIL."""
     signal.signal(signal.SIGIO, signal.SIG_DFL)
-    fcntl.fcntl(lifeline, fcntl.F_SETOWN, os.getpid())
-    fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
+    fcntl.fcntl(liveness_pipe, fcntl.F_SETOWN, os.getpid())
+    fcntl.fcntl(liveness_pipe, fcntl.F_SETFL, os.O_ASYNC)
 
 
 def _serve(folder: Path, channel: Connection) -> None:

@@ -65,7 +65,7 @@ class Transport:
 class Endpoint:
     url: str
     transport: Transport
-    faults: ErrorClassifier
+    classifier: ErrorClassifier
     stall_seconds: float
     if_unreachable: str = "Check the network and --base-url, and that the server is running."
 
@@ -95,7 +95,7 @@ class Endpoint:
             with self._exchange(path, body, CONNECT_SECONDS) as response:
                 return json_object(response.read()) or {}
         except Unreachable as error:
-            raise FatalModelError(f"{self.faults.model}: {error}. {self.if_unreachable}") from None
+            raise FatalModelError(f"{self.classifier.model}: {error}. {self.if_unreachable}") from None
         except (AuthenticationError, UnknownModel) as error:
             if "scope" not in str(error):  # a key may be allowed to chat but not to list models
                 raise
@@ -113,11 +113,11 @@ class Endpoint:
             with closing(self.transport.send(method, path, content, timeout)) as response:
                 if response.status_code >= 300:
                     said = response.read().decode(errors="replace")
-                    raise self.faults.sort(response.status_code, said, response.headers)
+                    raise self.classifier.classify(response.status_code, said, response.headers)
                 yield response
         except (http.RequestError, *wrappers) as error:
             cause = (error.__cause__ or error) if isinstance(error, wrappers) else error
-            said = self.faults.quote(str(cause))
+            said = self.classifier.quote(str(cause))
             if isinstance(cause, (http.ConnectError, http.ConnectTimeout, http.ProxyError)):
                 raise Unreachable(f"cannot reach {_host(self.url)} ({said})") from None
             if isinstance(cause, http.TimeoutException):
@@ -139,7 +139,7 @@ class Endpoint:
                 if error := _error_in(event):
                     code = error.get("code") if isinstance(error, dict) else None
                     status = code if isinstance(code, int) and 400 <= code < 600 else 200
-                    raise self.faults.sort(status, json.dumps({"error": error}), {})
+                    raise self.classifier.classify(status, json.dumps({"error": error}), {})
                 yield event
                 heard = time.monotonic()
 

@@ -97,7 +97,7 @@ class ErrorClassifier:
     key: str = field(repr=False)
     if_unknown: str = "Check the name given to --model."
 
-    def sort(self, status: int, body: str, headers: Mapping[str, str]) -> Exception:
+    def classify(self, status: int, body: str, headers: Mapping[str, str]) -> Exception:
         """`status` is 200 for an error in mid-stream."""
         said = self.quote(body)
         if status == 401 or _DEAD_KEY.search(body):

@@ -41,12 +41,12 @@ class _UnparsableCall(Exception):
 
 
 class _ErrorClassifier(ErrorClassifier):
-    def sort(self, status: int, body: str, headers: Any) -> Exception:
+    def classify(self, status: int, body: str, headers: Any) -> Exception:
         if status in (200, 500) and _PARSER_ERROR.search(body):
             error = str((json_object(body) or {}).get("error", body))
             written = re.search(r"raw='(.*)', err=", error, re.DOTALL)
             return _UnparsableCall(written[1] if written else error)
-        return super().sort(status, body, headers)
+        return super().classify(status, body, headers)
 
 
 def connect(provider: str, model_id: str, spec: ModelSpec, progress: ProgressCallback) -> Model:
@@ -74,12 +74,14 @@ def connect(provider: str, model_id: str, spec: ModelSpec, progress: ProgressCal
 
 def take_over(server: endpoint.Endpoint, model_id: str, spec: ModelSpec) -> Model:
     """Use this API for a model that was named with another provider, keeping its name, key and price."""
-    faults, stall = _ErrorClassifier(**vars(server.faults)), spec.stall_seconds or LOCAL_STALL_SECONDS
-    return replace(_open(replace(server, faults=faults, stall_seconds=stall), model_id, spec), local=False)
+    classifier, stall = _ErrorClassifier(**vars(server.classifier)), spec.stall_seconds or LOCAL_STALL_SECONDS
+    return replace(
+        _open(replace(server, classifier=classifier, stall_seconds=stall), model_id, spec), local=False
+    )
 
 
 def _open(server: endpoint.Endpoint, model_id: str, spec: ModelSpec) -> "Ollama":
-    name, facts = server.faults.model, server.look_up("/api/show", {"model": model_id})
+    name, facts = server.classifier.model, server.look_up("/api/show", {"model": model_id})
     abilities = facts.get("capabilities")
     if not isinstance(abilities, list):
         abilities = ["tools"]  # until the server refuses them

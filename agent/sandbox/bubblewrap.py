@@ -14,10 +14,10 @@ _NS_GET_USERNS = 0xB701
 _held: list[subprocess.Popen[bytes]] = []  # the namespaces last while `cat` has its input
 
 
-def prepare(cell: SandboxSpec) -> Callable[[], int | None]:
+def prepare(spec: SandboxSpec) -> Callable[[], int | None]:
     """Run in the keeper. Returns the step that confines its next child."""
-    init = _start(cell)
-    kinds = ["pid", "mnt", "ipc", "uts", *([] if cell.network else ["net"])]
+    init = _start(spec)
+    kinds = ["pid", "mnt", "ipc", "uts", *([] if spec.network else ["net"])]
     pid_space, *spaces = (os.open(f"/proc/{init}/ns/{kind}", os.O_RDONLY) for kind in kinds)
     user_space = os.open(f"/proc/{init}/ns/user", os.O_RDONLY)
     # For an ordinary user there are two user namespaces: one owns the mounts, and one in it has their id.
@@ -30,16 +30,16 @@ def prepare(cell: SandboxSpec) -> Callable[[], int | None]:
             linux.call("setns", space, 0)
         linux.drop_privileges()
         return seccomp.install(
-            seccomp.ALWAYS + seccomp.socket_rules(internet=True) + file_monitor.rules(cell)
+            seccomp.ALWAYS + seccomp.socket_rules(internet=True) + file_monitor.rules(spec)
         )
 
     return enter
 
 
-def _start(cell: SandboxSpec) -> int:
+def _start(spec: SandboxSpec) -> int:
     info, info_end = os.pipe()
     bwrap = subprocess.Popen(
-        ["bwrap", "--info-fd", str(info_end), *_options(cell), "cat"],
+        ["bwrap", "--info-fd", str(info_end), *_options(spec), "cat"],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
@@ -56,31 +56,31 @@ def _start(cell: SandboxSpec) -> int:
         return int(json.load(file)["child-pid"])
 
 
-def _options(cell: SandboxSpec) -> list[str]:
+def _options(spec: SandboxSpec) -> list[str]:
     options = ["--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--as-pid-1"]
     options += ["--die-with-parent", "--new-session", "--cap-drop", "ALL"]
-    options += [] if cell.network else ["--unshare-net"]
+    options += [] if spec.network else ["--unshare-net"]
     options += [
         "--proc",
         "/proc",
         "--dev",
         "/dev",
         "--bind",
-        cell.tmp,
+        spec.tmp,
         "/dev/shm",
         "--bind",
-        cell.tmp,
+        spec.tmp,
         "/tmp",
     ]
-    mounts = {path: ["--ro-bind", path, path] for path in cell.readable}
-    mounts |= {path: ["--tmpfs", path] for path in cell.hidden}
-    mounts |= {path: ["--bind", path, path] for path in cell.writable}
-    mounts |= {path: ["--ro-bind", path, path] for path in cell.read_only}
+    mounts = {path: ["--ro-bind", path, path] for path in spec.readable}
+    mounts |= {path: ["--tmpfs", path] for path in spec.hidden}
+    mounts |= {path: ["--bind", path, path] for path in spec.writable}
+    mounts |= {path: ["--ro-bind", path, path] for path in spec.read_only}
     for path in sorted(mounts, key=Path):
         options += mounts[path]
-    for path, target in cell.links.items():
-        if not Path(path).is_relative_to(cell.workspace):
+    for path, target in spec.links.items():
+        if not Path(path).is_relative_to(spec.workspace):
             options += ["--symlink", target, path]
-    for path in [*{*cell.hidden} - {*cell.writable}, "/dev", "/"]:
+    for path in [*{*spec.hidden} - {*spec.writable}, "/dev", "/"]:
         options += ["--remount-ro", path]
     return options

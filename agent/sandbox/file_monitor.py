@@ -55,15 +55,15 @@ _RENAMES = {
 _LINKS = {"link": (_Path(0), _Path(1)), "linkat": (_Path(1, 0), _Path(3, 2))}
 
 
-def rules(cell: SandboxSpec) -> list[Rule]:
+def rules(spec: SandboxSpec) -> list[Rule]:
     """The seccomp rules that send file calls to the monitor. None, for a sandbox that has no monitor."""
-    if not cell.journal:
+    if not spec.journal:
         return []
     found = [
         Rule("openat2 fchmodat2", MISSING),  # callers fall back to the older calls
         Rule("prctl", PRETEND, 0, linux.PR_SET_DUMPABLE),  # or the caller's paths could not be read
     ]
-    if cell.private is None:
+    if spec.private is None:
         found += [Rule("open", ALLOW, 1, 0, _WRITING), Rule("openat", ALLOW, 2, 0, _WRITING)]
     calls = [*_OPENS, *_REMOVALS, *_MODE_CHANGES, *_CREATIONS, *_RENAMES, *_LINKS]
     return [*found, Rule(" ".join(calls), ASK_SUPERVISOR)]
@@ -97,11 +97,11 @@ class Journal:
 
 
 class FileMonitor:
-    def __init__(self, cell: SandboxSpec, host: Channel) -> None:
-        self.journal = Journal(Path(cell.journal))
-        self._prefix, self._host = cell.workspace + "/", host
-        self._private, self._uncopied = set(cell.private or ()), set(cell.uncopied)
-        self._listed_at = math.inf if cell.private is None else time.time() - _START_SLACK_SECONDS
+    def __init__(self, spec: SandboxSpec, host: Channel) -> None:
+        self.journal = Journal(Path(spec.journal))
+        self._prefix, self._host = spec.workspace + "/", host
+        self._private, self._uncopied = set(spec.private or ()), set(spec.uncopied)
+        self._listed_at = math.inf if spec.private is None else time.time() - _START_SLACK_SECONDS
         self._seen = set(self._private)
         host.send({"pid": os.getpid()})
 

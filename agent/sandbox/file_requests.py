@@ -36,29 +36,29 @@ class MonitoredPipe(Channel):
     """A guest's pipe that answers file requests while it waits. That time counts against no deadline."""
 
     def __init__(
-        self, connection: socket.socket, keeper: Channel, decide: Callable[[FileRequest], bool]
+        self, connection: socket.socket, supervisor: Channel, decide: Callable[[FileRequest], bool]
     ) -> None:
         super().__init__(connection)
-        self.keeper_pid = 0
-        self.keeper_said: dict[str, Any] = {}  # its latest message
-        self._keeper, self._decide = keeper, decide
+        self.supervisor_pid = 0
+        self.supervisor_said: dict[str, Any] = {}  # its latest message
+        self._supervisor, self._decide = supervisor, decide
         self._deciding_seconds = 0.0
 
     def clock(self) -> float:
         return time.monotonic() - self._deciding_seconds
 
     def _read(self, deadline: float | None) -> bytes:
-        self.keeper_pid = self.keeper_pid or self._keeper.receive()["pid"]
+        self.supervisor_pid = self.supervisor_pid or self._supervisor.receive()["pid"]
         poller = select.poll()
-        for connection in (self.connection, self._keeper.connection):
+        for connection in (self.connection, self._supervisor.connection):
             poller.register(connection, select.POLLIN)
-        while "broken" not in self.keeper_said:
+        while "broken" not in self.supervisor_said:
             wait = None if deadline is None else max(0, deadline - self.clock()) * 1000
-            if self._keeper.connection.fileno() not in dict(poller.poll(wait)):
+            if self._supervisor.connection.fileno() not in dict(poller.poll(wait)):
                 break
-            self.keeper_said = self._keeper.receive()
-            if "op" in self.keeper_said:
+            self.supervisor_said = self._supervisor.receive()
+            if "op" in self.supervisor_said:
                 started = time.monotonic()
-                self._keeper.send({"allowed": self._decide(FileRequest(**self.keeper_said))})
+                self._supervisor.send({"allowed": self._decide(FileRequest(**self.supervisor_said))})
                 self._deciding_seconds += time.monotonic() - started
         return super()._read(deadline)

@@ -14,16 +14,16 @@ from . import scratch, supervisor
 from .spec import SandboxSpec
 
 
-def serve(door_fd: int, folder: Path) -> None:
+def serve(control_fd: int, folder: Path) -> None:
     # The door goes where each guest's pipe will be, so that no other handle can be in that place.
-    door = socket.socket(fileno=os.dup2(door_fd, GUEST_FD, inheritable=False))
-    if door_fd != GUEST_FD:
-        os.close(door_fd)
+    control_socket = socket.socket(fileno=os.dup2(control_fd, GUEST_FD, inheritable=False))
+    if control_fd != GUEST_FD:
+        os.close(control_fd)
     try:
         checks.warm_up(folder)
         gc.freeze()  # collections in the children would copy every page
-        door.send(b".")
-        while handles := socket.recv_fds(door, 1, 3)[1]:
+        control_socket.send(b".")
+        while handles := socket.recv_fds(control_socket, 1, 3)[1]:
             if os.fork() == 0:
                 _run_supervisor(*handles)
             for handle in handles:
@@ -38,14 +38,16 @@ def serve(door_fd: int, folder: Path) -> None:
         scratch.remove(folder)
 
 
-def _run_supervisor(lifeline_fd: int, pipe: int, log: int) -> NoReturn:
+def _run_supervisor(liveness_fd: int, channel: int, log: int) -> NoReturn:
     try:
         with Path(os.devnull).open() as nothing:
             os.dup2(nothing.fileno(), GUEST_FD, inheritable=False)
-        lifeline = Channel(socket.socket(fileno=lifeline_fd), trusted=True)
+        liveness_socket = Channel(socket.socket(fileno=liveness_fd), trusted=True)
         try:
-            broken = supervisor.supervise(SandboxSpec(**lifeline.receive()), pipe, log, lifeline.connection)
-            lifeline.send({"broken": broken})
+            exceeded_limit = supervisor.supervise(
+                SandboxSpec(**liveness_socket.receive()), channel, log, liveness_socket.connection
+            )
+            liveness_socket.send({"broken": exceeded_limit})
         except OSError as error:
             os.write(log, str(error).encode())
     finally:

@@ -47,21 +47,21 @@ def version() -> int:
         raise OSError("this kernel has no Landlock (it needs Linux 5.13 or later)") from None
 
 
-def prepare(cell: SandboxSpec) -> Callable[[], int | None]:
+def prepare(spec: SandboxSpec) -> Callable[[], int | None]:
     """Run in the keeper. Returns the step that confines its next child."""
     known = version()
     everything = (1 << _RIGHTS_BY_VERSION.get(known, 15)) - 1
     scoped = known >= _SCOPES_VERSION
     handled = struct.pack("QQQ", everything, 0, _SCOPE_SOCKETS_AND_SIGNALS if scoped else 0)
     ruleset = linux.call("syscall", _CREATE_RULESET, handled, len(handled), 0)
-    grants = [grant for path in cell.readable for grant in _around(path, cell.hidden)]
+    grants = [grant for path in spec.readable for grant in _around(path, spec.hidden)]
     grants += [(path, READ | LIST) for path in MACHINE_FACTS if Path(path).exists()]
-    grants += [(path, everything) for path in DEVICES + cell.writable]
+    grants += [(path, everything) for path in DEVICES + spec.writable]
     for path, rights in grants:
         _grant(ruleset, path, rights & everything)
-    rules = seccomp.ALWAYS + seccomp.socket_rules(cell.network) + _GAPS
+    rules = seccomp.ALWAYS + seccomp.socket_rules(spec.network) + _GAPS
     rules += ([] if everything & TRUNCATE else _TRUNCATION) + ([] if scoped else _SIGNALS)
-    rules += file_monitor.rules(cell)
+    rules += file_monitor.rules(spec)
 
     def enter() -> int | None:
         linux.drop_privileges()

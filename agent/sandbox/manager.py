@@ -54,21 +54,21 @@ class Access:
 class Sandbox:
     """A confined guest, waiting on its pipe."""
 
-    def __init__(self, pipe: Channel, lifeline: Channel, log: IO[bytes]) -> None:
-        self.pipe, self._lifeline, self._log = pipe, lifeline, log
+    def __init__(self, channel: Channel, liveness_socket: Channel, log: IO[bytes]) -> None:
+        self.channel, self._liveness_socket, self._log = channel, liveness_socket, log
         self._broken: str | None = None
         self._charge = ""
 
-    def interrupt(self, broken: str = "") -> None:
+    def interrupt(self, exceeded_limit: str = "") -> None:
         """Have the guest killed, perhaps for a limit that the host saw it break. Any thread may call this."""
-        self._charge = self._charge or broken
+        self._charge = self._charge or exceeded_limit
         with suppress(OSError):
-            self._lifeline.connection.shutdown(socket.SHUT_WR)
+            self._liveness_socket.connection.shutdown(socket.SHUT_WR)
 
     def paused(self) -> AbstractContextManager[None]:
         """Hold a monitored box's processes still, so that any change meanwhile is someone else's."""
-        if isinstance(self.pipe, MonitoredPipe):
-            return processes.paused(self.pipe.keeper_pid)
+        if isinstance(self.channel, MonitoredPipe):
+            return processes.paused(self.channel.supervisor_pid)
         return nullcontext()
 
     def stop(self) -> str:
@@ -85,9 +85,9 @@ class Sandbox:
         return self._broken
 
     def _last_word(self) -> dict[str, Any]:
-        message = self.pipe.keeper_said if isinstance(self.pipe, MonitoredPipe) else {}
+        message = self.channel.supervisor_said if isinstance(self.channel, MonitoredPipe) else {}
         while "broken" not in message:  # a file request may have been on its way
-            message = self._lifeline.receive()
+            message = self._liveness_socket.receive()
         return message
 
     def output(self) -> str:
@@ -105,7 +105,7 @@ class SandboxManager:
         self.hidden = [PACKAGE, Path.home(), *hidden]
         self._readable = [_pytest_home(), *readable]
         self._view = functools.lru_cache(64)(self._arrange)
-        self._boxes: set[Sandbox] = set()
+        self._open_sandboxes: set[Sandbox] = set()
         self._lock = threading.Lock()
         failures = []
         for candidate in _candidates(backend):
@@ -130,11 +130,11 @@ class SandboxManager:
     def close(self) -> None:
         """Kill every box, and remove every scratch file."""
         with self._lock:
-            self._door.close()
-            for box in self._boxes:
-                box.interrupt()
-        if self._nursery:
-            self._nursery.wait()
+            self._control.close()
+            for sandbox in self._open_sandboxes:
+                sandbox.interrupt()
+        if self._forkserver:
+            self._forkserver.wait()
         scratch.remove(self._scratch)
 
     @property
@@ -151,74 +151,84 @@ class SandboxManager:
             scratch.remove(path)
 
     @contextmanager
-    def box(
+    def open(
         self, workspace: Path, limits: Limits, access: Access | None = None, files: FileRules | None = None
     ) -> Iterator[Sandbox]:
         with self.folder() as tmp:
-            cell = self._cell(workspace.resolve(), tmp, limits, access or Access())
+            spec = self._spec(workspace.resolve(), tmp, limits, access or Access())
             if files:
                 journal = str(files.journal) if self.monitors_files else ""
-                cell = replace(cell, journal=journal, private=files.private, uncopied=files.uncopied)
-            with self.lodge(self._door, cell, files) as box:
-                yield box
+                spec = replace(spec, journal=journal, private=files.private, uncopied=files.uncopied)
+            with self.spawn(self._control, spec, files) as sandbox:
+                yield sandbox
 
     @contextmanager
-    def lodge(
-        self, door: socket.socket, cell: SandboxSpec, files: FileRules | None = None
+    def spawn(
+        self, control_socket: socket.socket, spec: SandboxSpec, files: FileRules | None = None
     ) -> Iterator[Sandbox]:
         """A box from whoever is behind the door: the nursery, or a container's warden."""
-        (pipe, far_pipe), (lifeline, far_lifeline) = socket.socketpair(), socket.socketpair()
-        with pipe, lifeline, tempfile.TemporaryFile(dir=self._scratch) as log:
-            keeper = Channel(lifeline, trusted=True)
-            guest = MonitoredPipe(pipe, keeper, files.decide) if files and cell.journal else Channel(pipe)
-            box = Sandbox(guest, keeper, log)
-            with far_pipe, far_lifeline, self._lock:
+        (channel, far_pipe), (liveness_socket, far_liveness_socket) = socket.socketpair(), socket.socketpair()
+        with channel, liveness_socket, tempfile.TemporaryFile(dir=self._scratch) as log:
+            supervisor = Channel(liveness_socket, trusted=True)
+            guest = (
+                MonitoredPipe(channel, supervisor, files.decide)
+                if files and spec.journal
+                else Channel(channel)
+            )
+            sandbox = Sandbox(guest, supervisor, log)
+            with far_pipe, far_liveness_socket, self._lock:
                 try:
-                    socket.send_fds(door, [b"."], [far_lifeline.fileno(), far_pipe.fileno(), log.fileno()])
+                    socket.send_fds(
+                        control_socket,
+                        [b"."],
+                        [far_liveness_socket.fileno(), far_pipe.fileno(), log.fileno()],
+                    )
                 except OSError:
                     raise SandboxFault("The sandbox's own process has stopped.") from None
-                self._boxes.add(box)
+                self._open_sandboxes.add(sandbox)
             try:
                 try:
-                    keeper.send(vars(cell))
-                    box.pipe.receive(START_SECONDS)  # the guest's greeting, from before any untrusted code
+                    supervisor.send(vars(spec))
+                    sandbox.channel.receive(
+                        START_SECONDS
+                    )  # the guest's greeting, from before any untrusted code
                 except (EOFError, OSError):
-                    box.stop()
+                    sandbox.stop()
                     raise SandboxFault(
-                        box.output().rpartition("\n")[2] or "The sandbox did not start."
+                        sandbox.output().rpartition("\n")[2] or "The sandbox did not start."
                     ) from None
-                yield box
+                yield sandbox
             finally:
                 with self._lock:
-                    self._boxes.discard(box)
-                box.stop()
+                    self._open_sandboxes.discard(sandbox)
+                sandbox.stop()
             if shutil.disk_usage(self._scratch).free < LEAST_FREE:  # the guest's writes may have failed
                 raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(self._scratch.parent))
 
     def _start(self) -> None:
         self._scratch = Path(tempfile.mkdtemp(prefix="cladewright-")).resolve()
-        self._door, far_door = socket.socketpair()
-        self._nursery: subprocess.Popen[bytes] | None = None
+        self._control, far_socket = socket.socketpair()
+        self._forkserver: subprocess.Popen[bytes] | None = None
         command = [sys.executable, "-I", "-B", "-X", "utf8", "-c", _BOOT, str(PACKAGE), str(_pytest_home())]
         if self.backend == "bubblewrap":
             # A forked guest reaches the interpreter's file through /proc/self/exe, so it must be read-only.
             python = str(Path(sys.executable).resolve())
             command = ["bwrap", "--dev-bind", "/", "/", "--ro-bind", python, python, *command]
-        with far_door, (self._scratch / "log").open("wb") as log:
-            self._nursery = subprocess.Popen(
-                [*command, str(far_door.fileno()), self._scratch],
+        with far_socket, (self._scratch / "log").open("wb") as log:
+            self._forkserver = subprocess.Popen(
+                [*command, str(far_socket.fileno()), self._scratch],
                 env={"PATH": os.environ.get("PATH", os.defpath)},
                 cwd=self._scratch,
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 stderr=log,
-                pass_fds=[far_door.fileno()],
+                pass_fds=[far_socket.fileno()],
                 start_new_session=True,
             )
-        if not self._door.recv(1):  # the nursery's word that it is warm
+        if not self._control.recv(1):  # the nursery's word that it is warm
             said = (self._scratch / "log").read_text(errors="replace").strip()
             raise SandboxFault(said.rpartition("\n")[2] or "it did not start")
-        with self.folder() as workspace, self.box(workspace, Limits()):
+        with self.folder() as workspace, self.open(workspace, Limits()):
             pass
 
     def _arrange(self, access: Access) -> tuple[list[str], list[str], dict[str, str]]:
@@ -232,7 +242,7 @@ class SandboxManager:
         installed = [site / "cladewright" for python in pythons for site in site_folders(python)]
         return resolve_mounts(readable, [*self.hidden, *access.hidden, *installed, self._scratch])
 
-    def _cell(self, workspace: Path, tmp: Path, limits: Limits, access: Access) -> SandboxSpec:
+    def _spec(self, workspace: Path, tmp: Path, limits: Limits, access: Access) -> SandboxSpec:
         readable, hidden, links = self._view(access)
         programs = (access.python or Path(sys.executable)).parent
         env = {"HOME": str(tmp), "TMPDIR": str(tmp), "LANG": "C.UTF-8", "TERM": "dumb", "PAGER": "cat"}

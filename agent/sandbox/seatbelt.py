@@ -28,15 +28,15 @@ _NETWORK = """(allow network-outbound (remote ip) (literal "/private/var/run/mDN
 _START = "import sys; sys.path.insert(0, sys.argv[1]); from cladewright.agent.guest import serve; serve()"
 
 
-def prepare(cell: SandboxSpec) -> Callable[[], int | None]:
+def prepare(spec: SandboxSpec) -> Callable[[], int | None]:
     """Run in the keeper. `sandbox-exec` must start a program, so the guest is a cold copy of `agent/`."""
-    package = Path(cell.tmp, ".guest", "cladewright")
+    package = Path(spec.tmp, ".guest", "cladewright")
     shutil.copytree(Path(__file__).parents[1], package / "agent")
     (package / "__init__.py").touch()
     program = shutil.which("sandbox-exec")
     if not program:
         raise OSError("sandbox-exec is not installed")
-    command = [program, *options(cell), sys.executable, "-I", "-B", "-c", _START, str(package.parent)]
+    command = [program, *options(spec), sys.executable, "-I", "-B", "-c", _START, str(package.parent)]
 
     def enter() -> int | None:
         os.set_inheritable(GUEST_FD, True)
@@ -45,15 +45,15 @@ def prepare(cell: SandboxSpec) -> Callable[[], int | None]:
     return enter
 
 
-def options(cell: SandboxSpec) -> list[str]:
+def options(spec: SandboxSpec) -> list[str]:
     """Paths go in as parameters, so that none can be read as a rule. A later rule beats an earlier one."""
-    rules = dict.fromkeys(cell.readable, "allow file-read*")
-    rules |= dict.fromkeys(cell.hidden, "deny file-read*")
-    rules |= dict.fromkeys(cell.writable, "allow file-read* file-write*")
+    rules = dict.fromkeys(spec.readable, "allow file-read*")
+    rules |= dict.fromkeys(spec.hidden, "deny file-read*")
+    rules |= dict.fromkeys(spec.writable, "allow file-read* file-write*")
     # There is no file monitor here to ask the user, so what it would ask about is refused.
-    rules |= dict.fromkeys([*cell.read_only, *cell.uncopied], "deny file-write*")
-    rules |= dict.fromkeys(cell.private or (), "deny file-read-data file-write*")
-    profile, parameters = _BASE + (_NETWORK if cell.network else ""), []
+    rules |= dict.fromkeys([*spec.read_only, *spec.uncopied], "deny file-write*")
+    rules |= dict.fromkeys(spec.private or (), "deny file-read-data file-write*")
+    profile, parameters = _BASE + (_NETWORK if spec.network else ""), []
     for index, path in enumerate(sorted(rules, key=Path)):
         profile += f'({rules[path]} (subpath (param "P{index}")))\n'
         parameters += ["-D", f"P{index}={path}"]

@@ -27,11 +27,11 @@ BACKENDS: dict[str, Callable[[SandboxSpec], Enter]] = {
     "bubblewrap": bubblewrap.prepare,
     "landlock": landlock.prepare,
     "seatbelt": seatbelt.prepare,
-    "none": lambda cell: lambda: None,
+    "none": lambda spec: lambda: None,
 }
 
 
-def supervise(cell: SandboxSpec, pipe: int, log: int, lifeline: socket.socket) -> str:
+def supervise(spec: SandboxSpec, channel: int, log: int, liveness_socket: socket.socket) -> str:
     """Run a guest until the host lets go of the lifeline. Returns the limit that it broke, if any."""
     if os.getsid(0) != os.getpid():  # a container's warden already leads its session
         os.setsid()
@@ -40,35 +40,37 @@ def supervise(cell: SandboxSpec, pipe: int, log: int, lifeline: socket.socket) -
     priority = os.getpriority(os.PRIO_PROCESS, 0)
     with suppress(PermissionError):  # the kernel does not limit root's forks, so root's keeper must be quick
         os.setpriority(os.PRIO_PROCESS, 0, -20)
-    monitor = FileMonitor(cell, Channel(lifeline, trusted=True)) if cell.journal else None
+    monitor = FileMonitor(spec, Channel(liveness_socket, trusted=True)) if spec.journal else None
     try:
-        enter = BACKENDS[cell.backend](cell)
+        enter = BACKENDS[spec.backend](spec)
         ours, theirs = socket.socketpair()
         if (pid := os.fork()) == 0:
             os.setpriority(os.PRIO_PROCESS, 0, priority)
-            _become_guest(cell, enter, pipe, log, theirs)
-        os.close(pipe)
+            _become_guest(spec, enter, channel, log, theirs)
+        os.close(channel)
         theirs.close()
         listeners = socket.recv_fds(ours, 1, 1)[1]
-        return _watch(cell, pid, lifeline, listeners, monitor)
+        return _watch(spec, pid, liveness_socket, listeners, monitor)
     finally:
         processes.kill_descendants()
         if monitor:
             monitor.journal.sync()
 
 
-def _become_guest(cell: SandboxSpec, enter: Enter, pipe: int, log: int, keeper: socket.socket) -> NoReturn:
+def _become_guest(
+    spec: SandboxSpec, enter: Enter, channel: int, log: int, supervisor: socket.socket
+) -> NoReturn:
     try:
         os.setsid()
-        for source, target in ((log, 1), (log, 2), (pipe, GUEST_FD)):
+        for source, target in ((log, 1), (log, 2), (channel, GUEST_FD)):
             os.dup2(source, target, inheritable=target != GUEST_FD)
         os.environ.clear()
-        os.environ.update(cell.env)
-        os.chdir(cell.workspace)
-        _limit(cell)
+        os.environ.update(spec.env)
+        os.chdir(spec.workspace)
+        _limit(spec)
         if (listener := enter()) is not None:
-            socket.send_fds(keeper, [b"."], [listener])
-        os.chdir(cell.workspace)  # joining a mount namespace resets it
+            socket.send_fds(supervisor, [b"."], [listener])
+        os.chdir(spec.workspace)  # joining a mount namespace resets it
         if sys.platform == "linux":
             linux.prctl(linux.PR_SET_PDEATHSIG, signal.SIGKILL)
         os.closerange(GUEST_FD + 1, 1024)
@@ -79,13 +81,13 @@ def _become_guest(cell: SandboxSpec, enter: Enter, pipe: int, log: int, keeper: 
         os._exit(1)
 
 
-def _limit(cell: SandboxSpec) -> None:
-    limits = {resource.RLIMIT_CORE: 0, resource.RLIMIT_FSIZE: cell.file_mb * MB}
+def _limit(spec: SandboxSpec) -> None:
+    limits = {resource.RLIMIT_CORE: 0, resource.RLIMIT_FSIZE: spec.file_mb * MB}
     if sys.platform == "linux":
         # The kernel counts all of the user's threads, so this is only a brake until the keeper's next look.
         running = int(Path("/proc/loadavg").read_text().split()[3].partition("/")[2])
-        limits[resource.RLIMIT_NPROC] = running + 1024 + cell.processes
-        limits[resource.RLIMIT_DATA] = cell.memory_mb * MB
+        limits[resource.RLIMIT_NPROC] = running + 1024 + spec.processes
+        limits[resource.RLIMIT_DATA] = spec.memory_mb * MB
     for kind, wanted in limits.items():
         hard = resource.getrlimit(kind)[1]
         limit = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
@@ -93,41 +95,45 @@ def _limit(cell: SandboxSpec) -> None:
 
 
 def _watch(
-    cell: SandboxSpec, pid: int, lifeline: socket.socket, listeners: list[int], monitor: FileMonitor | None
+    spec: SandboxSpec,
+    pid: int,
+    liveness_socket: socket.socket,
+    listeners: list[int],
+    monitor: FileMonitor | None,
 ) -> str:
     poller = select.poll()
-    for descriptor in [lifeline.fileno(), *listeners]:
+    for descriptor in [liveness_socket.fileno(), *listeners]:
         poller.register(descriptor, select.POLLIN)
     next_look = time.monotonic() + POLL_SECONDS
     next_disk_look = next_look + DISK_SECONDS
     while True:
         for descriptor, event in poller.poll(POLL_SECONDS * 1000):
-            if descriptor == lifeline.fileno() or event != select.POLLIN:
+            if descriptor == liveness_socket.fileno() or event != select.POLLIN:
                 return ""
-            syscall_handler.handle_notification(descriptor, cell, monitor)
+            syscall_handler.handle_notification(descriptor, spec, monitor)
         if (now := time.monotonic()) < next_look:
             continue
         next_look = now + POLL_SECONDS / 2
         if monitor:
             monitor.journal.sync()
-        if broken := _overuse(cell):
-            return broken
+        if exceeded_limit := _overuse(spec):
+            return exceeded_limit
         if _reap(pid):
             return ""
-        if cell.disk_mb and now > next_disk_look:
-            if _fills(cell.writable, cell.disk_mb * MB):
-                return f"wrote over {cell.disk_mb} MB of files"
+        if spec.disk_mb and now > next_disk_look:
+            if _fills(spec.writable, spec.disk_mb * MB):
+                return f"wrote over {spec.disk_mb} MB of files"
             next_disk_look = time.monotonic() + max(DISK_SECONDS, 20 * (time.monotonic() - now))
 
 
-def _overuse(cell: SandboxSpec) -> str:
+def _overuse(spec: SandboxSpec) -> str:
     threads = memory = 0
     for process in processes.below():
         threads, memory = threads + len(process.threads), memory + process.memory
-        if threads > cell.processes:
-            return f"started over {cell.processes} processes"
-        if memory > cell.memory_mb * MB:
-            return f"used over {cell.memory_mb} MB of memory"
+        if threads > spec.processes:
+            return f"started over {spec.processes} processes"
+        if memory > spec.memory_mb * MB:
+            return f"used over {spec.memory_mb} MB of memory"
     return ""
 
 

@@ -15,19 +15,19 @@ from .notification import SystemCall
 from .spec import SandboxSpec
 
 
-def handle_notification(listener: int, cell: SandboxSpec, monitor: FileMonitor | None) -> None:
+def handle_notification(listener: int, spec: SandboxSpec, monitor: FileMonitor | None) -> None:
     with suppress(OSError):  # the caller may die at any point
         call = SystemCall(listener)
         try:
             if not monitor or monitor.inspect(call):
-                _decide(call, cell)
+                _decide(call, spec)
         except OSError as refusal:
             call.fail(refusal.errno or errno.EPERM)
 
 
-def _decide(call: SystemCall, cell: SandboxSpec) -> None:
-    if cell.backend == "landlock" and "chmod" in call.name:
-        _chmod(call, cell)
+def _decide(call: SystemCall, spec: SandboxSpec) -> None:
+    if spec.backend == "landlock" and "chmod" in call.name:
+        _chmod(call, spec)
         call.succeed()
         return
     if call.name in SIGNAL_CALLS:
@@ -35,7 +35,7 @@ def _decide(call: SystemCall, cell: SandboxSpec) -> None:
     call.proceed()
 
 
-def _chmod(call: SystemCall, cell: SandboxSpec) -> None:
+def _chmod(call: SystemCall, spec: SandboxSpec) -> None:
     """Change the mode here, on a handle, so that the guest cannot swap the path after it has been checked."""
     if call.name == "fchmod":
         path, mode = f"/proc/{call.pid}/fd/{call.integer(0)}", call.integer(1)
@@ -46,7 +46,7 @@ def _chmod(call: SystemCall, cell: SandboxSpec) -> None:
     handle = os.open(path, os.O_PATH)
     try:
         pinned = Path(f"/proc/self/fd/{handle}")
-        if not any(pinned.readlink().is_relative_to(root) for root in cell.writable):
+        if not any(pinned.readlink().is_relative_to(root) for root in spec.writable):
             raise PermissionError
         pinned.chmod(mode & 0o777)
     finally:

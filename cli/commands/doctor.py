@@ -68,9 +68,11 @@ def _storage() -> str:
 def _sandbox(settings: "Settings") -> str:
     from ...agent.host.runtime import open_sandboxes
 
-    with open_sandboxes(settings) as sandbox:
+    with open_sandboxes(settings) as sandboxes:
         return (
-            "none: model-written code would run unconfined" if sandbox.backend == "none" else sandbox.backend
+            "none: model-written code would run unconfined"
+            if sandboxes.backend == "none"
+            else sandboxes.backend
         )
 
 
@@ -81,8 +83,8 @@ def _tasks(settings: "Settings", folders: tuple[Path, ...], display: "LiveView")
     from ...eval.validation import check_tasks, usable
 
     tasks = load_tasks(folders)
-    with open_sandboxes(settings) as sandbox:
-        suite = usable(check_tasks(sandbox, settings, tasks, display.progress))
+    with open_sandboxes(settings) as sandboxes:
+        suite = usable(check_tasks(sandboxes, settings, tasks, display.progress))
     families = splits.assign(suite.tasks)
     left_out = f"; a run would leave out {', '.join(suite.invalid)}" if suite.invalid else ""
     return f"{len(suite.tasks)} valid, in {len(families)} families{left_out}"
@@ -92,13 +94,13 @@ def _model(settings: "Settings", display: "LiveView") -> str:
     from ...agent.host.model_client import CostLimiter
     from ...agent.host.runtime import open_model_clients
 
-    gateway = open_model_clients(settings, CostLimiter(0), display.progress)[0]
-    model, tools = gateway.model, "native tool calls" if gateway.model.native_tools else "tool calls as text"
+    client = open_model_clients(settings, CostLimiter(0), display.progress)[0]
+    model, tools = client.model, "native tool calls" if client.model.native_tools else "tool calls as text"
     price = (
         "free"
         if model.local and not settings.price
         else "price known"
-        if gateway.price
+        if client.price
         else "no known price (give --price IN,OUT)"
     )
     return f"{model.name}, a window of {model.window:,} tokens, {tools}, {price}"

@@ -38,19 +38,19 @@ def solve(
 
     job, settings = _job(text, file), load_settings(**flags)
     can_ask = sys.stdin.isatty() and sys.stderr.isatty()
-    screen = TurnView(yes, can_ask, stderr=True)
+    view = TurnView(yes, can_ask, stderr=True)
     with Session(
-        Path.cwd(), settings, screen, agent or "best", check or "", network, find_agent=find_agent
-    ) as desk:
-        show_agent(desk, stderr=True)
-        show_risks(desk)
-        with screen.busy():
-            turn = attempt(desk, job)
-    result = as_data(desk, turn)
+        Path.cwd(), settings, view, agent or "best", check or "", network, find_agent=find_agent
+    ) as session:
+        show_agent(session, stderr=True)
+        show_risks(session)
+        with view.busy():
+            turn = attempt(session, job)
+    result = as_data(session, turn)
     if as_json:
         print_json(result)
     else:
-        show_outcome(desk, turn)
+        show_outcome(session, turn)
     if turn.refused and not (yes or can_ask):
         say("Some actions were refused. Pass --yes to allow them in the agent's sandbox.", "yellow", True)
     if not result["solved"]:

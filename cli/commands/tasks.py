@@ -68,8 +68,8 @@ def check(folders: Sequence[Path], as_json: bool, **flags: Any) -> None:
 
     settings = load_settings(**flags)
     found, malformed = survey(folders)
-    with LiveView() as display, open_sandboxes(settings) as sandbox:
-        invalid = check_tasks(sandbox, settings, found, display.progress, REPEATS).invalid
+    with LiveView() as display, open_sandboxes(settings) as sandboxes:
+        invalid = check_tasks(sandboxes, settings, found, display.progress, REPEATS).invalid
     reasons = [(task.name, task.family, invalid.get(task.name, "")) for task in found]
     reasons += [(folder.name, folder.name.lower(), reason) for folder, reason in malformed.items()]
     rows = [

@@ -61,7 +61,7 @@ def import_(
     if not (given := source or USUAL_SOURCES.get(kind)):
         raise UserError(f"Say where {kind} is: `cladewright tasks import {kind} SOURCE`.")
     folder = out or data_folder() / "suites" / kind
-    _make(lambda shop: import_tasks(shop, kind, given, count, only), folder, **flags)
+    _make(lambda builder: import_tasks(builder, kind, given, count, only), folder, **flags)
 
 
 from_repository = options.together(
@@ -87,7 +87,7 @@ def mutate(repository: str, out: Path, python: str | None, count: int, **flags: 
     from ...eval.generate.mutate import mutate
 
     with _project(repository, out, python) as project:
-        _make(lambda shop: mutate(shop, project, count), out, **flags)
+        _make(lambda builder: mutate(builder, project, count), out, **flags)
 
 
 @click.command()
@@ -107,7 +107,7 @@ def mine(repository: str, out: Path, python: str | None, count: int, **flags: An
 
     work = _mine_with_model if flags["model"] else mine
     with _project(repository, out, python, history=True) as project:
-        _make(lambda shop: work(shop, project, count), out, **flags)
+        _make(lambda builder: work(builder, project, count), out, **flags)
 
 
 MAKERS = [import_, mutate, mine]
@@ -125,7 +125,7 @@ def _project(repository: str, out: Path, python: str | None, history: bool = Fal
         yield open_project(folder, python)
 
 
-def _mine_with_model(shop: "TaskBuilder", project: "Project", count: int) -> "BuildResult":
+def _mine_with_model(builder: "TaskBuilder", project: "Project", count: int) -> "BuildResult":
     from ...agent.host.model_client import CostLimiter
     from ...agent.host.runtime import Runtime, open_model_clients
     from ...eval.generate.issue_writer import write_issue
@@ -134,15 +134,15 @@ def _mine_with_model(shop: "TaskBuilder", project: "Project", count: int) -> "Bu
     from ...utils.formatting import money
     from ..live import LiveView
 
-    settings = shop.settings.model_copy(update={"editor_model": None, "editor_base_url": None})
-    purse = CostLimiter(settings.max_cost)
-    bench = Runtime(settings, shop.sandbox, *open_model_clients(settings, purse, shop.progress))
-    require_prices(bench, LiveView())
+    settings = builder.settings.model_copy(update={"editor_model": None, "editor_base_url": None})
+    limiter = CostLimiter(settings.max_cost)
+    runtime = Runtime(settings, builder.sandboxes, *open_model_clients(settings, limiter, builder.progress))
+    require_prices(runtime, LiveView())
     try:
-        result = mine(shop, project, count, partial(write_issue, bench, shop.notes))
+        result = mine(builder, project, count, partial(write_issue, runtime, builder.notes))
     finally:
-        bench.worker.stop.set()
-    result.notes.append(f"The cost of the model's reports was {money(bench.known_cost(purse.spent))}.")
+        runtime.task_model.stop.set()
+    result.notes.append(f"The cost of the model's reports was {money(runtime.known_cost(limiter.spent))}.")
     return result
 
 
@@ -156,8 +156,8 @@ def _make(
 
     settings, repeats = load_settings(**flags), REPEATS if verify else 1
     try:
-        with LiveView() as display, open_builder(settings, out, display.progress, repeats) as shop:
-            result = work(shop)
+        with LiveView() as display, open_builder(settings, out, display.progress, repeats) as builder:
+            result = work(builder)
     except KeyboardInterrupt:
         raise KeyboardInterrupt("Stopped. Finished tasks are kept, and the same command goes on.") from None
     if as_json:

@@ -18,7 +18,7 @@ Enter sends. Alt-Enter, or \\ at the end of a line, starts a new line.
 Ctrl-C stops a turn and keeps the conversation. Ctrl-D leaves."""
 
 
-def help_(desk: Session, given: str) -> None:
+def help_(session: Session, given: str) -> None:
     """Show this list."""
     for name, command in COMMANDS.items():
         summary, usage = describe(command)
@@ -26,26 +26,30 @@ def help_(desk: Session, given: str) -> None:
     say(KEYS, "dim")
 
 
-def diff(desk: Session, given: str) -> None:
+def diff(session: Session, given: str) -> None:
     """Show the last changes, or all of them.
     [all]"""
-    print_diff(desk.diff(everything=given == "all").rstrip("\n") or "No turn has changed a file.")
+    print_diff(session.diff(everything=given == "all").rstrip("\n") or "No turn has changed a file.")
 
 
-def undo(desk: Session, given: str) -> None:
+def undo(session: Session, given: str) -> None:
     """Take back the last turn that changed this folder."""
-    undone = desk.folder.undo()
-    view.show_undone(undone, all(past.step != undone.turn.step for past in desk.chat.turns))
+    undone = session.folder.undo()
+    view.show_undone(undone, all(past.step != undone.turn.step for past in session.chat.turns))
 
 
-def check(desk: Session, given: str) -> None:
+def check(session: Session, given: str) -> None:
     """Set the command that tests each turn.
     [CMD | off]"""
-    desk.check = "" if given == "off" else given or desk.check
-    say(f"The check is: {desk.check}" if desk.check else "There is no check. Set one, as in /check pytest -q")
+    session.check = "" if given == "off" else given or session.check
+    say(
+        f"The check is: {session.check}"
+        if session.check
+        else "There is no check. Set one, as in /check pytest -q"
+    )
 
 
-def task(desk: Session, given: str) -> None:
+def task(session: Session, given: str) -> None:
     """Save the last job, or N turns, as a task.
     [N] [CMD] [--passed REGEX]"""
     from ...eval.dataset import BUNDLED
@@ -54,47 +58,47 @@ def task(desk: Session, given: str) -> None:
     parts = re.fullmatch(r"""(\d{1,6}(?!\S))?\s*(.*?)\s*(?:--passed[ =](['"]?)(.*)\3)?""", given, re.DOTALL)
     assert parts
     say("Checking that it makes a sound task…", "dim")
-    saved = save_task(desk, int(parts[1] or 1), parts[2], parts[4] or "")
+    saved = save_task(session, int(parts[1] or 1), parts[2], parts[4] or "")
     say(f"Saved {saved.folder}" + ", with the present code as its solution" * saved.has_solution, "green")
     if saved.left_out:
         say(f"Left out, besides ignored files: {view.some(saved.left_out)}", "dim")
-    model = ["--model", desk.model, *(["--base-url", url] if (url := desk.settings.base_url) else [])]
+    model = ["--model", session.model, *(["--base-url", url] if (url := session.settings.base_url) else [])]
     tasks = ["--tasks", str(saved.folder.parent), "--tasks", str(BUNDLED)]
     say(f"To learn from it tonight:\n  {shlex.join(['cladewright', 'evolve', *model, *tasks])}")
 
 
-def agent(desk: Session, given: str) -> None:
+def agent(session: Session, given: str) -> None:
     """Show the agent, or change it.
     [seed | best | RUN:N | DIR]"""
     if given:
-        desk.choose_agent(given)
-    view.show_agent(desk)
+        session.choose_agent(given)
+    view.show_agent(session)
 
 
-def model(desk: Session, given: str) -> None:
+def model(session: Session, given: str) -> None:
     """Show the model, or change it.
     [MODEL [URL]]"""
     if given:
         say("Connecting…", "dim")
-        desk.choose_model(*given.split(maxsplit=1))
-    view.show_agent(desk)
+        session.choose_model(*given.split(maxsplit=1))
+    view.show_agent(session)
 
 
-def cost(desk: Session, given: str) -> None:
+def cost(session: Session, given: str) -> None:
     """Show what this session has used."""
-    cap = f"The cap is {money(desk.purse.cap)}"
-    if desk.dollars is None:
+    cap = f"The cap is {money(session.limiter.cap)}"
+    if session.dollars is None:
         cap += ", but it cannot count a model with no --price"
-    say(f"{desk.tokens:,} tokens, {formatting.cost(desk.dollars)}. {cap}.")
+    say(f"{session.tokens:,} tokens, {formatting.cost(session.dollars)}. {cap}.")
 
 
-def clear(desk: Session, given: str) -> None:
+def clear(session: Session, given: str) -> None:
     """Start a new conversation."""
-    desk.clear()
+    session.clear()
     say("The conversation is cleared. Your files are as they were.")
 
 
-def exit_(desk: Session, given: str) -> None:
+def exit_(session: Session, given: str) -> None:
     """Leave."""
     raise EOFError
 
@@ -111,7 +115,7 @@ def describe(command: Command) -> tuple[str, str]:
     return summary, usage.strip()
 
 
-def run(desk: Session, name: str, given: str) -> None:
+def run(session: Session, name: str, given: str) -> None:
     if not (command := (COMMANDS | {"/quit": exit_}).get(name.lower())):
         near = difflib.get_close_matches(name, COMMANDS, 1)
         raise UserError(
@@ -119,4 +123,4 @@ def run(desk: Session, name: str, given: str) -> None:
         )
     if given and not describe(command)[1]:
         raise UserError(f"{name} takes nothing after it. Type it alone.")
-    command(desk, given)
+    command(session, given)

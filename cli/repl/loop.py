@@ -28,29 +28,31 @@ def repl(agent: str | None, check: str | None, yes: bool, network: bool, resume:
         )
     for ending in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(ending, lambda number, frame: sys.exit(128 + number))
-    screen = TurnView(yes)
+    view = TurnView(yes)
     settings = load_settings(**flags)
     with Session(
-        Path.cwd(), settings, screen, agent or "best", check or "", network, resume, find_agent=find_agent
-    ) as desk:
-        _greet(desk)
-        session = open_prompt(desk.folder.path, desk.folder.store / "history", lambda: _footer(desk, screen))
+        Path.cwd(), settings, view, agent or "best", check or "", network, resume, find_agent=find_agent
+    ) as session:
+        _greet(session)
+        prompt = open_prompt(
+            session.folder.path, session.folder.store / "history", lambda: _footer(session, view)
+        )
 
         def prepare(_: object) -> None:  # only once the prompt is drawn, which imports would hold up
-            session.app.after_render -= prepare
-            desk.prepare()
+            prompt.app.after_render -= prepare
+            session.prepare()
 
-        session.app.after_render += prepare
+        prompt.app.after_render += prepare
         with suppress(EOFError):
             while True:
                 with suppress(KeyboardInterrupt):  # a second one, while the first is being reported
-                    _exchange(desk, screen, session.prompt)
+                    _exchange(session, view, prompt.prompt)
 
 
-def _exchange(desk: Session, screen: TurnView, read: Callable[[], str]) -> None:
+def _exchange(session: Session, view: TurnView, read: Callable[[], str]) -> None:
     line = ""
     try:
-        _handle(desk, screen, line := read().strip())
+        _handle(session, view, line := read().strip())
     except KeyboardInterrupt:
         say("Interrupted." if line else "Ctrl-D leaves.", "dim")
     except (UserError, OSError) as error:
@@ -58,24 +60,27 @@ def _exchange(desk: Session, screen: TurnView, read: Callable[[], str]) -> None:
     say()
 
 
-def _handle(desk: Session, screen: TurnView, line: str) -> None:
+def _handle(session: Session, view: TurnView, line: str) -> None:
     if command := re.fullmatch(r"(/\w*)(?:\s+(.*))?", line, re.DOTALL):
-        commands.run(desk, command[1], command[2] or "")
+        commands.run(session, command[1], command[2] or "")
     elif line:
-        with screen.busy():
-            turn = desk.take_turn(line)
-        show_outcome(desk, turn, DIFF_LINES)
+        with view.busy():
+            turn = session.take_turn(line)
+        show_outcome(session, turn, DIFF_LINES)
 
 
-def _greet(desk: Session) -> None:
-    say(f"Cladewright in {desk.folder.path}", "bold")
-    show_agent(desk)
-    show_risks(desk)
-    if desk.chat.turns:
-        say(f"Continuing from: {desk.chat.turns[-1].text.splitlines()[0][:80]}")
-    say(f"The network is {'on' if desk.network else 'off'} for the agent. /help lists the commands.\n", "dim")
+def _greet(session: Session) -> None:
+    say(f"Cladewright in {session.folder.path}", "bold")
+    show_agent(session)
+    show_risks(session)
+    if session.chat.turns:
+        say(f"Continuing from: {session.chat.turns[-1].text.splitlines()[0][:80]}")
+    say(
+        f"The network is {'on' if session.network else 'off'} for the agent. /help lists the commands.\n",
+        "dim",
+    )
 
 
-def _footer(desk: Session, screen: TurnView) -> str:
-    figures = f"{desk.agent.name} · {desk.model} · {desk.tokens:,} tokens · {cost(desk.dollars)}"
-    return printable(str(desk.trouble or screen.loading or figures))
+def _footer(session: Session, view: TurnView) -> str:
+    figures = f"{session.agent.name} · {session.model} · {session.tokens:,} tokens · {cost(session.dollars)}"
+    return printable(str(session.trouble or view.loading or figures))

@@ -69,14 +69,14 @@ class TurnView(SessionCallbacks):
         for block in self._reply.add(piece):
             self._print_block(block)
 
-    def acting(self, call: ToolCall) -> None:
+    def on_tool_start(self, call: ToolCall) -> None:
         self.status(f"running {call['name'][:40]}")
         given = call["arguments"]
         subject = given if isinstance(given, str) else given.get("path") or next(iter(given.values()), "")
         name = Text.assemble(("● ", "cyan"), (_one_line(call["name"]), "bold"), " ", _one_line(str(subject)))
         self.console.print(name, no_wrap=True, overflow="ellipsis")
 
-    def acted(self, call: ToolCall, result: str) -> None:
+    def on_tool_end(self, call: ToolCall, result: str) -> None:
         lines = result.strip().splitlines()
         more = [f"… {len(lines) - RESULT_LINES} more lines"] if len(lines) > RESULT_LINES else []
         for line in lines[:RESULT_LINES] + more:
@@ -175,20 +175,23 @@ def _concern(question: Question, subject: str) -> str:
             return f"The agent wants to change {subject}. No copy can be made, so that could not be undone."
 
 
-def show_agent(desk: Session, stderr: bool = False) -> None:
-    unproven = "the shipped agent" if desk.agent.name == "seed" else "no verdict"
-    say(f"Agent {desk.agent.name} ({desk.agent.verdict or unproven}) with {desk.model}", stderr=stderr)
+def show_agent(session: Session, stderr: bool = False) -> None:
+    unproven = "the shipped agent" if session.agent.name == "seed" else "no verdict"
+    say(
+        f"Agent {session.agent.name} ({session.agent.verdict or unproven}) with {session.model}",
+        stderr=stderr,
+    )
 
 
-def show_risks(desk: Session) -> None:
-    if desk.settings.sandbox == "none":
+def show_risks(session: Session) -> None:
+    if session.settings.sandbox == "none":
         say("There is no sandbox: the agent can do all that you can.", "red", True)
-    elif holds_us(desk.folder.path):
+    elif holds_us(session.folder.path):
         risk = "Cladewright runs from this folder, so a turn could change it. A copy elsewhere is safer."
         say(risk, "yellow", True)
 
 
-def show_outcome(desk: Session, turn: TurnResult, diff_lines: int | None = None) -> None:
+def show_outcome(session: Session, turn: TurnResult, diff_lines: int | None = None) -> None:
     if lines := turn.diff.splitlines():
         print_diff("\n".join(lines[:diff_lines]))
     if diff_lines and len(lines) > diff_lines:
@@ -210,10 +213,10 @@ def show_outcome(desk: Session, turn: TurnResult, diff_lines: int | None = None)
     elif turn.ending != "finished":
         say(f"The agent stopped early ({turn.ending}): {turn.detail}", "red")
     if turn.check and turn.check.passed:
-        say(f"The check passes: {desk.check}", "green")
+        say(f"The check passes: {session.check}", "green")
     elif turn.check:
         say("\n".join(turn.check.output.strip().splitlines()[-CHECK_LINES:]), "dim")
-        say(f"The check fails: {desk.check}", "red")
+        say(f"The check fails: {session.check}", "red")
     changed = f"{len(turn.changed)} file{'s' * (len(turn.changed) != 1)} changed"
     say(f"{changed} · {turn.tokens:,} tokens · {cost(turn.dollars)}", "dim")
 

@@ -94,21 +94,26 @@ class BuildResult:
 
 class TaskBuilder:
     def __init__(
-        self, sandbox: SandboxManager, settings: Settings, out: Path, progress: ProgressCallback, repeats: int
+        self,
+        sandboxes: SandboxManager,
+        settings: Settings,
+        out: Path,
+        progress: ProgressCallback,
+        repeats: int,
     ) -> None:
-        self.sandbox, self.settings, self.out, self.progress = sandbox, settings, out, progress
+        self.sandboxes, self.settings, self.out, self.progress = sandboxes, settings, out, progress
         self.repeats = repeats  # with more than one, tasks from earlier sittings are checked again too
         self.notes: list[str] = []  # for the user, at the end
         self._bases: dict[Path, FileTree] = {}
         self._lock = threading.Lock()
 
     def make(
-        self, candidates: Iterable[Candidate], count: int | None = None, recipe: str = ""
+        self, candidates: Iterable[Candidate], count: int | None = None, cache_key: str = ""
     ) -> BuildResult:
         """Work until `count` tasks exist. With a `recipe`, what it dropped before is not tried again."""
         result = BuildResult(self.out, notes=self.notes)
         total = count or (len(candidates) if isinstance(candidates, Sequence) else 0)
-        journal = self.out / ".dropped" / hashlib.sha256(os.fsencode(recipe)).hexdigest()[:16]
+        journal = self.out / ".dropped" / hashlib.sha256(os.fsencode(cache_key)).hexdigest()[:16]
         waiting, before = iter(candidates), {path.name for path in self.out.iterdir()}
 
         busy = 0
@@ -119,7 +124,9 @@ class TaskBuilder:
             while (count is None or len(result.tasks) + busy < count) and (candidate := next(waiting, None)):
                 if self.repeats == 1 and is_task(self.out / candidate.name):
                     result.tasks.append(candidate.name)
-                elif recipe and candidate.name not in before and (drop := _recall(journal / candidate.name)):
+                elif (
+                    cache_key and candidate.name not in before and (drop := _recall(journal / candidate.name))
+                ):
                     result.dropped.append(drop)
                 else:
                     busy += 1
@@ -132,7 +139,7 @@ class TaskBuilder:
                 busy, worked = busy - 1, True
                 if drop:
                     result.dropped.append({"name": name, "reason": drop.reason, "detail": drop.detail})
-                    if recipe and name not in before:
+                    if cache_key and name not in before:
                         write_atomically(journal / name, json.dumps(result.dropped[-1]), durable=False)
                 else:
                     result.tasks.append(name)
@@ -150,9 +157,9 @@ class TaskBuilder:
 
     def run(self, files: Contents, check: Check, access: Access | None = None, **options: object) -> Report:
         """Run a check on these files in the sandbox. `options` are those of `agent.checks.run`."""
-        with self.sandbox.folder() as folder:
+        with self.sandboxes.folder() as folder:
             write_tree(folder, files)
-            return run_check(self.sandbox, folder, self.settings, access or Access(), check, **options)
+            return run_check(self.sandboxes, folder, self.settings, access or Access(), check, **options)
 
     def share(self, name: str, files: Contents) -> str:
         """Store files that several tasks have in common. Returns the value for `base`."""
@@ -200,7 +207,7 @@ class TaskBuilder:
 
     def _validate(self, task: Task) -> None:
         for problem in check_tasks(
-            self.sandbox, self.settings, [task], repeats=self.repeats
+            self.sandboxes, self.settings, [task], repeats=self.repeats
         ).invalid.values():
             reason, _, detail = problem.partition(": ")
             raise CandidateRejected(reason, detail)
@@ -241,7 +248,7 @@ def open_builder(
             raise UserError(f"Another command is making tasks in {out}. Wait for it to end.") from None
         for stale in out.glob(f"{DRAFT}*"):  # left by an interruption
             shutil.rmtree(stale)
-        with open_sandboxes(settings, [out]) as sandbox:
-            yield TaskBuilder(sandbox, settings, out, progress, repeats)
+        with open_sandboxes(settings, [out]) as sandboxes:
+            yield TaskBuilder(sandboxes, settings, out, progress, repeats)
     finally:
         os.close(lock)

@@ -42,19 +42,19 @@ def saved_tasks() -> Path:
     return data_folder() / "tasks"
 
 
-def save_task(desk: Session, turns: int = 1, check: str = "", passed: str = "") -> Saved:
+def save_task(session: Session, turns: int = 1, check: str = "", passed: str = "") -> Saved:
     """The project is as it was before those turns, with the tests as they are now."""
-    if not 1 <= turns <= len(desk.chat.turns):
+    if not 1 <= turns <= len(session.chat.turns):
         raise UserError(
-            f"This conversation has {len(desk.chat.turns)} turns to save. Ask for something first."
+            f"This conversation has {len(session.chat.turns)} turns to save. Ask for something first."
         )
-    job = desk.chat.turns[-turns:]
-    check = check or desk.check or job[-1].check or "pytest"
-    with desk.folder.snapshots() as snapshots, desk.sandbox.folder() as scratch:
+    job = session.chat.turns[-turns:]
+    check = check or session.check or job[-1].check or "pytest"
+    with session.folder.snapshots() as snapshots, session.sandboxes.folder() as scratch:
         if not snapshots.has(job[0].step):
             raise UserError("The files from before that turn are no longer kept. Try the job again.")
-        desk.folder.find_secrets(snapshots)
-        secrets, before = desk.folder.secrets, snapshots.before(job[0].step)
+        session.folder.find_secrets(snapshots)
+        secrets, before = session.folder.secrets, snapshots.before(job[0].step)
         wanted = _project_names(snapshots, {**before, **snapshots.files})
         start = {name: v for name, v in before.items() if name in wanted and not v.is_folder}
         now = {name: v for name, v in snapshots.files.items() if name in wanted and not v.is_folder}
@@ -63,14 +63,14 @@ def save_task(desk: Session, turns: int = 1, check: str = "", passed: str = "") 
             for name, version in {*start.items(), *now.items()}
             if not (version.is_file and version.copied)
             or name.partition("/")[0].lower() in OWN_PARTS
-            or name in desk.folder.private.names
+            or name in session.folder.private.names
             or secrets.are_in(name, snapshots.content(version))
         }
         start = {name: version for name, version in start.items() if not is_test(name)}
         start |= {name: version for name, version in now.items() if is_test(name)}
         project = {name: version for name, version in start.items() if name not in left_out}
         fix = {f"solution/{n}": v for n, v in now.items() if n not in left_out and start.get(n) != v}
-        options = _options(desk.folder.path, project, secrets.hide(check), passed)
+        options = _options(session.folder.path, project, secrets.hide(check), passed)
         own = {
             "issue.md": "\n\n".join(past.text for past in job).encode(errors="replace") + b"\n",
             "task.toml": "".join(
@@ -81,12 +81,14 @@ def save_task(desk: Session, turns: int = 1, check: str = "", passed: str = "") 
         for files in [project | fix, project] if fix else [project]:  # today's code may not be a solution
             (draft := scratch / str(len(files))).mkdir()
             _write(draft, snapshots, files, own)
-            faults.append(fault := _fault(desk.sandbox, draft))
+            faults.append(fault := _fault(session.sandboxes, draft))
             if not fault and files is project:  # with no solution, nothing has shown that a fix can pass
                 task = read_task(draft)
                 (today := scratch / "today").mkdir()
                 _write(today, snapshots, {n: now[n] for n in now.keys() - left_out}, {})
-                passes, fault = needs.compare(desk.sandbox, snapshots.folder, task, FileTree(today).files)
+                passes, fault = needs.compare(
+                    session.sandboxes, snapshots.folder, task, FileTree(today).files
+                )
                 if passes and start.keys() <= now.keys():  # a solution cannot delete a file
                     fault = faults[0]
                 if fault:
@@ -160,9 +162,9 @@ def _write(folder: Path, snapshots: Snapshots, files: Files, own: dict[str, byte
         (folder / name).chmod(0o755)
 
 
-def _fault(sandbox: SandboxManager, draft: Path) -> str:
+def _fault(sandboxes: SandboxManager, draft: Path) -> str:
     try:
-        validate(sandbox, Limits(), read_task(draft))
+        validate(sandboxes, Limits(), read_task(draft))
     except (Invalid, UserError) as reason:
         return str(reason).replace(str(draft), "it").rstrip(".")
     return ""

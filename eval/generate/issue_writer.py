@@ -15,9 +15,9 @@ SYSTEM = (
 TELLING_LENGTH = 20  # a shorter line of the fix, such as `return None`, gives nothing away
 
 
-def write_issue(bench: Runtime, notes: list[str], message: str, diff: str) -> str:
+def write_issue(runtime: Runtime, notes: list[str], message: str, diff: str) -> str:
     """The commit's own message stays if the reply is of no use."""
-    conversation = Conversation(bench.worker, bench.settings, bench.watcher)
+    conversation = Conversation(runtime.task_model, runtime.settings, runtime.callbacks)
     commit = f"{message}\n\n{diff}"[: min(conversation.window * 2, 20_000)]
     try:
         report = conversation.ask(SYSTEM, [{"role": "user", "content": commit}])["content"].strip()

@@ -39,11 +39,13 @@ _NOT_BEHAVIOUR = re.compile(r"^(docs?|examples?)/|(^|/)\.|^[^/]*(?<!\.py)$|\.(md
 _DEFINITION = re.compile(r"^\s*(?:async def|def|class) (\w+)", re.M)
 
 
-def mine(shop: TaskBuilder, project: Project, count: int, reporter: IssueWriter | None = None) -> BuildResult:
+def mine(
+    builder: TaskBuilder, project: Project, count: int, reporter: IssueWriter | None = None
+) -> BuildResult:
     with (
-        shop.sandbox.folder() as store,
+        builder.sandboxes.folder() as store,
         closing(GitHistory(project.folder, store)) as history,
-        redacting(shop, project) as redactor,
+        redacting(builder, project) as redactor,
     ):
         commits = history.commits()
         fixes = [c for c in commits if any(map(is_source, c.changed)) and any(map(_is_test_code, c.changed))]
@@ -54,23 +56,23 @@ def mine(shop: TaskBuilder, project: Project, count: int, reporter: IssueWriter 
                 f"Python source and tests. {shallow or '`tasks mutate` needs tests, but no history.'}"
             )
         passed_over = f"{len(fixes)} of {len(commits)} commits change both source and tests."
-        shop.notes += filter(None, [passed_over, shallow])
+        builder.notes += filter(None, [passed_over, shallow])
         for name, text in history.removals():  # a later commit may hold the value without its name
             redactor.learn(name, text)
         [files] = redactor.files(history.files("HEAD"))
-        miner = Miner(shop, project, history, redactor, profile_suite(shop, project, files), reporter)
-        result = shop.make(miner.candidates(fixes), count, recipe=repr(project.libraries))
+        miner = Miner(builder, project, history, redactor, profile_suite(builder, project, files), reporter)
+        result = builder.make(miner.candidates(fixes), count, cache_key=repr(project.libraries))
         redactor.note_left_out(history.ignored)
         return result
 
 
 @dataclass(frozen=True)
 class Miner:
-    shop: TaskBuilder
+    builder: TaskBuilder
     project: Project
     history: GitHistory
     redactor: Redactor
-    survey: SuiteProfile
+    profile: SuiteProfile
     reporter: IssueWriter | None
 
     def candidates(self, commits: list[Commit]) -> Iterator[Candidate]:
@@ -99,7 +101,7 @@ class Miner:
             name: changed[name] for name in changed.keys() - hidden if not _NOT_BEHAVIOUR.search(name)
         }
         # The test files that the commit changed, and the one that today runs most of its code.
-        related = [test for name in sources for test in self.survey.tests_of(name)]
+        related = [test for name in sources for test in self.profile.tests_of(name)]
         files = [
             name for name in hidden if _is_test_code(name) and not name.endswith(("conftest.py", "__.py"))
         ]
@@ -108,14 +110,14 @@ class Miner:
             raise CandidateRejected("it only removes files or changes the tests' helpers")
         options = self.project.options(before) | {
             "family": self._family(sources[0], before, after),
-            "base": self.shop.share(self.project.name, base),
+            "base": self.builder.share(self.project.name, base),
             "absent": sorted(base.keys() - before.keys()),
             "timeout": 120,
             "test_timeout": 10,
             "tests": files,
         }
         draft = TaskDraft(message[:MOST_CHARACTERS], _changed(base, before), hidden, solution, options)
-        with self.shop.staged(draft) as task:
+        with self.builder.staged(draft) as task:
             tests = self._choose_tests(task, {*related})
         issue = draft.issue
         if self.reporter:
@@ -128,10 +130,12 @@ class Miner:
     def _choose_tests(self, task: Task, related: set[str]) -> dict[str, list[str]]:
         def run(changes: Files, tests: list[str]) -> Report:
             check = replace(task.full_check(), tests=tests)
-            return self.shop.run(task.project | changes, check, task.access, explain=False, stop_early=False)
+            return self.builder.run(
+                task.project | changes, check, task.access, explain=False, stop_early=False
+            )
 
         fixed = run(task.hidden | task.solution, task.options.tests)
-        passing = [test for test in with_outcome(fixed, "passed") if test not in self.survey.flaky]
+        passing = [test for test in with_outcome(fixed, "passed") if test not in self.profile.flaky]
         if not passing:
             if lacking := missing_dependencies(fixed):
                 raise CandidateRejected("its tests need something that the interpreter lacks", lacking[0])

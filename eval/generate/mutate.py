@@ -43,57 +43,61 @@ class Mutant:
     file: str
     source: Source
     function: Function
-    slips: Sequence[Mutation]
+    mutations: Sequence[Mutation]
 
     @property
-    def mark(self) -> str:
+    def digest(self) -> str:
         """It stays the same when other functions change."""
         lines, offsets = self.function.lines, self.source.offsets
         start, end = offsets[lines.start], offsets[lines.stop]
-        slips = [(slip.start - start, slip.end - start, slip.text) for slip in self.slips]
-        return hashlib.sha256(ascii([self.file, self.source.text[start:end], slips]).encode()).hexdigest()[:6]
+        mutations = [
+            (mutation.start - start, mutation.end - start, mutation.text) for mutation in self.mutations
+        ]
+        return hashlib.sha256(
+            ascii([self.file, self.source.text[start:end], mutations]).encode()
+        ).hexdigest()[:6]
 
 
-def mutate(shop: TaskBuilder, project: Project, count: int) -> BuildResult:
-    with redacting(shop, project) as redactor:
+def mutate(builder: TaskBuilder, project: Project, count: int) -> BuildResult:
+    with redacting(builder, project) as redactor:
         [files] = redactor.files(present_files(project.folder))
-        return _plant_bugs(shop, project, files, count)
+        return _plant_bugs(builder, project, files, count)
 
 
-def _plant_bugs(shop: TaskBuilder, project: Project, files: Contents, count: int) -> BuildResult:
-    found = profile_suite(shop, project, files)
+def _plant_bugs(builder: TaskBuilder, project: Project, files: Contents, count: int) -> BuildResult:
+    found = profile_suite(builder, project, files)
     if not found.coverage:
         raise UserError(
             f"The tests that pass run none of the code in {project.folder}, so they would catch no bug. "
             "They must import it from the top folder or from src/, and call it in their own process."
         )
-    planter = MutantGenerator(shop, project, files, found, shop.share(project.name, files))
-    result = shop.make(planter.candidates(), count, recipe=repr([planter.base, project.libraries]))
+    planter = MutantGenerator(builder, project, files, found, builder.share(project.name, files))
+    result = builder.make(planter.candidates(), count, cache_key=repr([planter.base, project.libraries]))
     if len(result.tasks) < count:
-        shop.notes.append(f"The code that the tests run has no room for more, so there are not {count}.")
+        builder.notes.append(f"The code that the tests run has no room for more, so there are not {count}.")
     return result
 
 
 @dataclass(frozen=True)
 class MutantGenerator:
-    shop: TaskBuilder
+    builder: TaskBuilder
     project: Project
     files: Contents
-    survey: SuiteProfile
+    profile: SuiteProfile
     base: str
 
     def candidates(self) -> Iterator[Candidate]:
         """Every function gets one before any gets a second, so that there are many families."""
         queues: list[tuple[float, list[Mutant]]] = []
-        for done, file in enumerate(sorted(self.survey.coverage)):
-            self.shop.progress("Reading the code", done, len(self.survey.coverage))
+        for done, file in enumerate(sorted(self.profile.coverage)):
+            self.builder.progress("Reading the code", done, len(self.profile.coverage))
             queues += self._bugs_by_function(file)
         queues.sort(key=lambda queue: queue[0])
         names = set()
-        for bug in in_turns(bugs for _, bugs in queues):
-            if (name := f"{self._family(bug)}-{bug.mark}") not in names:
+        for mutant in in_turns(bugs for _, bugs in queues):
+            if (name := f"{self._family(mutant)}-{mutant.digest}") not in names:
                 names.add(name)
-                yield Candidate(name, partial(self._build, bug))
+                yield Candidate(name, partial(self._build, mutant))
 
     def _bugs_by_function(self, file: str) -> Iterator[tuple[float, list[Mutant]]]:
         """With each function's place in the order. A change to one function moves no other's bugs."""
@@ -101,65 +105,77 @@ class MutantGenerator:
         try:
             parse(data)  # the project's Python may be newer than ours
             source = Source(data)
-            covered = [slip for slip in source.slips() if slip.line in self.survey.coverage[file]]
+            covered = [
+                mutation for mutation in source.mutations() if mutation.line in self.profile.coverage[file]
+            ]
         except (cst.ParserSyntaxError, SyntaxError, UnicodeError, RecursionError):
-            self.shop.notes.append(f"Left out {file}, which cannot be parsed.")
+            self.builder.notes.append(f"Left out {file}, which cannot be parsed.")
             return
         for function in functions(data):
-            chance = random.Random(ascii([self.shop.settings.seed, file, function.name]))
+            chance = random.Random(ascii([self.builder.settings.seed, file, function.name]))
             place = chance.random()
-            slips = [slip for slip in covered if slip.line in function.lines]
-            chance.shuffle(slips)
-            kinds = chance.sample(sorted({slip.kind for slip in slips}), len({slip.kind for slip in slips}))
-            slips = in_turns([slip for slip in slips if slip.kind == kind] for kind in kinds)
-            yield place, [Mutant(file, source, function, group) for group in _some_in_pairs(slips, chance)]
+            mutations = [mutation for mutation in covered if mutation.line in function.lines]
+            chance.shuffle(mutations)
+            kinds = chance.sample(
+                sorted({mutation.kind for mutation in mutations}),
+                len({mutation.kind for mutation in mutations}),
+            )
+            mutations = in_turns(
+                [mutation for mutation in mutations if mutation.kind == kind] for kind in kinds
+            )
+            yield (
+                place,
+                [Mutant(file, source, function, group) for group in _some_in_pairs(mutations, chance)],
+            )
 
-    def _family(self, bug: Mutant) -> str:
-        return family(self.project.name, bug.file, bug.function.name)
+    def _family(self, mutant: Mutant) -> str:
+        return family(self.project.name, mutant.file, mutant.function.name)
 
-    def _build(self, bug: Mutant) -> TaskDraft:
-        tests = self._tests_for(bug)
-        seconds = [self.survey.seconds[test] for test in tests]
+    def _build(self, mutant: Mutant) -> TaskDraft:
+        tests = self._tests_for(mutant)
+        seconds = [self.profile.seconds[test] for test in tests]
         options = self.project.options(self.files) | {
-            "family": self._family(bug),
-            "level": bug.slips[0].kind if len(bug.slips) == 1 else "two sites",
+            "family": self._family(mutant),
+            "level": mutant.mutations[0].kind if len(mutant.mutations) == 1 else "two sites",
             "base": self.base,
             "tests": tests,
             "timeout": 120,
             "test_timeout": max(3, round(10 * max(seconds))),
         }
-        draft = TaskDraft("A bug.", {}, solution={bug.file: self.files[bug.file]}, options=options)
-        with self.shop.staged(draft) as task:
+        draft = TaskDraft("A bug.", {}, solution={mutant.file: self.files[mutant.file]}, options=options)
+        with self.builder.staged(draft) as task:
             check = replace(
                 task.full_check(), timeout=PATIENCE + 2 * sum(seconds), test_timeout=0.5 + 4 * max(seconds)
             )
 
-            def run_with(slips: Sequence[Mutation], thoroughly: bool) -> Report:
-                files: Contents = {**task.project, bug.file: bug.source.with_slips(slips)}
+            def run_with(mutations: Sequence[Mutation], thoroughly: bool) -> Report:
+                files: Contents = {**task.project, mutant.file: mutant.source.with_mutations(mutations)}
                 return _caught(
-                    self.shop.run(files, check, task.access, explain=thoroughly, stop_early=not thoroughly)
+                    self.builder.run(files, check, task.access, explain=thoroughly, stop_early=not thoroughly)
                 )
 
-            for slip in bug.slips if len(bug.slips) > 1 else ():  # mending only one must not be enough
-                run_with([slip], thoroughly=False)
-            report = run_with(bug.slips, thoroughly=True)
+            for mutation in (
+                mutant.mutations if len(mutant.mutations) > 1 else ()
+            ):  # mending only one must not be enough
+                run_with([mutation], thoroughly=False)
+            report = run_with(mutant.mutations, thoroughly=True)
         failing = with_outcome(report, "failed")
         visible, hidden, secret = self._hide_some(failing)
         options |= {
             "tests": [test for test in tests if plain_name(test) not in secret],
             "hidden_tests": [test for test in tests if plain_name(test) in secret],
         }
-        files = {bug.file: bug.source.with_slips(bug.slips), **visible}
+        files = {mutant.file: mutant.source.with_mutations(mutant.mutations), **visible}
         return TaskDraft(
             _issue(failing[0], report.messages[failing[0]]), files, hidden, draft.solution, options
         )
 
-    def _tests_for(self, bug: Mutant) -> list[str]:
+    def _tests_for(self, mutant: Mutant) -> list[str]:
         """Those that run the changed lines, and a few that run only the rest of the function."""
-        direct = [self.survey.tests_of(bug.file, [slip.line]) for slip in bug.slips]
+        direct = [self.profile.tests_of(mutant.file, [mutation.line]) for mutation in mutant.mutations]
         files = in_turns(busiest_files(tests, MOST_FILES) for tests in direct)[:MOST_FILES]
         near = in_turns(varied((t for t in tests if file_of(t) in files), MOST_TESTS) for tests in direct)
-        others = self.survey.tests_of(bug.file, bug.function.lines)
+        others = self.profile.tests_of(mutant.file, mutant.function.lines)
         others = [test for test in others if file_of(test) in files and test not in near]
         return sorted({*near[:MOST_TESTS], *varied(others, MOST_BYSTANDERS)})
 
@@ -177,12 +193,16 @@ class MutantGenerator:
         return visible, {file: self.files[file] for file in visible}, secret
 
 
-def _some_in_pairs(slips: list[Mutation], chance: random.Random) -> Iterator[list[Mutation]]:
-    for slip, turn in zip(slips, counting(chance.randrange(PAIR_EVERY)), strict=False):
-        apart = [o for o in slips if o.line != slip.line and (o.end <= slip.start or slip.end <= o.start)]
+def _some_in_pairs(mutations: list[Mutation], chance: random.Random) -> Iterator[list[Mutation]]:
+    for mutation, turn in zip(mutations, counting(chance.randrange(PAIR_EVERY)), strict=False):
+        apart = [
+            o
+            for o in mutations
+            if o.line != mutation.line and (o.end <= mutation.start or mutation.end <= o.start)
+        ]
         if apart and turn % PAIR_EVERY == 0:
-            yield [slip, chance.choice(apart)]
-        yield [slip]
+            yield [mutation, chance.choice(apart)]
+        yield [mutation]
 
 
 def _caught(report: Report) -> Report:

@@ -55,15 +55,19 @@ class Source:
         lines = re.findall(r"[^\r\n]*(?:\r\n?|\n)|.+", self.text)
         self.offsets = [0, 0, *accumulate(map(len, lines))]  # where each line starts, counting from 1
 
-    def slips(self) -> list[Mutation]:
+    def mutations(self) -> list[Mutation]:
         finder = _Finder(self)
         MetadataWrapper(self.module, unsafe_skip_copy=True).visit(finder)
-        return [slip for slip in finder.slips if self.text[slip.start : slip.end] != slip.text]
+        return [
+            mutation
+            for mutation in finder.mutations
+            if self.text[mutation.start : mutation.end] != mutation.text
+        ]
 
-    def with_slips(self, slips: Iterable[Mutation]) -> bytes:
+    def with_mutations(self, mutations: Iterable[Mutation]) -> bytes:
         text = self.text
-        for slip in sorted(slips, key=lambda slip: -slip.start):
-            text = text[: slip.start] + slip.text + text[slip.end :]
+        for mutation in sorted(mutations, key=lambda mutation: -mutation.start):
+            text = text[: mutation.start] + mutation.text + text[mutation.end :]
         return text.encode(self.module.encoding)
 
 
@@ -72,7 +76,7 @@ class _Finder(cst.CSTVisitor):
 
     def __init__(self, source: Source) -> None:
         self.source = source
-        self.slips: list[Mutation] = []
+        self.mutations: list[Mutation] = []
         self.variables: list[str] = []  # of the function being read, the latest last
         self.attributes: list[str] = []  # of `self`, likewise
 
@@ -101,7 +105,7 @@ class _Finder(cst.CSTVisitor):
             assert isinstance(place, CodeRange)
             if (line := place.start.line) == place.end.line:
                 start, end = (self.source.offsets[line] + at.column for at in (place.start, place.end))
-                self.slips.append(Mutation(kind, line, start, end, self.source.module.code_for_node(new)))
+                self.mutations.append(Mutation(kind, line, start, end, self.source.module.code_for_node(new)))
         return True
 
     def _drop_statements(self, block: cst.IndentedBlock) -> None:
@@ -111,7 +115,7 @@ class _Finder(cst.CSTVisitor):
                 place = self.get_metadata(PositionProvider, statement)
                 assert isinstance(place, CodeRange)
                 start, end = self.source.offsets[place.start.line], self.source.offsets[place.end.line + 1]
-                self.slips.append(Mutation("dropped statement", place.start.line, start, end, ""))
+                self.mutations.append(Mutation("dropped statement", place.start.line, start, end, ""))
 
     def _wrong_names(self, node: cst.CSTNode) -> Iterator[Variant]:
         """A neighbouring variable or attribute in place of the right one."""

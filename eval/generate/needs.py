@@ -26,9 +26,9 @@ class Comparison(NamedTuple):
     problem: str  # how it does worse there than in the project, if it does
 
 
-def compare(sandbox: SandboxManager, project: Path, task: Task, files: Mapping[str, Path]) -> Comparison:
+def compare(sandboxes: SandboxManager, project: Path, task: Task, files: Mapping[str, Path]) -> Comparison:
     """Run the check on `files` alone, and again with the rest of the project and the user's programs."""
-    with sandbox.folder() as alone, sandbox.folder() as whole:
+    with sandboxes.folder() as alone, sandboxes.folder() as whole:
         write_tree(alone, files)
         write_tree(whole, files)
         linked = _link_the_rest(whole, project)
@@ -36,8 +36,8 @@ def compare(sandbox: SandboxManager, project: Path, task: Task, files: Mapping[s
         env = dict(access.env) | dict(task.access.env)
         readable = (project, *access.readable, *task.access.readable)
         access = replace(task.access, readable=readable, env=tuple(env.items()))
-        without = run_check(sandbox, alone, Limits(), task.access, task.full_check(), stop_early=False)
-        with_all = run_check(sandbox, whole, Limits(), access, task.full_check(), stop_early=False)
+        without = run_check(sandboxes, alone, Limits(), task.access, task.full_check(), stop_early=False)
+        with_all = run_check(sandboxes, whole, Limits(), access, task.full_check(), stop_early=False)
     known = _errors(with_all)
     errors = [line for gist, line in _errors(without).items() if gist not in known]
     is_worse = with_all.passed or (errors and not _READ_ONLY.search(with_all.output))

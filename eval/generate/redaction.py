@@ -148,15 +148,15 @@ class Redactor:
 
 
 @contextmanager
-def redacting(shop: TaskBuilder, project: Project) -> Iterator[Redactor]:
+def redacting(builder: TaskBuilder, project: Project) -> Iterator[Redactor]:
     """Provide a redactor, and add its summary to the workshop's notes or to the error."""
-    with shop.sandbox.folder() as store:
-        redactor = Redactor(project, shop.out, store)
+    with builder.sandboxes.folder() as store:
+        redactor = Redactor(project, builder.out, store)
         try:
             yield redactor
         except UserError as error:  # the tests may have failed for want of a key
             raise UserError("\n".join([str(error), *redactor.summary()])) from None
-        shop.notes += redactor.summary()
+        builder.notes += redactor.summary()
 
 
 def _decode(source: Path | bytes) -> tuple[str, str]:

@@ -87,30 +87,30 @@ def missing_dependencies(report: Report) -> list[str]:
     return list(dict.fromkeys(_MISSING.findall("\n".join([*report.messages.values(), report.output]))))
 
 
-def profile_suite(shop: TaskBuilder, project: Project, files: Contents) -> SuiteProfile:
+def profile_suite(builder: TaskBuilder, project: Project, files: Contents) -> SuiteProfile:
     """Three runs: plain, backwards, and traced. A test is reliable if it passes in all of them."""
     if not any(name.endswith(".py") and is_test(name) for name in files):
         raise UserError(
             f"{project.folder} has no tests (test_*.py, *_test.py or tests/), and tasks are graded by tests. "
             "Add some. In a git repository, only tracked files count."
         )
-    options = project.options(files) | {"base": shop.share(project.name, files), "tests": ["."]}
-    with shop.staged(TaskDraft("A survey.", {}, options=options)) as task:
+    options = project.options(files) | {"base": builder.share(project.name, files), "tests": ["."]}
+    with builder.staged(TaskDraft("A survey.", {}, options=options)) as task:
         check = replace(task.full_check(), tests=[], timeout=SUITE_SECONDS, test_timeout=3 * SLOW_SECONDS)
-        shop.progress("Running the project's tests", 0, 3)
-        first, times = _run(shop, task, check)
+        builder.progress("Running the project's tests", 0, 3)
+        first, times = _run(builder, task, check)
         passed = [test for test in with_outcome(first, "passed") if is_test(file_of(test)) and test in times]
         if not passed:
             raise UserError(_why_none_passes(project, first))
         quick = [test for test in passed if times[test].seconds < SLOW_SECONDS]
         check = replace(check, tests=quick or passed, test_timeout=TRACING_SLOWDOWN * SLOW_SECONDS)
-        shop.progress("Running the project's tests", 1, 3)
+        builder.progress("Running the project's tests", 1, 3)
         slow = [test for test in times if times[test].seconds >= SLOW_SECONDS and test not in check.tests]
         failed = [test for test in with_outcome(first, "failed") if test not in slow]
         again = [*check.tests, *(test for test in failed if test in times)]
-        second, _ = _run(shop, task, replace(check, tests=again), backwards=True)
-        shop.progress("Running the project's tests", 2, 3)
-        third, traces = _run(shop, task, check, sources=list(filter(is_source, files)))
+        second, _ = _run(builder, task, replace(check, tests=again), backwards=True)
+        builder.progress("Running the project's tests", 2, 3)
+        third, traces = _run(builder, task, check, sources=list(filter(is_source, files)))
     steady = {*with_outcome(second, "passed")} & {*with_outcome(third, "passed")} & traces.keys()
     reliable = [test for test in check.tests if test in steady]
     broken = [test for test in failed if second.outcomes.get(test) != "passed"]
@@ -121,7 +121,7 @@ def profile_suite(shop: TaskBuilder, project: Project, files: Contents) -> Suite
         f"are slow (over {SLOW_SECONDS} s of CPU time)": slow,
     }
     notes = [f"Left out {len(t)} tests that {why}: {_some(t)}" for why, t in left_out.items() if t]
-    shop.notes += notes
+    builder.notes += notes
     if not reliable:
         raise UserError(
             " ".join([f"No test in {project.folder} passes every time. Make them steady.", *notes])
@@ -135,7 +135,7 @@ def profile_suite(shop: TaskBuilder, project: Project, files: Contents) -> Suite
 
 
 def _run(
-    shop: TaskBuilder, task: Task, check: Check, backwards: bool = False, sources: Collection[str] = ()
+    builder: TaskBuilder, task: Task, check: Check, backwards: bool = False, sources: Collection[str] = ()
 ) -> tuple[Report, dict[str, Trace]]:
     order = json.dumps({"backwards": backwards, "sources": sources}).encode()
     plugin: Contents = {
@@ -143,9 +143,9 @@ def _run(
         f"{PLUGIN}.json": order,
     }
     check = replace(check, arguments=["-p", PLUGIN, "--tb=line"])
-    with shop.sandbox.folder() as folder:
+    with builder.sandboxes.folder() as folder:
         write_tree(folder, {**task.project, **plugin})
-        report = run_check(shop.sandbox, folder, shop.settings, task.access, check, stop_early=False)
+        report = run_check(builder.sandboxes, folder, builder.settings, task.access, check, stop_early=False)
         notes = folder / f"{PLUGIN}.json"
         written = notes.read_bytes() if notes.is_file() and not notes.is_symlink() else b""
     try:

@@ -47,28 +47,28 @@ AIMS = {
 }
 
 
-def drafts(bench: Runtime, order: EditRequest, proposal: Proposal) -> Generator[None]:
+def drafts(runtime: Runtime, request: EditRequest, proposal: Proposal) -> Generator[None]:
     """Fill in the proposal and yield. Resumed with `proposal.rejection` set, it makes one repair."""
-    usual = bench.settings
+    usual = runtime.settings
     scaled = {name: SCALE * getattr(usual, name) for name in ("max_steps", "max_tokens", "trial_seconds")}
     limits = usual.model_copy(update=scaled)
-    talk = Conversation(bench.editor, limits, bench.watcher)
-    talk.record = proposal.record
-    files = protected_files() | {name: text.encode() for name, text in order.parent.items()}
-    with bench.sandbox.folder() as folder:
-        given = _check_out(folder, files, order)
-        trier = _Trier(bench, order, proposal)
-        prompt = None if order.own_prompt else STABLE_PROMPT
+    conversation = Conversation(runtime.editor_model, limits, runtime.callbacks)
+    conversation.trajectory = proposal.trajectory
+    files = protected_files() | {name: text.encode() for name, text in request.parent.items()}
+    with runtime.sandboxes.folder() as folder:
+        given = _check_out(folder, files, request)
+        trier = _Trier(runtime, request, proposal)
+        prompt = None if request.own_prompt else STABLE_PROMPT
         brief = EpisodeConfig(
-            order.editor, _job(order, usual.objective, talk.window), prompt=prompt, history=[]
+            request.editor, _job(request, usual.objective, conversation.window), prompt=prompt, history=[]
         )
         brief = replace(brief, host_tools={"try_agent": trier.try_agent}, attached=GENOME_FILES)
         while True:
-            with bench.sandbox.box(folder, limits) as box:
-                episode = run_agent(box, talk, brief)
+            with runtime.sandboxes.open(folder, limits) as sandbox:
+                episode = run_agent(sandbox, conversation, brief)
             proposal.notes = _notes(episode.history, proposal.notes)
             proposal.rejection = _take_genome(folder, given, proposal)
-            if proposal.genome == order.parent:
+            if proposal.genome == request.parent:
                 stopped = f"the editor stopped before it changed anything: {episode.detail}"
                 proposal.rejection = UNCHANGED if episode.ending == "finished" else stopped
                 proposal.notes = replace(proposal.notes, change="")  # whatever it claims
@@ -82,9 +82,9 @@ def drafts(bench: Runtime, order: EditRequest, proposal: Proposal) -> Generator[
             brief = replace(brief, text=text, history=episode.history)
 
 
-def _check_out(folder: Path, files: dict[str, bytes], order: EditRequest) -> dict[str, bytes]:
+def _check_out(folder: Path, files: dict[str, bytes], request: EditRequest) -> dict[str, bytes]:
     """Its `.git` is a throwaway for the editor's own use. The host never runs git there again."""
-    pages = _pages(order.evidence)
+    pages = _pages(request.evidence)
     given = files | {f"evidence/{name}": text.encode(errors="replace") for name, text in pages.items()}
     write_tree(folder, given)
     git(folder, "init", "--quiet", "--template=", "--initial-branch=agent")
@@ -110,10 +110,10 @@ def _decode(content: bytes) -> str:
     return content.decode("utf-8-sig", "replace").replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _job(order: EditRequest, objective: str, window: int) -> str:
+def _job(request: EditRequest, objective: str, window: int) -> str:
     """Every editor would begin by reading what is shown here, and a weak one would guess at it instead."""
-    evidence = order.evidence
-    code = [f"{name}:\n````python\n{text}````" for name, text in order.parent.items()]
+    evidence = request.evidence
+    code = [f"{name}:\n````python\n{text}````" for name, text in request.parent.items()]
     shown = [evidence.overview, *examples(evidence, room_in(window) // 2)]
     if sum(map(len, code)) <= window:  # characters against tokens, so about a quarter of it
         shown = code + shown
@@ -124,7 +124,7 @@ def _job(order: EditRequest, objective: str, window: int) -> str:
         shown="\n\n".join(shown),
         pages=", ".join(_pages(evidence)),
         earlier=f"Do not repeat these:\n{recent}" if recent else "",
-        task=order.tasks[0].name,
+        task=request.tasks[0].name,
     )
 
 
@@ -142,18 +142,20 @@ def _notes(history: Sequence[Message], earlier: Notes) -> Notes:
 
 
 class _Trier:
-    def __init__(self, bench: Runtime, order: EditRequest, proposal: Proposal) -> None:
-        self.bench, self.order, self.proposal, self.tries = bench, order, proposal, 0
+    def __init__(self, runtime: Runtime, request: EditRequest, proposal: Proposal) -> None:
+        self.runtime, self.request, self.proposal, self.tries = runtime, request, proposal, 0
 
     def try_agent(self, task: str, *, attached: GenomeFiles) -> str:
         """Check your changed agent, and run it on the named task. It can be used twice."""
-        if problem := screen(self.bench, self.order, attached, self.proposal.record):
+        if problem := screen(self.runtime, self.request, attached, self.proposal.trajectory):
             return f"It would be rejected: {problem}"
-        chosen = next((known for known in self.order.tasks if known.name == task), None)
+        chosen = next((known for known in self.request.tasks if known.name == task), None)
         if not chosen or self.tries >= MAX_TRIES:
-            names = ", ".join(known.name for known in self.order.tasks)
+            names = ", ".join(known.name for known in self.request.tasks)
             return "It passes the checks. " + ("No tries are left." if chosen else f"Tasks to try: {names}")
         self.tries += 1
-        attempt = run_trial(self.bench, attached, chosen, self.order.keys[chosen.name])
-        self.proposal.record.absorb(replace(attempt.record, steps=0, transcript=[]))
-        return f"{attempt.outcome} {attempt.cause}\n\n{clip(render(attempt.record.transcript, 1500), 8000)}"
+        attempt = run_trial(self.runtime, attached, chosen, self.request.keys[chosen.name])
+        self.proposal.trajectory.absorb(replace(attempt.trajectory, steps=0, transcript=[]))
+        return (
+            f"{attempt.outcome} {attempt.cause}\n\n{clip(render(attempt.trajectory.transcript, 1500), 8000)}"
+        )

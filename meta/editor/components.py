@@ -50,13 +50,13 @@ def components_of(genome: GenomeFiles) -> dict[str, Component]:
     return found
 
 
-def swap(genome: GenomeFiles, part: Component, source: str) -> GenomeFiles:
-    place = re.compile(f"^{re.escape(part.source)}$", re.MULTILINE)
-    return genome | {part.file: place.sub(lambda _: source, genome[part.file], count=1)}
+def swap(genome: GenomeFiles, component: Component, source: str) -> GenomeFiles:
+    place = re.compile(f"^{re.escape(component.source)}$", re.MULTILINE)
+    return genome | {component.file: place.sub(lambda _: source, genome[component.file], count=1)}
 
 
-def assignment(part: Component, value: object) -> str:
-    return f"{part.name} = {json.dumps(value, ensure_ascii=False) if isinstance(value, str) else value}"
+def assignment(component: Component, value: object) -> str:
+    return f"{component.name} = {json.dumps(value, ensure_ascii=False) if isinstance(value, str) else value}"
 
 
 def components_used(
@@ -76,9 +76,9 @@ def components_used(
     reached = _reach(parts, roots)
     shown = "\n".join(entry["content"] for entry in entries if entry["role"] != "assistant")
     return [
-        part
-        for part in parts.values()
-        if part.name in reached and (part.kind != "prompt" or _opening(part) in shown)
+        component
+        for component in parts.values()
+        if component.name in reached and (component.kind != "prompt" or _opening(component) in shown)
     ]
 
 

@@ -18,68 +18,70 @@ class Unusable(Exception):
     """The reply held no new value."""
 
 
-def read_rule(part: Component, reply: str) -> str:
+def read_rule(component: Component, reply: str) -> str:
     if not (rule := re.search(r'(?i)\balways( [^".!?\n]+)', reply)):
         raise Unusable("the reply held no rule")
-    return assignment(part, f"{part.value} Always{rule[1].rstrip()}.".strip())
+    return assignment(component, f"{component.value} Always{rule[1].rstrip()}.".strip())
 
 
-def read_direction(part: Component, reply: str) -> str:
-    assert isinstance(part.value, int | float)
+def read_direction(component: Component, reply: str) -> str:
+    assert isinstance(component.value, int | float)
     if not (word := re.search(r"(?i)\b(?:(high|increas|rais)|low|decreas|reduc)", reply)):
         raise Unusable("the reply said neither higher nor lower")
-    return _number(part, (part.value * 2 or 1) if word[1] else part.value / 2)
+    return _number(component, (component.value * 2 or 1) if word[1] else component.value / 2)
 
 
-def read_prompt(part: Component, reply: str) -> str:
+def read_prompt(component: Component, reply: str) -> str:
     quoted = re.match(r'(?:[^"]{0,200}[:\n]\s*)?"+(.+?)"+(\n\n|[^"]*\Z)', reply.strip(), re.DOTALL)
     text = (quoted[1] if quoted else reply).strip()
     text = text.strip('"') if text.count('"') == 1 else text  # the other of the pair was forgotten or cut off
-    if _words(text) in ([], _words(str(part.value))):
+    if _words(text) in ([], _words(str(component.value))):
         raise Unusable("the reply held no instruction in other words")
-    return assignment(part, text)
+    return assignment(component, text)
 
 
 def _words(text: str) -> list[str]:
     return re.findall(r"\w+", text.lower())
 
 
-def read_constant(part: Component, reply: str) -> str:
-    assert isinstance(part.value, int | float)
-    if isinstance(part.value, bool):
-        if re.search(rf"(?i)\b{not part.value}\b", reply):
-            return assignment(part, not part.value)
+def read_constant(component: Component, reply: str) -> str:
+    assert isinstance(component.value, int | float)
+    if isinstance(component.value, bool):
+        if re.search(rf"(?i)\b{not component.value}\b", reply):
+            return assignment(component, not component.value)
     else:
         digits = re.sub(r"(?<=\d),(?=\d{3})|^\d+\. ", "", reply, flags=re.MULTILINE)
         # The last, since a model tends to repeat the question before it answers.
         for value in map(float, re.findall(r"(?<![\w.])\d{1,9}(?:\.\d+)?", digits)[::-1]):
-            if _is_in_reach(part, value) and _number(part, value) != assignment(part, part.value):
-                return _number(part, value)
-    raise Unusable(f"the reply held no likely value other than {part.value}")
+            if _is_in_reach(component, value) and _number(component, value) != assignment(
+                component, component.value
+            ):
+                return _number(component, value)
+    raise Unusable(f"the reply held no likely value other than {component.value}")
 
 
-def _is_in_reach(part: Component, value: float) -> bool:
-    assert isinstance(part.value, int | float)
-    if part.name == "TEMPERATURE":
+def _is_in_reach(component: Component, value: float) -> bool:
+    assert isinstance(component.value, int | float)
+    if component.name == "TEMPERATURE":
         return value <= 2
-    return not part.value or 1 / LARGEST_STEP <= value / part.value <= LARGEST_STEP
+    return not component.value or 1 / LARGEST_STEP <= value / component.value <= LARGEST_STEP
 
 
-def _number(part: Component, value: float) -> str:
-    is_count = isinstance(part.value, int) and part.name != "TEMPERATURE"
-    return assignment(part, round(value) if is_count else value)
+def _number(component: Component, value: float) -> str:
+    is_count = isinstance(component.value, int) and component.name != "TEMPERATURE"
+    return assignment(component, round(value) if is_count else value)
 
 
-def read_function(part: Component, reply: str) -> str:
+def read_function(component: Component, reply: str) -> str:
     """The kit's `splice` is for a box. It parses without the lock that the host's threads need."""
     for block in re.findall(r"^ *```\w*\n(.*?)(?:^ *```|\Z)", reply, re.DOTALL | re.MULTILINE) or [reply]:
         with suppress(*UNPARSABLE):
             code = textwrap.dedent(block)
             body, lines = parse(code).body, code.split("\n")
-            if any(isinstance(node, ast.FunctionDef) and node.name == part.name for node in body):
-                kept = [node for node in body if _belongs(node, part.name)]
+            if any(isinstance(node, ast.FunctionDef) and node.name == component.name for node in body):
+                kept = [node for node in body if _belongs(node, component.name)]
                 return "\n\n\n".join("\n".join(lines[node.lineno - 1 : node.end_lineno]) for node in kept)
-    raise Unusable(f"the reply held no valid Python function called {part.name}")
+    raise Unusable(f"the reply held no valid Python function called {component.name}")
 
 
 def _belongs(node: ast.stmt, name: str) -> bool:

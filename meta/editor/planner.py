@@ -30,10 +30,12 @@ AIMING_TRIALS = 10
 
 
 class EditPlanner:
-    def __init__(self, state: RunState, bench: Runtime, editor: Agent | None) -> None:
+    def __init__(self, state: RunState, runtime: Runtime, editor: Agent | None) -> None:
         self.state, self.editor = state, editor
-        self.capable = bench.editor.model.native_tools and bench.editor.model.window >= ROOMY_WINDOW
-        self.local = bench.worker.model.local
+        self.capable = (
+            runtime.editor_model.model.native_tools and runtime.editor_model.model.window >= ROOMY_WINDOW
+        )
+        self.local = runtime.task_model.model.local
         self._fingerprints: list[str] = []
 
     def fingerprints(self) -> dict[str, int]:
@@ -42,7 +44,7 @@ class EditPlanner:
         ]
         return {mark: agent for agent, mark in enumerate(self._fingerprints)}
 
-    def order(self, parent: int) -> EditRequest:
+    def plan(self, parent: int) -> EditRequest:
         state, genome = self.state, self.state.agents[parent].genome
         begun = len(state.edits) + sum(isinstance(action, Edit) for action in state.history.running)
         rng = random.Random(f"{state.settings.seed} {begun} {len(state.trials)}")
@@ -51,8 +53,8 @@ class EditPlanner:
         graft = self._graft(parent, scores) if rng.random() < GRAFT_CHANCE else None
         if graft:
             mode, target = "graft", str(graft.donor)
-        elif self._mode(scores) == "focused" and (parts := self._targets(parent, train)):
-            mode, target = "focused", self._target(parts, scores, rng)
+        elif self._mode(scores) == "focused" and (components := self._targets(parent, train)):
+            mode, target = "focused", self._target(components, scores, rng)
         else:
             mode, target = "agentic", ""
         tasks = self._nearest_tasks(parent, train)
@@ -82,18 +84,18 @@ class EditPlanner:
         state, genome = self.state, self.state.agents[parent].genome
         telling = sorted(train, key=lambda trial: (trial.agent == parent, trial.score < 1))[-AIMING_TRIALS:]
         entries = [entry for trial in telling for entry in state.run.transcript("trial", trial.id)[0]]
-        parts, at_first = components_of(genome), components_of(state.agents[0].genome)
-        in_play = components_used(parts, entries, state.settings, self.local)
+        components, at_first = components_of(genome), components_of(state.agents[0].genome)
+        in_play = components_used(components, entries, state.settings, self.local)
 
-        def is_spent(part: Component) -> bool:
+        def is_spent(component: Component) -> bool:
             """A switch has only one other value, which its lineage or a twin may have had already."""
-            if not isinstance(part.value, bool):
+            if not isinstance(component.value, bool):
                 return False
-            flipped = swap(genome, part, assignment(part, not part.value))
-            was_flipped = at_first.get(part.name, part).value != part.value
+            flipped = swap(genome, component, assignment(component, not component.value))
+            was_flipped = at_first.get(component.name, component).value != component.value
             return was_flipped or bool(duplicate_of(flipped, self.fingerprints()))
 
-        return [part for part in in_play if not is_spent(part)] or list(parts.values())
+        return [component for component in in_play if not is_spent(component)] or list(components.values())
 
     def _mode(self, scores: Scores) -> str:
         if self.state.settings.edit_mode != "auto":
@@ -105,25 +107,28 @@ class EditPlanner:
 
         return max(("agentic", "focused"), key=promise)
 
-    def _target(self, parts: list[Component], scores: Scores, rng: random.Random) -> str:
+    def _target(self, components: list[Component], scores: Scores, rng: random.Random) -> str:
         """First code or a value, and then a part, each by how well its edits have gone."""
 
         def edits_of(group: Sequence[Component]) -> list[EditRow]:
-            names = {part.name for part in group}
+            names = {component.name for component in group}
             return [edit for edit in self.state.edits if edit.mode == "focused" and edit.target in names]
 
         def weight(group: Sequence[Component]) -> float:
             prior = UNLIKELY if group[0].kind == "function" and not self.capable else LIKELY
             return _record(edits_of(group), scores, prior) ** 2
 
-        def freshness(part: Component) -> float:
+        def freshness(component: Component) -> float:
             """Or one prompt is reworded all night, while other parts are never tried."""
-            return 1 / (1 + sum(sum(train_gains(edit, scores)) <= 0 for edit in edits_of([part])))
+            return 1 / (1 + sum(sum(train_gains(edit, scores)) <= 0 for edit in edits_of([component])))
 
-        kinds = {part.kind: [other for other in parts if other.kind == part.kind] for part in parts}
+        kinds = {
+            component.kind: [other for other in components if other.kind == component.kind]
+            for component in components
+        }
         wants_code = rng.choices(list(kinds), list(map(weight, kinds.values()))) == ["function"]
-        group = [part for part in parts if (part.kind == "function") == wants_code]
-        return rng.choices(group, [weight([part]) * freshness(part) for part in group])[0].name
+        group = [component for component in components if (component.kind == "function") == wants_code]
+        return rng.choices(group, [weight([component]) * freshness(component) for component in group])[0].name
 
     def _graft(self, parent: int, scores: Scores) -> Graft | None:
         """The change with the best train results that this lineage lacks and that merges cleanly."""

@@ -14,25 +14,27 @@ from .screen import screen
 DRAFTS = 2
 
 
-def run_edit(bench: Runtime, order: EditRequest) -> Proposal:
-    proposal = Proposal(order.mode, order.target, order.parent)
-    writer = {"agentic": agentic.drafts, "focused": focused.drafts, "graft": _graft}[order.mode]
-    with closing(writer(bench, order, proposal)) as drafts:
+def run_edit(runtime: Runtime, request: EditRequest) -> Proposal:
+    proposal = Proposal(request.mode, request.target, request.parent)
+    writer = {"agentic": agentic.drafts, "focused": focused.drafts, "graft": _graft}[request.mode]
+    with closing(writer(runtime, request, proposal)) as drafts:
         for _ in islice(drafts, DRAFTS):
-            bench.watcher.status("screening the child")
-            proposal.rejection = proposal.rejection or screen(bench, order, proposal.genome, proposal.record)
+            runtime.callbacks.status("screening the child")
+            proposal.rejection = proposal.rejection or screen(
+                runtime, request, proposal.genome, proposal.trajectory
+            )
             if not proposal.rejection:
                 break
-            proposal.record.note(f"The screen rejected this draft: {proposal.rejection}")
-    before = {name: text.encode() for name, text in order.parent.items()}
+            proposal.trajectory.note(f"The screen rejected this draft: {proposal.rejection}")
+    before = {name: text.encode() for name, text in request.parent.items()}
     proposal.diff = readable_diff(before, {name: text.encode() for name, text in proposal.genome.items()})
-    touched = [name for name, text in proposal.genome.items() if text != order.parent[name]]
+    touched = [name for name, text in proposal.genome.items() if text != request.parent[name]]
     if not proposal.notes.change:
         proposal.notes = replace(proposal.notes, change=f"Change {' and '.join(touched) or 'nothing'}")
     return proposal
 
 
-def _graft(bench: Runtime, order: EditRequest, proposal: Proposal) -> Generator[None]:
-    assert order.graft
-    proposal.genome, proposal.notes = order.graft.genome, order.graft.notes
+def _graft(runtime: Runtime, request: EditRequest, proposal: Proposal) -> Generator[None]:
+    assert request.graft
+    proposal.genome, proposal.notes = request.graft.genome, request.graft.notes
     yield

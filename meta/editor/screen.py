@@ -22,7 +22,7 @@ ANSWER_CHARS = 24  # a line of a solution is telling if it has this many, spaces
 DRY_RUN_SECONDS = 30
 
 
-def screen(bench: Runtime, order: EditRequest, genome: GenomeFiles, record: Trajectory) -> str:
+def screen(runtime: Runtime, request: EditRequest, genome: GenomeFiles, record: Trajectory) -> str:
     """Why the genome is rejected, or nothing."""
     if problem := _oversize(genome):
         return problem
@@ -32,16 +32,18 @@ def screen(bench: Runtime, order: EditRequest, genome: GenomeFiles, record: Traj
         except UNPARSABLE as error:
             return f"{name} is not valid Python: {error}"
     # An older run's agent may have such imports, and its children are not to blame for those.
-    if problem := import_problem(outside_the_kit(genome) - outside_the_kit(order.parent)):
+    if problem := import_problem(outside_the_kit(genome) - outside_the_kit(request.parent)):
         return problem
-    if problem := duplicate_of(genome, order.fingerprints) or _copying(order.parent, genome, order.tasks):
+    if problem := duplicate_of(genome, request.fingerprints) or _copying(
+        request.parent, genome, request.tasks
+    ):
         return problem
-    return _dry_run_error(bench, genome, record)
+    return _dry_run_error(runtime, genome, record)
 
 
-def unfit_parent(bench: Runtime, genome: GenomeFiles) -> str:
+def unfit_parent(runtime: Runtime, genome: GenomeFiles) -> str:
     """A fault that its children would inherit."""
-    return _oversize(genome) or _dry_run_error(bench, genome, Trajectory())
+    return _oversize(genome) or _dry_run_error(runtime, genome, Trajectory())
 
 
 def _oversize(genome: GenomeFiles) -> str:
@@ -49,14 +51,14 @@ def _oversize(genome: GenomeFiles) -> str:
     return f"it has {size:,} bytes, and the limit is {MAX_GENOME_BYTES:,}" if size > MAX_GENOME_BYTES else ""
 
 
-def _dry_run_error(bench: Runtime, genome: GenomeFiles, record: Trajectory) -> str:
+def _dry_run_error(runtime: Runtime, genome: GenomeFiles, record: Trajectory) -> str:
     """Load the genome in a box, and walk it through its hooks. Returns what went wrong, or nothing."""
-    seconds = min(DRY_RUN_SECONDS, bench.settings.trial_seconds)
-    limits = bench.settings.model_copy(update={"trial_seconds": seconds})
-    talk = Conversation(bench.worker, limits, bench.watcher)
-    with bench.sandbox.folder() as folder, bench.sandbox.box(folder, limits) as box:
-        episode = run_agent(box, talk, EpisodeConfig(genome, "", rehearsal=True))
-    record.absorb(Trajectory(tokens=talk.record.tokens, dollars=talk.record.dollars))
+    seconds = min(DRY_RUN_SECONDS, runtime.settings.trial_seconds)
+    limits = runtime.settings.model_copy(update={"trial_seconds": seconds})
+    conversation = Conversation(runtime.task_model, limits, runtime.callbacks)
+    with runtime.sandboxes.folder() as folder, runtime.sandboxes.open(folder, limits) as sandbox:
+        episode = run_agent(sandbox, conversation, EpisodeConfig(genome, "", dry_run=True))
+    record.absorb(Trajectory(tokens=conversation.trajectory.tokens, dollars=conversation.trajectory.dollars))
     return (
         "" if episode.ending == "finished" else f"it breaks the contract: {episode.detail or episode.ending}"
     )

@@ -19,13 +19,18 @@ from .dask_protocol import SILENCE_SECONDS, ModelInfo, TaskFileServer, WorkerLos
 
 class WorkerConnection:
     def __init__(
-        self, client: Any, address: str, slots: int, purse: CostLimiter, depot: TaskFileServer
+        self, client: Any, address: str, slots: int, limiter: CostLimiter, file_server: TaskFileServer
     ) -> None:
         self.address, self.slots = address, slots
         self.ready: Future[tuple[ModelInfo, ModelInfo]] = Future()  # or why the worker cannot be used
         self.ended: Future[Exception] = Future()
-        self.watchers: dict[str, AgentCallbacks] = {}  # of the work in hand, by ticket
-        self._client, self._purse, self._depot, self._id = client, purse, depot, uuid.uuid4().hex
+        self.callbacks: dict[str, AgentCallbacks] = {}  # of the work in hand, by ticket
+        self._client, self._limiter, self._file_server, self._id = (
+            client,
+            limiter,
+            file_server,
+            uuid.uuid4().hex,
+        )
         self._holds: dict[str, tuple[ExitStack, Callable[[float], None]]] = {}
         self._tasks: dict[str, Any] = {}
         self._lock = threading.Lock()
@@ -49,9 +54,9 @@ class WorkerConnection:
         except Exception as error:
             self.end(error)
 
-    def perform(self, ticket: str, packed: bytes) -> Any:
+    def perform(self, task_id: str, packed: bytes) -> Any:
         """Raises Lost if the worker goes first."""
-        outcome: Future[Any] = threads.start(self._submit, ticket, packed)
+        outcome: Future[Any] = threads.start(self._submit, task_id, packed)
         wait([outcome, self.ended], return_when=FIRST_COMPLETED)
         if not outcome.done() or outcome.exception():
             self.end(WorkerLost("it stopped answering"))
@@ -83,16 +88,16 @@ class WorkerConnection:
             threads.start(self._client.cancel, tasks)
         return threads.start(self._call, dask_worker.close_service, self._id)
 
-    def _submit(self, ticket: str, packed: bytes) -> Any:
+    def _submit(self, task_id: str, packed: bytes) -> Any:
         """Tied to the one worker, so that Dask cannot run it a second time."""
         client, here = self._client, [self.address]
-        self._tasks[ticket] = client.submit(
-            dask_worker.perform, self._id, ticket, packed, key=ticket, workers=here
+        self._tasks[task_id] = client.submit(
+            dask_worker.perform, self._id, task_id, packed, key=task_id, workers=here
         )
         try:
-            return self._tasks[ticket].result()
+            return self._tasks[task_id].result()
         finally:
-            del self._tasks[ticket]
+            del self._tasks[task_id]
 
     def _call(self, function: Callable[..., Any], *arguments: object) -> Any:
         call = threads.start(lambda: self._client.run(function, *arguments, workers=[self.address]))
@@ -118,15 +123,15 @@ class WorkerConnection:
     def _on_closed(self) -> None:
         raise WorkerLost("it had stopped working for this run")
 
-    def _on_watch(self, ticket: str, event: str, *details: object) -> None:
-        getattr(self.watchers.get(ticket, AgentCallbacks()), event)(*details)
+    def _on_watch(self, task_id: str, event: str, *details: object) -> None:
+        getattr(self.callbacks.get(task_id, AgentCallbacks()), event)(*details)
 
-    def _on_crate(self, tree: str, start: int) -> object:
-        return self._depot.crate(tree, start)
+    def _on_batch(self, tree: str, start: int) -> object:
+        return self._file_server.batch(tree, start)
 
-    def _on_hold(self, ceiling: float) -> str | None:
+    def _on_reserve(self, ceiling: float) -> str | None:
         with suppress(CostLimitExceeded), ExitStack() as stack:
-            settle = stack.enter_context(self._purse.hold(ceiling))
+            settle = stack.enter_context(self._limiter.reserve(ceiling))
             with self._lock:
                 if not self.ended.done():
                     self._holds[hold := uuid.uuid4().hex] = stack.pop_all(), settle

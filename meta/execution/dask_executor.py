@@ -40,12 +40,12 @@ class Cluster:
         self,
         client: Any,
         settings: Settings,
-        purse: CostLimiter,
+        limiter: CostLimiter,
         hidden: Sequence[Path],
-        observer: RunCallbacks,
+        callbacks: RunCallbacks,
     ) -> None:
-        self._client, self._settings, self._purse, self._observer = client, settings, purse, observer
-        self._terms, self._depot = pickle.dumps((settings, hidden)), TaskFileServer()
+        self._client, self._settings, self._limiter, self._callbacks = client, settings, limiter, callbacks
+        self._terms, self._file_server = pickle.dumps((settings, hidden)), TaskFileServer()
         self._lines: dict[str, WorkerConnection] = {}
         self._models: tuple[ModelInfo, ModelInfo] | None = None
         self._fault: UserError | None = None
@@ -59,27 +59,27 @@ class Cluster:
         return max(1, min(slots, self._settings.workers or slots))
 
     def submit(
-        self, watcher: AgentCallbacks, function: Callable[..., Any], *arguments: object
+        self, callbacks: AgentCallbacks, function: Callable[..., Any], *arguments: object
     ) -> Future[Any]:
-        return threads.start(self._see_through, watcher, self._depot.pack((function, arguments)))
+        return threads.start(self._see_through, callbacks, self._file_server.pack((function, arguments)))
 
-    def muster(self, seconds: float) -> tuple[ModelInfo, ModelInfo]:
+    def wait_for_workers(self, seconds: float) -> tuple[ModelInfo, ModelInfo]:
         """Wait for workers, and return their two models. Any worker that is there by now must be fit."""
         deadline = time.monotonic() + seconds
-        self._observer.note(f"Waiting for the workers of {self._settings.scheduler} to get ready.")
+        self._callbacks.note(f"Waiting for the workers of {self._settings.scheduler} to get ready.")
         while not self._open_lines():
             if time.monotonic() > deadline:
                 address = self._settings.scheduler
                 raise UserError(
                     f"The scheduler at {address} has no workers. Start one with `dask worker {address}`."
                 )
-            self._call_roll()
+            self._refresh_workers()
             for line in self._lines.values():
                 with suppress(WorkerLost):
                     line.ready.result()
                     self._require_same_models(line)
             time.sleep(LOOK_SECONDS)
-        threads.start(self._keep_roll)
+        threads.start(self._keep_refreshing)
         assert self._models
         return self._models
 
@@ -87,33 +87,33 @@ class Cluster:
         self._closed.set()
         wait(filter(None, [line.end(Cancelled()) for line in list(self._lines.values())]), LEAVING_SECONDS)
 
-    def _see_through(self, watcher: AgentCallbacks, packed: bytes) -> Any:
+    def _see_through(self, callbacks: AgentCallbacks, packed: bytes) -> Any:
         for _ in range(MAX_LOSSES):
-            line = self._seat(ticket := f"cladewright-{uuid.uuid4().hex}", watcher)
+            line = self._assign(task_id := f"cladewright-{uuid.uuid4().hex}", callbacks)
             try:
-                return line.perform(ticket, packed)
+                return line.perform(task_id, packed)
             except WorkerLost as loss:
                 reason = f"{line.address}: {loss}"
-                self._observer.note(f"Lost the worker {reason}. Its work will be run again.")
+                self._callbacks.note(f"Lost the worker {reason}. Its work will be run again.")
             finally:
-                del line.watchers[ticket]
+                del line.callbacks[task_id]
         raise UserError(
             f"The same work was lost {MAX_LOSSES} times, last on {reason}. Read that worker's log."
         )
 
-    def _seat(self, ticket: str, watcher: AgentCallbacks) -> WorkerConnection:
+    def _assign(self, task_id: str, callbacks: AgentCallbacks) -> WorkerConnection:
         deadline = time.monotonic() + self._settings.patience_seconds
         while not self._closed.is_set():
             if self._fault:
                 raise self._fault
             with self._lock:
-                if free := [line for line in self._open_lines() if len(line.watchers) < self._slots(line)]:
-                    line = min(free, key=lambda line: len(line.watchers) / line.slots)
-                    line.watchers[ticket] = watcher
+                if free := [line for line in self._open_lines() if len(line.callbacks) < self._slots(line)]:
+                    line = min(free, key=lambda line: len(line.callbacks) / line.slots)
+                    line.callbacks[task_id] = callbacks
                     return line
             if time.monotonic() > deadline and not self._open_lines():
                 raise UserError("The cluster has been without a usable worker for too long. Start some.")
-            watcher.status("waiting for a worker")
+            callbacks.status("waiting for a worker")
             time.sleep(LOOK_SECONDS)
         raise Cancelled
 
@@ -136,10 +136,10 @@ class Cluster:
                     "than the rest do. Set it up like them."
                 )
 
-    def _keep_roll(self) -> None:
+    def _keep_refreshing(self) -> None:
         try:
             while not self._closed.wait(REFRESH_SECONDS):
-                for line in self._call_roll():
+                for line in self._refresh_workers():
                     threads.start(self._welcome, line)
         except UserError as fault:
             self._fault = fault
@@ -150,12 +150,12 @@ class Cluster:
         """One bad machine that joins in the night does not stop the run."""
         try:
             self._require_same_models(line)
-            self._observer.note(f"The worker {line.address} has joined.")
+            self._callbacks.note(f"The worker {line.address} has joined.")
         except UserError as unfit:
             line.end(unfit)
-            self._observer.note(f"Left out: {unfit}")
+            self._callbacks.note(f"Left out: {unfit}")
 
-    def _call_roll(self) -> list[WorkerConnection]:
+    def _refresh_workers(self) -> list[WorkerConnection]:
         """Open a line to each worker that has none, or whose line was lost. Returns the new lines."""
         try:
             present: dict[str, int] = threads.start(self._client.nthreads).result(SILENCE_SECONDS)
@@ -167,7 +167,7 @@ class Cluster:
             if address not in present or (line.ended.done() and isinstance(line.ended.result(), WorkerLost)):
                 del self._lines[address]
         new = [
-            WorkerConnection(self._client, address, slots, self._purse, self._depot)
+            WorkerConnection(self._client, address, slots, self._limiter, self._file_server)
             for address, slots in present.items()
             if address not in self._lines
         ]
@@ -179,18 +179,18 @@ class Cluster:
 
 @contextmanager
 def open_cluster(
-    settings: Settings, purse: CostLimiter, hidden: Sequence[Path], observer: RunCallbacks
+    settings: Settings, limiter: CostLimiter, hidden: Sequence[Path], callbacks: RunCallbacks
 ) -> Iterator[tuple[Runtime, Cluster]]:
     """The bench is the driver's own: a sandbox for checking tasks, and models that cannot be called."""
     seconds = parse_timedelta(dask.config.get("distributed.comm.timeouts.connect"))
-    with _connect(str(settings.scheduler)) as client, open_sandboxes(settings, hidden) as sandbox:
-        cluster = Cluster(client, settings, purse, hidden, observer)
+    with _connect(str(settings.scheduler)) as client, open_sandboxes(settings, hidden) as sandboxes:
+        cluster = Cluster(client, settings, limiter, hidden, callbacks)
         try:
             worker, editor = (
-                ModelClient(model, model.price, purse, 0, 0) for model in cluster.muster(seconds)
+                ModelClient(model, model.price, limiter, 0, 0) for model in cluster.wait_for_workers(seconds)
             )
             yield (
-                Runtime(settings, sandbox, worker, editor if len({*model_specs(settings)}) > 1 else worker),
+                Runtime(settings, sandboxes, worker, editor if len({*model_specs(settings)}) > 1 else worker),
                 cluster,
             )
         finally:

@@ -37,9 +37,9 @@ class ModelInfo:
     price: Price | None
 
     @classmethod
-    def of(cls, gateway: ModelClient) -> "ModelInfo":
-        model: Model = gateway.model
-        return cls(model.name, model.window, model.native_tools, model.local, gateway.price)
+    def of(cls, client: ModelClient) -> "ModelInfo":
+        model: Model = client.model
+        return cls(model.name, model.window, model.native_tools, model.local, client.price)
 
     def complete(self, request: Request, on_text: Callable[[str], None]) -> Reply:
         raise AssertionError("only workers call the model")
@@ -81,13 +81,13 @@ class TaskFileServer:
         Packer(packed := io.BytesIO()).dump(work)
         return packed.getvalue()
 
-    def crate(self, tree: str, start: int) -> FileBatch:
-        crate, size = [], 0
+    def batch(self, tree: str, start: int) -> FileBatch:
+        batch, size = [], 0
         for name, path in list(self._trees[tree].files.items())[start:]:
-            crate.append((name, content := path.read_bytes(), path.stat().st_mode & 0o700))
+            batch.append((name, content := path.read_bytes(), path.stat().st_mode & 0o700))
             if (size := size + len(content)) > BATCH_BYTES:
                 break
-        return crate
+        return batch
 
 
 class TaskFileCache:

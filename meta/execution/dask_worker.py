@@ -36,7 +36,7 @@ _services: dict[str, "WorkerService"] = {}
 
 
 class WorkerService:
-    bench: Runtime
+    runtime: Runtime
     store: TaskFileCache
 
     def __init__(self) -> None:
@@ -52,22 +52,24 @@ class WorkerService:
         here = load_settings()
         settings = settings.model_copy(update={name: getattr(here, name) for name in LOCAL})
         with (
-            open_runtime(settings, _RemoteCostLimiter(self), [*hidden, *known_runs()]) as self.bench,
-            self.bench.sandbox.folder() as folder,
+            open_runtime(settings, _RemoteCostLimiter(self), [*hidden, *known_runs()]) as self.runtime,
+            self.runtime.sandboxes.folder() as folder,
         ):
-            self.store = TaskFileCache(folder, partial(self.ask, "crate"))
-            self.tell("ready", (ModelInfo.of(self.bench.worker), ModelInfo.of(self.bench.editor)))
+            self.store = TaskFileCache(folder, partial(self.ask, "batch"))
+            self.tell(
+                "ready", (ModelInfo.of(self.runtime.task_model), ModelInfo.of(self.runtime.editor_model))
+            )
             while not self.closed.wait(1) and time.monotonic() - self._heard < SILENCE_SECONDS:
                 pass
             self.closed.set()
 
-    def run(self, ticket: str, packed: bytes) -> Any:
+    def run(self, task_id: str, packed: bytes) -> Any:
         function, arguments = self.store.unpack(packed)
-        result = function(replace(self.bench, watcher=_Relay(self, ticket)), *arguments)
+        result = function(replace(self.runtime, callbacks=_Relay(self, task_id)), *arguments)
         if getattr(result, "outcome", "") == "fail":  # but only if a correct answer would have passed here
             tasks = [task for task in arguments if isinstance(task, Task) and task.digest not in self._sound]
             # What the data folder remembers may be from another night, or from a driver that shares it.
-            suite = check_tasks(self.bench.sandbox, self.bench.settings, tasks, remember=False)
+            suite = check_tasks(self.runtime.sandboxes, self.runtime.settings, tasks, remember=False)
             for name, reason in suite.invalid.items():
                 raise UserError(f"The task {name} is not valid there: {reason}. Set it up like the driver.")
             self._sound.update(task.digest for task in tasks)
@@ -99,27 +101,27 @@ class WorkerService:
 class _RemoteCostLimiter(CostLimiter):
     """No call is made until the driver has set its ceiling aside, and has written that in the ledger."""
 
-    def __init__(self, outpost: WorkerService) -> None:
+    def __init__(self, service: WorkerService) -> None:
         super().__init__(0)
-        self._outpost = outpost
+        self._service = service
 
     @contextmanager
-    def hold(self, ceiling: float) -> Iterator[Callable[[float], None]]:
+    def reserve(self, ceiling: float) -> Iterator[Callable[[float], None]]:
         bills: list[float] = []
         if not ceiling:
             yield bills.append
             return
-        if (hold := self._outpost.ask("hold", ceiling)) is None:
+        if (hold := self._service.ask("reserve", ceiling)) is None:
             raise CostLimitExceeded
         try:
             yield bills.append
         finally:
-            self._outpost.ask("settle", hold, bills)
+            self._service.ask("settle", hold, bills)
 
 
 class _Relay(AgentCallbacks):
-    def __init__(self, outpost: WorkerService, ticket: str) -> None:
-        self._tell = partial(outpost.tell, "watch", ticket)
+    def __init__(self, service: WorkerService, task_id: str) -> None:
+        self._tell = partial(service.tell, "watch", task_id)
 
     def status(self, doing: str) -> None:
         self._tell("status", doing)
@@ -127,8 +129,8 @@ class _Relay(AgentCallbacks):
     def waiting(self, reason: str, seconds: float) -> None:
         self._tell("waiting", reason, seconds)
 
-    def acting(self, call: ToolCall) -> None:
-        self._tell("acting", {**call, "arguments": {}})
+    def on_tool_start(self, call: ToolCall) -> None:
+        self._tell("on_tool_start", {**call, "arguments": {}})
 
 
 # Dask calls the rest, for the driver. All but `perform` run on the worker's event loop, and must not block.
@@ -136,14 +138,14 @@ class _Relay(AgentCallbacks):
 
 def open_service(line: str, terms: bytes) -> None:
     logging.getLogger("distributed.worker").addFilter(_is_news)
-    outpost = _services[line] = WorkerService()
+    service = _services[line] = WorkerService()
 
     def serve() -> None:
         try:
-            outpost.serve(*pickle.loads(terms))
+            service.serve(*pickle.loads(terms))
         except Exception as error:
-            outpost.tell("unfit", str(error) if isinstance(error, UserError) else repr(error))
-            outpost.closed.wait(SILENCE_SECONDS)
+            service.tell("unfit", str(error) if isinstance(error, UserError) else repr(error))
+            service.closed.wait(SILENCE_SECONDS)
         finally:
             close_service(line)
 
@@ -151,9 +153,9 @@ def open_service(line: str, terms: bytes) -> None:
 
 
 def close_service(line: str) -> None:
-    if outpost := _services.pop(line, None):
-        outpost.closed.set()
-        outpost.tell("closed")  # which also ends the poll that is waiting
+    if service := _services.pop(line, None):
+        service.closed.set()
+        service.tell("closed")  # which also ends the poll that is waiting
 
 
 async def poll_service(line: str) -> bytes:
@@ -164,14 +166,14 @@ def answer_service(line: str, number: int, answer: bytes) -> None:
     _services[line].hear(number, pickle.loads(answer))
 
 
-def perform(line: str, ticket: str, packed: bytes) -> bytes:
+def perform(line: str, task_id: str, packed: bytes) -> bytes:
     """The Dask task. Only one process has this outpost, so a retry by Dask elsewhere does nothing."""
-    if outpost := _services.get(line):
-        job, task = threads.start(outpost.run, ticket, packed), get_worker().state.tasks[ticket]
-        while not wait([job], LOOK_SECONDS).done and not outpost.closed.is_set():
+    if service := _services.get(line):
+        job, task = threads.start(service.run, task_id, packed), get_worker().state.tasks[task_id]
+        while not wait([job], LOOK_SECONDS).done and not service.closed.is_set():
             if task.state == "cancelled":  # as it is when the driver has been killed
                 close_service(line)
-        if not outpost.closed.is_set():  # closing kills the boxes, which is no failure of an agent's
+        if not service.closed.is_set():  # closing kills the boxes, which is no failure of an agent's
             return pickle.dumps(job.exception() or job.result())
     return pickle.dumps(WorkerLost("it had stopped working for this run"))
 

@@ -35,41 +35,45 @@ class PairedTrials:
         default_factory=dict
     )  # may start with those of an earlier attempt
 
-    def fight(
-        self, crew: WorkerPool, sides: Sequence[str], record: Callable[[TrialKey, TrialResult], None]
+    def run(
+        self, pool: WorkerPool, sides: Sequence[str], record: Callable[[TrialKey, TrialResult], None]
     ) -> None:
-        works = (self._work(bout, task) for bout, task in self._bouts(sides) if bout not in self.results)
-        for work, attempt in crew.run_all(works):
+        works = (
+            self._work(trial_key, task)
+            for trial_key, task in self._trials(sides)
+            if trial_key not in self.results
+        )
+        for work, attempt in pool.run_all(works):
             record(work.tag, attempt)
             if attempt.outcome != "unscored":
-                used = attempt.record
+                used = attempt.trajectory
                 self.results[work.tag] = measure(attempt.score, used.tokens, used.dollars, used.seconds)
 
-    def finding(self, objective: str, side: str = A) -> Comparison | None:
+    def comparison(self, objective: str, side: str = A) -> Comparison | None:
         """How B did against that side. A trial whose partner did not finish is left out."""
         families = defaultdict(list)
-        for bout, task in self._bouts([B]):
-            if bout in self.results and (other := bout._replace(side=side)) in self.results:
-                families[task.family].append((self.results[other], self.results[bout]))
+        for trial_key, task in self._trials([B]):
+            if trial_key in self.results and (other := trial_key._replace(side=side)) in self.results:
+                families[task.family].append((self.results[other], self.results[trial_key]))
         if not (pairs := [pair for rows in families.values() for pair in rows]):
             return None
         first, second = (mean(measures) for measures in zip(*pairs, strict=True))
         return Comparison(decide(objective, families), len(pairs), first, second)
 
-    def _bouts(self, sides: Sequence[str]) -> Iterable[tuple[TrialKey, Task]]:
+    def _trials(self, sides: Sequence[str]) -> Iterable[tuple[TrialKey, Task]]:
         for repeat in range(self.repeats):
             for position, task in enumerate(self.tasks):
                 # They take turns to go first, so that neither always has a warm cache.
                 for side in sides if (position + repeat) % 2 else sides[::-1]:
                     yield TrialKey(side, task.name, repeat), task
 
-    def _work(self, bout: TrialKey, task: Task) -> WorkItem:
-        genome, label = (self.second, self.labels[1]) if bout.side == B else (self.first, self.labels[0])
-        rival = self.results.get(bout._replace(side=B))
-        allowance = rival.cost if rival and bout.side == CONTROL else 0
-        label += " with retries" if bout.side == CONTROL else ""
+    def _work(self, trial_key: TrialKey, task: Task) -> WorkItem:
+        genome, label = (self.second, self.labels[1]) if trial_key.side == B else (self.first, self.labels[0])
+        rival = self.results.get(trial_key._replace(side=B))
+        allowance = rival.cost if rival and trial_key.side == CONTROL else 0
+        label += " with retries" if trial_key.side == CONTROL else ""
         return WorkItem(
-            bout, f"{label} on {task.name}", run_trial, (genome, task, self.keys[task.name], allowance)
+            trial_key, f"{label} on {task.name}", run_trial, (genome, task, self.keys[task.name], allowance)
         )
 
 

@@ -32,20 +32,20 @@ class Executor(Protocol):
         """How much it can do at once, just now."""
 
     def submit(
-        self, watcher: AgentCallbacks, function: Callable[..., Any], *arguments: object
+        self, callbacks: AgentCallbacks, function: Callable[..., Any], *arguments: object
     ) -> Future[Any]:
         """Call `function(bench, *arguments)` on some worker's bench."""
 
 
 @dataclass
 class LocalExecutor:
-    bench: Runtime
+    runtime: Runtime
     size: int
 
     def submit(
-        self, watcher: AgentCallbacks, function: Callable[..., Any], *arguments: object
+        self, callbacks: AgentCallbacks, function: Callable[..., Any], *arguments: object
     ) -> Future[Any]:
-        return threads.start(function, replace(self.bench, watcher=watcher), *arguments)
+        return threads.start(function, replace(self.runtime, callbacks=callbacks), *arguments)
 
 
 class WorkItem(NamedTuple):
@@ -60,23 +60,23 @@ class DeadlineExceeded(Exception):
 
 
 class _Worker(AgentCallbacks):
-    def __init__(self, work: WorkItem, observer: RunCallbacks) -> None:
-        self.work, self.observer, self.doing, self.started = work, observer, "starting", time.monotonic()
+    def __init__(self, work: WorkItem, callbacks: RunCallbacks) -> None:
+        self.work, self.callbacks, self.doing, self.started = work, callbacks, "starting", time.monotonic()
 
     def status(self, doing: str) -> None:
         self.doing = doing
 
-    def acting(self, call: ToolCall) -> None:
+    def on_tool_start(self, call: ToolCall) -> None:
         self.doing = f"running {call['name'][:30]}"
 
     def waiting(self, reason: str, seconds: float) -> None:
         self.doing = f"waiting {seconds:.0f} s to retry: {reason}"
-        self.observer.waiting(reason, seconds)
+        self.callbacks.waiting(reason, seconds)
 
 
 class WorkerPool:
-    def __init__(self, executor: Executor, observer: RunCallbacks, deadline: float) -> None:
-        self.executor, self.observer, self.deadline = executor, observer, deadline
+    def __init__(self, executor: Executor, callbacks: RunCallbacks, deadline: float) -> None:
+        self.executor, self.callbacks, self.deadline = executor, callbacks, deadline
         self.on_tick: Callable[[], None] = lambda: None
         self.out_of_money = False
         self.worked_seconds = 0.0
@@ -96,7 +96,7 @@ class WorkerPool:
         return [(worker.work.label, worker.doing) for worker in self._running.values()]
 
     def start(self, work: WorkItem) -> None:
-        worker = _Worker(work, self.observer)
+        worker = _Worker(work, self.callbacks)
         self._running[self.executor.submit(worker, work.function, *work.arguments)] = worker
 
     def collect(self) -> Iterator[tuple[WorkItem, Any]]:
@@ -142,9 +142,9 @@ class WorkerPool:
 
 
 class EvalContext(NamedTuple):
-    bench: Runtime
+    runtime: Runtime
     suite: ValidatedTasks
-    crew: WorkerPool
+    pool: WorkerPool
 
 
 @contextmanager
@@ -152,8 +152,8 @@ def open_pool(
     settings: Settings,
     tasks: Sequence[Task],
     agents: Sequence[Agent],
-    observer: RunCallbacks,
-    purse: CostLimiter,
+    callbacks: RunCallbacks,
+    limiter: CostLimiter,
     seconds_used: float = 0,
     hidden: Sequence[Path] = (),
     remember: bool = True,
@@ -161,29 +161,29 @@ def open_pool(
     """Raises UserError, before anything is spent, for whatever would spoil the work."""
     deadline = time.monotonic() + settings.max_hours * 3600 - seconds_used
     secret = [*hidden, *known_runs(), *_task_folders(tasks)]
-    with _workers(settings, purse, secret, observer) as (bench, executor):
-        require_prices(bench, observer)
+    with _workers(settings, limiter, secret, callbacks) as (runtime, executor):
+        require_prices(runtime, callbacks)
         for agent in agents:
-            require_loadable(bench.sandbox, settings, agent)
-        suite = usable(check_tasks(bench.sandbox, settings, tasks, observer.progress, remember=remember))
+            require_loadable(runtime.sandboxes, settings, agent)
+        suite = usable(check_tasks(runtime.sandboxes, settings, tasks, callbacks.progress, remember=remember))
         for name, reason in suite.invalid.items():
-            observer.note(f"Left out {name}: {reason}")
-        yield EvalContext(bench, suite, WorkerPool(executor, observer, deadline))
+            callbacks.note(f"Left out {name}: {reason}")
+        yield EvalContext(runtime, suite, WorkerPool(executor, callbacks, deadline))
 
 
 @contextmanager
 def _workers(
-    settings: Settings, purse: CostLimiter, hidden: Sequence[Path], observer: RunCallbacks
+    settings: Settings, limiter: CostLimiter, hidden: Sequence[Path], callbacks: RunCallbacks
 ) -> Iterator[tuple[Runtime, Executor]]:
     if not settings.scheduler:
-        with open_runtime(settings, purse, hidden, observer.progress) as bench:
-            yield bench, LocalExecutor(bench, bench.workers)
+        with open_runtime(settings, limiter, hidden, callbacks.progress) as runtime:
+            yield runtime, LocalExecutor(runtime, runtime.workers)
         return
     try:
         from .dask_executor import open_cluster
     except ImportError:
         raise UserError("--scheduler needs Dask. In the clone: pip install '.[cluster]'") from None
-    with open_cluster(settings, purse, hidden, observer) as opened:
+    with open_cluster(settings, limiter, hidden, callbacks) as opened:
         yield opened
 
 
@@ -191,12 +191,12 @@ def _task_folders(tasks: Sequence[Task]) -> set[Path]:
     return {task.folder for task in tasks} | {task.base.folder for task in tasks if task.base}
 
 
-def require_prices(bench: Runtime, observer: RunCallbacks) -> None:
+def require_prices(runtime: Runtime, callbacks: RunCallbacks) -> None:
     """Refuse, or warn of, each model whose price is unknown."""
-    worker, editor = model_specs(bench.settings)
-    models = [(worker, bench.worker.price, "--price")]
+    worker, editor = model_specs(runtime.settings)
+    models = [(worker, runtime.task_model.price, "--price")]
     if editor != worker:
-        models.append((editor, bench.editor.price, "--editor-price"))
+        models.append((editor, runtime.editor_model.price, "--editor-price"))
     for spec, price, flag in models:
-        if warning := require_price(spec, price, flag, bench.settings.has_cost_cap):
-            observer.warn(warning)
+        if warning := require_price(spec, price, flag, runtime.settings.has_cost_cap):
+            callbacks.warn(warning)

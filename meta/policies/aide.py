@@ -11,5 +11,5 @@ class Aide(Generations):
         super().__init__(repeats=min(REPEATS, n_per_eval))
 
     def select(self, history: SearchHistory) -> int:
-        means = self.tally.read(history).holdout_means.tolist()
+        means = self.counts.read(history).holdout_means.tolist()
         return max(self.scored(history), key=means.__getitem__, default=0)

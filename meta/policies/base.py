@@ -45,7 +45,7 @@ class SearchHistory:
     results: list[Result] = field(default_factory=list)  # in the order that they came back
     rejected: list[int] = field(default_factory=list)  # the parent of each edit that gave no child
     running: list[Action] = field(default_factory=list)
-    hurried: bool = False  # time will run out before the budget does, so no worker should idle
+    time_bound: bool = False  # time will run out before the budget does, so no worker should idle
 
     def cost(self, action: Action) -> int:
         return self.edit_cost if isinstance(action, Edit) else 1

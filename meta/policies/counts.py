@@ -94,9 +94,9 @@ class Diagnostic:
 
 def diagnose(history: SearchHistory) -> Diagnostic | None:
     """None when too few agents have both estimates."""
-    tally, parents = Counts().read(history), history.parents
-    trials, rewards = clade_sums(parents, tally.trials), clade_sums(parents, tally.rewards)
-    means = np.where(tally.trials > 0, tally.means, -1)
+    counts, parents = Counts().read(history), history.parents
+    trials, rewards = clade_sums(parents, counts.trials), clade_sums(parents, counts.rewards)
+    means = np.where(counts.trials > 0, counts.means, -1)
     best = np.full(len(parents), -1.0)  # among descendants
     holder = np.zeros(len(parents), int)  # the child whose clade has that best
     for agent in range(len(parents) - 1, 0, -1):
@@ -104,9 +104,9 @@ def diagnose(history: SearchHistory) -> Diagnostic | None:
         if top >= best[parent]:
             best[parent], holder[parent] = top, agent
     # The clade estimate leaves out the agent, and the subtree that holds the answer.
-    other_trials = trials - tally.trials - trials[holder]
-    other_rewards = rewards - tally.rewards - rewards[holder]
-    usable = (best >= 0) & (tally.trials > 0) & (other_trials > 0)
+    other_trials = trials - counts.trials - trials[holder]
+    other_rewards = rewards - counts.rewards - rewards[holder]
+    usable = (best >= 0) & (counts.trials > 0) & (other_trials > 0)
     if usable.sum() < FEWEST_AGENTS:
         return None
     own, clade, target = means[usable], other_rewards[usable] / other_trials[usable], best[usable]
@@ -114,7 +114,7 @@ def diagnose(history: SearchHistory) -> Diagnostic | None:
         agents=len(target),
         own=_correlation(own, target),
         clade=_correlation(clade, target),
-        own_weighted=_correlation(own, target, tally.trials[usable]),
+        own_weighted=_correlation(own, target, counts.trials[usable]),
         clade_weighted=_correlation(clade, target, other_trials[usable]),
     )
 

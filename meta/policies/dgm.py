@@ -15,30 +15,30 @@ class Dgm:
     def __init__(self, seed: int, n_per_eval: int) -> None:
         self.seed = seed
         self.random = np.random.default_rng(seed)
-        self.tally = Counts()
+        self.counts = Counts()
 
     def next(self, history: SearchHistory) -> Action | None:
         left = history.budget - history.spent
         if left < 1:
             return None
-        tally, order = self.tally.read(history), self._order(history)
+        counts, order = self.counts.read(history), self._order(history)
         owed = self._owed(order)
-        for agent in np.flatnonzero(tally.started(history) < owed).tolist():
-            return Trial(agent, int(order[tally.started_by(agent, history)[order].argmin()]))
-        scored = tally.trials >= owed
+        for agent in np.flatnonzero(counts.started(history) < owed).tolist():
+            return Trial(agent, int(order[counts.started_by(agent, history)[order].argmin()]))
+        scored = counts.trials >= owed
         busy = np.count_nonzero(~scored) + edits_running(history) >= CHILDREN_AT_ONCE
         if busy or not scored.any() or left < history.edit_cost + min(FIRST_STAGE, len(order)):
             return None
         children = np.bincount([parent or 0 for parent in history.parents[1:]], minlength=len(scored))
-        weights = scored / (1 + np.exp(-10 * (tally.means - 0.5))) / (1 + children)
+        weights = scored / (1 + np.exp(-10 * (counts.means - 0.5))) / (1 + children)
         return Edit(int(self.random.choice(len(weights), p=weights / weights.sum())))
 
     def select(self, history: SearchHistory) -> int:
-        tally = self.tally.read(history)
-        return int(np.where(tally.trials >= self._owed(self._order(history)), tally.means, -1).argmax())
+        counts = self.counts.read(history)
+        return int(np.where(counts.trials >= self._owed(self._order(history)), counts.means, -1).argmax())
 
     def standings(self, history: SearchHistory) -> list[ScoreEstimate]:
-        return fit_holdout(self.tally, history).standings()
+        return fit_holdout(self.counts, history).standings()
 
     def _order(self, history: SearchHistory) -> Ints:
         """Every agent meets the tasks in one order, which a resumed run finds again."""
@@ -47,7 +47,7 @@ class Dgm:
     def _owed(self, order: Ints) -> Ints:
         """How many tasks each agent has earned. The seed is the yardstick, so it gets them all."""
         first = order[:FIRST_STAGE]
-        counts, sums = self.tally.counts[:, first], self.tally.sums[:, first]
+        counts, sums = self.counts.counts[:, first], self.counts.sums[:, first]
         promoted = counts.all(axis=1) & (sums.sum(axis=1) >= PASS_MARK * counts.sum(axis=1))
         promoted[0] = True
         return np.where(promoted, len(order), len(first))

@@ -12,7 +12,7 @@ from .posterior import fit_holdout
 class Generations(ABC):
     def __init__(self, repeats: int) -> None:
         self.repeats = repeats
-        self.tally = Counts()
+        self.counts = Counts()
 
     @abstractmethod
     def select(self, history: SearchHistory) -> int: ...
@@ -25,7 +25,7 @@ class Generations(ABC):
         if left < 1:
             return None
         newest = len(history.parents) - 1
-        started = self.tally.read(history).started_by(newest, history)
+        started = self.counts.read(history).started_by(newest, history)
         if started.min() < self.repeats:
             return Trial(newest, int(started.argmin()))
         # A rejected edit uses up its generation, so a budget for three generations makes three edits.
@@ -35,8 +35,8 @@ class Generations(ABC):
         return Edit(self.parent(history))
 
     def standings(self, history: SearchHistory) -> list[ScoreEstimate]:
-        return fit_holdout(self.tally, history).standings()
+        return fit_holdout(self.counts, history).standings()
 
     def scored(self, history: SearchHistory) -> list[int]:
         """The agents that have had all their trials."""
-        return np.flatnonzero(self.tally.read(history).counts.min(axis=1) >= self.repeats).tolist()
+        return np.flatnonzero(self.counts.read(history).counts.min(axis=1) >= self.repeats).tolist()

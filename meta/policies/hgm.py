@@ -15,33 +15,35 @@ FINAL_PERCENTILE = 0.01
 class Hgm:
     def __init__(self, seed: int, n_per_eval: int) -> None:
         self.random = np.random.default_rng(seed)
-        self.tally = Counts()
+        self.counts = Counts()
 
     def next(self, history: SearchHistory) -> Action | None:
         left = history.budget - history.spent
         if left < 1:
             return None
-        tally, cooling = self.tally.read(history), history.budget / left
-        finished = tally.started(history) >= len(history.holdout)
+        counts, cooling = self.counts.read(history), history.budget / left
+        finished = counts.started(history) >= len(history.holdout)
         editing = edits_running(history)
         opening = len(history.parents) == 1 and 0 < editing < OPENING_EDITS
         due = len(history.results) ** WIDENING >= len(history.parents) + editing
         if left > history.edit_cost and (opening or due or (finished.all() and not history.running)):
-            rewards = clade_sums(history.parents, tally.rewards)
-            trials = clade_sums(history.parents, tally.trials)
+            rewards = clade_sums(history.parents, counts.rewards)
+            trials = clade_sums(history.parents, counts.trials)
             return Edit(int(self._draw(rewards, trials, cooling).argmax()))
         if finished.all():
             return None
-        agent = int(np.where(finished, -1, self._draw(tally.rewards, tally.trials, cooling)).argmax())
-        untried = np.flatnonzero(tally.started_by(agent, history) == 0)
+        agent = int(np.where(finished, -1, self._draw(counts.rewards, counts.trials, cooling)).argmax())
+        untried = np.flatnonzero(counts.started_by(agent, history) == 0)
         return Trial(agent, int(untried[self.random.integers(len(untried))]))
 
     def select(self, history: SearchHistory) -> int:
-        tally = self.tally.read(history)
-        return int(betaincinv(1 + tally.rewards, 1 + tally.trials - tally.rewards, FINAL_PERCENTILE).argmax())
+        counts = self.counts.read(history)
+        return int(
+            betaincinv(1 + counts.rewards, 1 + counts.trials - counts.rewards, FINAL_PERCENTILE).argmax()
+        )
 
     def standings(self, history: SearchHistory) -> list[ScoreEstimate]:
-        return fit_holdout(self.tally, history).standings()
+        return fit_holdout(self.counts, history).standings()
 
     def _draw(self, rewards: Floats, trials: Floats, cooling: float) -> Floats:
         return self.random.beta(cooling * (1 + rewards), cooling * (1 + trials - rewards))

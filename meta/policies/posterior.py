@@ -113,15 +113,15 @@ class Posterior:
         flattening = 1 / np.sqrt(1 + np.pi / 8 * self.difficulty_variance)
         chance = 0.5 + 0.5 * np.tanh((self.skill[:, None] - self.difficulty) * (flattening / 2))
         self.slope = chance * (1 - chance) * (flattening / dispersion)
-        surprise = (sums - counts * chance) / (dispersion * (1 + REPEAT_CORRELATION * (counts - 1)))
+        residual = (sums - counts * chance) / (dispersion * (1 + REPEAT_CORRELATION * (counts - 1)))
         weight = effective_n(started) * self.slope
 
         # Given the skills the difficulties are independent, so they integrate out cheaply.
         self.difficulty_variance = 1 / (weight.sum(axis=0) + 1 / self._task_spread)
-        task_gradient = -surprise.sum(axis=0) - self.difficulty / self._task_spread
+        task_gradient = -residual.sum(axis=0) - self.difficulty / self._task_spread
         self._pull = weight * self.difficulty_variance
         precision = np.diag(weight.sum(axis=1)) - self._pull @ weight.T
-        evidence = surprise.sum(axis=1) + self._pull @ task_gradient + precision @ self.skill
+        evidence = residual.sum(axis=1) + self._pull @ task_gradient + precision @ self.skill
 
         step = (self._combine(precision, evidence) - self.skill).clip(-LONGEST_STEP, LONGEST_STEP)
         self.skill += step
@@ -194,16 +194,16 @@ SELECTION_PRIOR = Prior(effect=-0.15, effect_sd=0.18, luck_sd=0.45, broken=0.15)
 class OnlineFit:
     """The posterior's rows are the agents in `agents`. It reads only the tasks in `tasks`."""
 
-    def __init__(self, prior: Prior, tally: Counts, history: SearchHistory, *, holdout_only: bool) -> None:
-        self.prior, self.tally = prior, tally.read(history)
-        holdout = self.tally.holdout
+    def __init__(self, prior: Prior, counts: Counts, history: SearchHistory, *, holdout_only: bool) -> None:
+        self.prior, self.counts = prior, counts.read(history)
+        holdout = self.counts.holdout
         self.tasks = np.flatnonzero(holdout) if holdout_only and holdout.any() else np.arange(len(holdout))
         self.families = np.array(history.families or range(len(holdout)))[self.tasks]
         self._start(history)
 
     def update(self, history: SearchHistory) -> Posterior:
         """Call once for each decision."""
-        self.tally.read(history)
+        self.counts.read(history)
         born = range(self.agents[-1] + 1, len(history.parents))
         self.age += 1 + len(history.running)  # trials in flight must soon count, or all go to one question
         if len(self.agents) + len(born) > MOST_AGENTS:
@@ -227,9 +227,9 @@ class OnlineFit:
         skill_variance = posterior.covariance.diagonal() - 2 * with_level + with_level.mean()
         slope = (predicted * (1 - predicted) * flattening).mean(axis=1)
 
-        holdout = self.tally.holdout[self.tasks]  # a suite without holdout tasks is fitted on train tasks
-        counts, sums = self.tally.counts[:, self.tasks] * holdout, self.tally.sums[:, self.tasks] * holdout
-        scores, bounds = self.tally.holdout_means, plain_bounds(counts, sums, self.families)
+        holdout = self.counts.holdout[self.tasks]  # a suite without holdout tasks is fitted on train tasks
+        counts, sums = self.counts.counts[:, self.tasks] * holdout, self.counts.sums[:, self.tasks] * holdout
+        scores, bounds = self.counts.holdout_means, plain_bounds(counts, sums, self.families)
         variance = slope**2 * skill_variance
         bounds[rows] = model_bounds(counts[rows], sums[rows], self.families, predicted, variance)
         if model_scores:
@@ -239,8 +239,8 @@ class OnlineFit:
     def _start(self, history: SearchHistory) -> None:
         self.agents = list(range(len(history.parents)))
         if len(self.agents) > MOST_AGENTS:
-            recent = np.argsort(self.tally.last_tried, kind="stable")[-MOST_AGENTS // 2 :]
-            proven = np.argsort(self.tally.rewards)[-MOST_AGENTS // 10 :]
+            recent = np.argsort(self.counts.last_tried, kind="stable")[-MOST_AGENTS // 2 :]
+            proven = np.argsort(self.counts.rewards)[-MOST_AGENTS // 10 :]
             self.agents = sorted({0, self.agents[-1], *recent.tolist(), *proven.tolist()})
         self.posterior = Posterior(self.prior, len(self.tasks))
         self._refine(history, MOST_STEPS)
@@ -249,10 +249,10 @@ class OnlineFit:
         self.age = 0
         if len(self.agents) > len(self.posterior.skill):
             self.posterior.grow(*self._tree(history))
-        counts, sums = self._table(self.tally.counts), self._table(self.tally.sums)
+        counts, sums = self._table(self.counts.counts), self._table(self.counts.sums)
         started = counts
         if trials := [action for action in history.running if isinstance(action, Trial)]:
-            started = self.tally.counts.copy()
+            started = self.counts.counts.copy()
             for trial in trials:
                 started[trial.agent, trial.task] += 1
             started = self._table(started)
@@ -276,18 +276,18 @@ class OnlineFit:
 
     def _dispersion(self) -> float:
         """The rewards' variance within tasks, as a share of what passes and fails would have."""
-        total = self.tally.rewards.sum()
-        if self.tally.squares == total:
+        total = self.counts.rewards.sum()
+        if self.counts.squares == total:
             return 1.0
-        counts, sums = self.tally.counts.sum(axis=0), self.tally.sums.sum(axis=0)
+        counts, sums = self.counts.counts.sum(axis=0), self.counts.sums.sum(axis=0)
         explained = (sums**2 / np.maximum(counts, 1)).sum()
         tasks = np.count_nonzero(counts)  # each task's mean uses up one trial
         # The quarters are one imaginary coin toss, which keeps the first few trials from seeming exact.
-        share = (self.tally.squares - explained + 0.25) / (total - explained + 0.25)
+        share = (self.counts.squares - explained + 0.25) / (total - explained + 0.25)
         return float(min(max(share * counts.sum() / max(counts.sum() - tasks, 1), LEAST_DISPERSION), 1))
 
 
-def fit_holdout(tally: Counts, history: SearchHistory) -> OnlineFit:
+def fit_holdout(counts: Counts, history: SearchHistory) -> OnlineFit:
     """Fit the model afresh to the finished holdout trials."""
     finished = SearchHistory(history.holdout, history.families, 0, 0, history.parents, history.results)
-    return OnlineFit(SELECTION_PRIOR, tally, finished, holdout_only=True)
+    return OnlineFit(SELECTION_PRIOR, counts, finished, holdout_only=True)

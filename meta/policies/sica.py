@@ -11,11 +11,11 @@ class Sica(Generations):
         super().__init__(repeats=1)
 
     def select(self, history: SearchHistory) -> int:
-        scored, means = self.scored(history), self.tally.means.tolist()
+        scored, means = self.scored(history), self.counts.means.tolist()
         return max(scored, key=means.__getitem__, default=0)
 
     def parent(self, history: SearchHistory) -> int:
-        best, means = self.select(history), self.tally.means
-        rewards = self.tally.sums[best] / self.tally.counts[best].clip(1)
+        best, means = self.select(history), self.counts.means
+        rewards = self.counts.sums[best] / self.counts.counts[best].clip(1)
         lower_limit = means[best] - 1.96 * rewards.std() / sqrt(max(len(rewards) - 1, 1))
         return max((agent for agent in self.scored(history) if means[agent] >= lower_limit), default=best)

@@ -61,11 +61,11 @@ def decide(objective: str, pairs: Pairs) -> Decision:
     after = _mean([b for rows in pairs.values() for _, b in rows])
     if objective == "utility":
         gains = _differences(pairs, lambda measure: reward(objective, measure, before))
-        interval = paired(gains, doubt=SMOOTH_PSEUDO_COUNT)
+        interval = paired(gains, pseudo_count=SMOOTH_PSEUDO_COUNT)
         earned = passes.result != "worse"
     else:
         interval = paired(
-            {family: [_saving(rows)] for family, rows in pairs.items()}, doubt=SMOOTH_PSEUDO_COUNT
+            {family: [_saving(rows)] for family, rows in pairs.items()}, pseudo_count=SMOOTH_PSEUDO_COUNT
         )
         if passes.result == "worse":
             return Decision("worse", interval, passes)
@@ -97,7 +97,7 @@ def _unknown(objective: str) -> UserError:
 
 
 class Comparison(NamedTuple):
-    judgement: Decision
+    decision: Decision
     pairs: int
     first: Metrics  # means over the complete pairs
     second: Metrics
@@ -107,32 +107,32 @@ def mean(measures: Iterable[Metrics]) -> Metrics:
     return Metrics(*map(fmean, zip(*measures, strict=True)))
 
 
-def comparison_data(finding: Comparison, objective: str, names: tuple[str, str]) -> dict[str, Any]:
+def comparison_data(comparison: Comparison, objective: str, names: tuple[str, str]) -> dict[str, Any]:
     """Differences are in points, from -100 to 100."""
-    judgement, interval = finding.judgement, finding.judgement.interval
+    decision, interval = comparison.decision, comparison.decision.interval
     return {
-        "result": judgement.result,
+        "result": decision.result,
         "objective": objective,
         **_points(interval),
-        "passes": _points(judgement.passes),
+        "passes": _points(decision.passes),
         "families": interval.families,
-        "pairs": finding.pairs,
-        "scores": [finding.first.score, finding.second.score],
-        "costs": [finding.first.cost, finding.second.cost],
-        "summary": f"{judgement.result}, {_gap(objective, interval)}",
-        "explanation": _explain(finding, objective, names),
+        "pairs": comparison.pairs,
+        "scores": [comparison.first.score, comparison.second.score],
+        "costs": [comparison.first.cost, comparison.second.cost],
+        "summary": f"{decision.result}, {_gap(objective, interval)}",
+        "explanation": _explain(comparison, objective, names),
     }
 
 
-def _explain(finding: Comparison, objective: str, names: tuple[str, str]) -> str:
-    first, second, judgement = finding.first, finding.second, finding.judgement
+def _explain(comparison: Comparison, objective: str, names: tuple[str, str]) -> str:
+    first, second, decision = comparison.first, comparison.second, comparison.decision
     text = (
         f"{names[1].capitalize()} scored {second.score:.0%} and {names[0]} {first.score:.0%}, "
-        f"over {finding.pairs} paired trials in {judgement.interval.families} families: "
-        f"{_gap('pass', judgement.passes)}."
+        f"over {comparison.pairs} paired trials in {decision.interval.families} families: "
+        f"{_gap('pass', decision.passes)}."
     )
     if objective != "pass":
-        text += f" On the objective: {_gap(objective, judgement.interval)}."
+        text += f" On the objective: {_gap(objective, decision.interval)}."
     if first.cost:
         text += f" It spent {second.cost / first.cost:.2f} times as much per trial."
     return text

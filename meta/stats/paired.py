@@ -33,14 +33,14 @@ class Interval:
         return "worse" if self.high < 0 else "not shown"
 
 
-def paired(differences: Mapping[str, Sequence[float]], *, doubt: float = PSEUDO_COUNT) -> Interval:
+def paired(differences: Mapping[str, Sequence[float]], *, pseudo_count: float = PSEUDO_COUNT) -> Interval:
     """Student's interval on the families' mean differences. Each family counts once, whatever its size."""
     means = [fmean(pairs) for pairs in differences.values() if len(pairs)]
     if len(means) < 2:
         return Interval(sum(means, 0.0), -1.0, 1.0, len(means))
-    difference, size = fmean(means), len(means) + 2 * doubt
+    difference, size = fmean(means), len(means) + 2 * pseudo_count
     centre = sum(means) / size
-    squares = sum((mean - centre) ** 2 for mean in means) + 2 * doubt * (1 + centre**2)
+    squares = sum((mean - centre) ** 2 for mean in means) + 2 * pseudo_count * (1 + centre**2)
     margin = _margin(squares, size)
     low, high = max(centre - margin, -1.0), min(centre + margin, 1.0)
     if len(means) < FEWEST_FAMILIES:

@@ -43,16 +43,16 @@ def model_of(given: str) -> str | None:
     if Path(given).expanduser().is_dir() or not (match := IN_A_RUN.fullmatch(given)):
         return None
     with find_run(match[1]) as run:
-        return str(run.ledger.facts()["model"])
+        return str(run.ledger.metadata()["model"])
 
 
 def agent_of(run: Run, number: int | None) -> Agent:
     """None stands for the selected one."""
-    agents, facts = run.ledger.agents(), run.ledger.facts()
+    agents, metadata = run.ledger.agents(), run.ledger.metadata()
     number = run.selected if number is None else number
     if not 0 <= number < len(agents):
         raise UserError(f"Run {run.id} has no agent {number}. `cladewright show {run.id}` lists its agents.")
-    verdict = facts.get("verdict") or {}
+    verdict = metadata.get("verdict") or {}
     words = verdict["summary"] if verdict.get("winner") == number else ""
     return Agent(f"{run.id}:{number}", agents[number].genome, words)
 
@@ -133,11 +133,11 @@ def earlier_agent(model: str, steps: int) -> Agent:
 
 def choose(settings: Settings, model: str, agent: Agent) -> None:
     """Make it the current agent, if it loads. The model is not called, and need not be within reach."""
-    with open_sandboxes(settings) as sandbox:
-        require_loadable(sandbox, settings, agent)
+    with open_sandboxes(settings) as sandboxes:
+        require_loadable(sandboxes, settings, agent)
     make_current(model, agent)
 
 
-def require_loadable(sandbox: SandboxManager, limits: Limits, agent: Agent) -> None:
-    if problem := load_genome(sandbox, limits, agent.genome).problem:
+def require_loadable(sandboxes: SandboxManager, limits: Limits, agent: Agent) -> None:
+    if problem := load_genome(sandboxes, limits, agent.genome).problem:
         raise UserError(f"The agent {agent.name} cannot be loaded. Mend it, or use another:\n{problem}")

@@ -14,7 +14,7 @@ SAVE_SECONDS = 0.5
 @contextmanager
 def keep_time(ledger: Ledger) -> Iterator[None]:
     """Add the time that passes to the run's total, from a thread, whatever the run is doing."""
-    began = time.monotonic() - ledger.facts().get("seconds", 0)
+    began = time.monotonic() - ledger.metadata().get("seconds", 0)
     ended = threading.Event()
 
     def save() -> None:

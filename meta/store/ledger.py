@@ -100,14 +100,14 @@ class ProgressRow(NamedTuple):
 
 
 class Ledger:
-    def __init__(self, path: Path, facts: dict[str, Any] | None = None) -> None:
+    def __init__(self, path: Path, metadata: dict[str, Any] | None = None) -> None:
         """With `facts`, start a new ledger."""
         self._lock = threading.RLock()
         self._db = sqlite3.connect(path, timeout=30, isolation_level=None, check_same_thread=False)
         self._db.execute("PRAGMA synchronous = NORMAL")
-        if facts is not None:
+        if metadata is not None:
             self._db.executescript(f"PRAGMA journal_mode = WAL; BEGIN; {_SCHEMA}")
-            self._write_facts(facts)
+            self._write_metadata(metadata)
             self._db.commit()
         self.format: int = self._rows("PRAGMA user_version")[0][0]  # 0 if a kill cut its creation short
         if self.format > FORMAT:
@@ -117,7 +117,7 @@ class Ledger:
         with self._lock:
             self._db.close()
 
-    def facts(self) -> dict[str, Any]:
+    def metadata(self) -> dict[str, Any]:
         return {name: json.loads(value) for name, value in self._rows("SELECT * FROM facts")}
 
     def tasks(self) -> list[TaskRow]:
@@ -145,9 +145,9 @@ class Ledger:
         query = "SELECT 1 FROM {} WHERE tokens > 0 AND dollars = 0 LIMIT 1"
         return frozenset(table for table in ("trials", "edits") if self._rows(query.format(table)))
 
-    def set(self, **facts: Any) -> None:
+    def set(self, **metadata: Any) -> None:
         with self._transaction():
-            self._write_facts(facts)
+            self._write_metadata(metadata)
 
     def add(self, *rows: TaskRow | AgentRow | EditRow | TrialRow | ProgressRow) -> None:
         """All of the rows, or none."""
@@ -166,9 +166,9 @@ class Ledger:
     def close_call(self, call: int, dollars: float) -> None:
         self._rows("UPDATE calls SET dollars = ?, settled = 1 WHERE id = ?", [dollars, call])
 
-    def _write_facts(self, facts: dict[str, Any]) -> None:
+    def _write_metadata(self, metadata: dict[str, Any]) -> None:
         self._db.executemany(
-            "REPLACE INTO facts VALUES (?, ?)", [(k, json.dumps(v)) for k, v in facts.items()]
+            "REPLACE INTO facts VALUES (?, ?)", [(k, json.dumps(v)) for k, v in metadata.items()]
         )
 
     def _rows(self, query: str, values: Sequence[object] = ()) -> list[Any]:

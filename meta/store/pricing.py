@@ -12,23 +12,23 @@ FREE_PROVIDERS = ("ollama/", "embedded/")
 
 def unpriced_work(ledger: Ledger) -> set[str]:
     """Return which of "trials" and "edits" were done by a model with no known price."""
-    facts = ledger.facts()
-    if "unpriced" in facts:
-        return set(facts["unpriced"])
+    metadata = ledger.metadata()
+    if "unpriced" in metadata:
+        return set(metadata["unpriced"])
     # Older runs did not record it.
-    return {kind for kind in ledger.uncharged_work() if not _is_free(kind, facts)}
+    return {kind for kind in ledger.uncharged_work() if not _is_free(kind, metadata)}
 
 
-def record_unpriced(ledger: Ledger, bench: "Runtime") -> None:
+def record_unpriced(ledger: Ledger, runtime: "Runtime") -> None:
     """Note which models have no price now. Work that was done without one stays unknown."""
     earlier = unpriced_work(ledger) & ledger.uncharged_work()
-    prices = {"trials": bench.worker.price, "edits": bench.editor.price}
+    prices = {"trials": runtime.task_model.price, "edits": runtime.editor_model.price}
     ledger.set(unpriced=[kind for kind, price in prices.items() if price is None or kind in earlier])
 
 
-def _is_free(kind: str, facts: dict[str, Any]) -> bool:
-    settings = facts["settings"]
-    model, price = facts["model"], settings["price"]
-    if kind == "edits" and (facts["editor_model"] != model or settings["editor_base_url"]):
-        model, price = facts["editor_model"], settings["editor_price"]
+def _is_free(kind: str, metadata: dict[str, Any]) -> bool:
+    settings = metadata["settings"]
+    model, price = metadata["model"], settings["price"]
+    if kind == "edits" and (metadata["editor_model"] != model or settings["editor_base_url"]):
+        model, price = metadata["editor_model"], settings["editor_price"]
     return bool(price == [0, 0] or model.startswith(FREE_PROVIDERS) or model.endswith(":free"))

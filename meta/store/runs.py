@@ -24,7 +24,7 @@ class Run:
 
     def __init__(self, folder: Path, ledger: Ledger) -> None:
         self.folder, self.ledger = folder, ledger
-        self.id: str = ledger.facts()["id"]
+        self.id: str = ledger.metadata()["id"]
         self._lock: Any = None
 
     @classmethod
@@ -34,7 +34,7 @@ class Run:
         return cls(folder.resolve(), Ledger(folder / LEDGER))
 
     @classmethod
-    def create(cls, folder: Path | None, facts: dict[str, Any], listed: bool = True) -> Self:
+    def create(cls, folder: Path | None, metadata: dict[str, Any], listed: bool = True) -> Self:
         name = f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
         entry = runs_folder() / name
         folder = folder.expanduser().resolve() if folder else entry
@@ -50,7 +50,7 @@ class Run:
         if listed and folder != entry:
             entry.parent.mkdir(parents=True, exist_ok=True)
             entry.symlink_to(folder)
-        run = cls(folder, Ledger(folder / LEDGER, {**facts, "id": name, "started": time.time()}))
+        run = cls(folder, Ledger(folder / LEDGER, {**metadata, "id": name, "started": time.time()}))
         run._lock = lock
         return run
 
@@ -77,8 +77,8 @@ class Run:
     @property
     def selected(self) -> int:
         """The winner or, until there is one, the leader."""
-        facts = self.ledger.facts()
-        return int(facts.get("leader" if facts["stage"] == "search" else "selected", 0))
+        metadata = self.ledger.metadata()
+        return int(metadata.get("leader" if metadata["stage"] == "search" else "selected", 0))
 
     def discard(self) -> None:
         """Remove a run that never began."""

@@ -61,7 +61,7 @@ class RunState:
         opening: int = 0,
         repeat: int = 0,
     ) -> TrialRow:
-        used, number = attempt.record, len(self.trials) + 1
+        used, number = attempt.trajectory, len(self.trials) + 1
         trial = TrialRow(
             *(number, agent, task, self.split[task], phase, opening, repeat),
             *(attempt.outcome, attempt.score, attempt.cause, attempt.detail[:500]),
@@ -76,7 +76,7 @@ class RunState:
         return trial
 
     def add_edit(self, parent: int, proposal: Proposal) -> EditRow:
-        used, number, notes = proposal.record, len(self.edits) + 1, proposal.notes
+        used, number, notes = proposal.trajectory, len(self.edits) + 1, proposal.notes
         genome = proposal.genome
         born = [] if proposal.rejection else [AgentRow.of(len(self.agents), parent, genome)]
         edit = EditRow(

@@ -19,16 +19,16 @@ MOST_FITS, MOST_TRIALS_FITTED = 50, 50_000
 
 def outdated_rows(ledger: Ledger) -> int:
     """Count the progress rows that version 0.1.0 wrote."""
-    return int(ledger.facts().get(OUTDATED_ROWS, len(ledger.progress())))
+    return int(ledger.metadata().get(OUTDATED_ROWS, len(ledger.progress())))
 
 
 def read_bounds(
     ledger: Ledger, parents: list[int | None], trials: Sequence[TrialRow]
 ) -> tuple[list[ScoreEstimate], list[ProgressRow]]:
     """Return each agent's standing and the run's progress. `trials` are the search's scored trials."""
-    progress, facts = ledger.progress(), ledger.facts()
-    standings = [ScoreEstimate(*standing) for standing in facts.get("standings", [])]
-    outdated = progress[: facts.get(OUTDATED_ROWS)]
+    progress, metadata = ledger.progress(), ledger.metadata()
+    standings = [ScoreEstimate(*standing) for standing in metadata.get("standings", [])]
+    outdated = progress[: metadata.get(OUTDATED_ROWS)]
     if not outdated:
         return standings, progress
 
@@ -40,7 +40,7 @@ def read_bounds(
         if (len(outdated) - 1 - index) % rows_per_fit == 0:  # the last row always has its own fit
             bounds = replay.bounds_at(row.spent)
         progress[index] = row._replace(bound=bounds.get(row.leader, 0.0))
-    if standings and OUTDATED_ROWS not in facts:
+    if standings and OUTDATED_ROWS not in metadata:
         standings = replay.standings(len(trials), len(parents))
     return standings, progress
 
@@ -49,7 +49,7 @@ class _Replay:
     """Gives the run's policy its history again. Ask for points of the run in their order."""
 
     def __init__(self, ledger: Ledger, parents: list[int | None], trials: Sequence[TrialRow]) -> None:
-        settings = ledger.facts()["settings"]
+        settings = ledger.metadata()["settings"]
         tasks = [task for task in ledger.tasks() if task.split != "sealed"]
         positions = {task.name: position for position, task in enumerate(tasks)}
         families = {task.family: positions[task.name] for task in tasks}

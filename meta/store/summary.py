@@ -14,9 +14,9 @@ from .stored_bounds import read_bounds
 
 def headline(run: Run) -> dict[str, Any]:
     """Quick, however large the run is."""
-    facts = run.ledger.facts()
+    metadata = run.ledger.metadata()
     dollars, unconfirmed = run.ledger.dollars()
-    finished = facts["stage"] == "finished"
+    finished = metadata["stage"] == "finished"
     pending = {
         "result": None,
         "summary": "no verdict yet",
@@ -26,20 +26,20 @@ def headline(run: Run) -> dict[str, Any]:
         "id": run.id,
         "folder": str(run.folder),
         "state": "finished" if finished else "running" if run.is_running else "stopped",
-        "started": facts["started"],
-        "model": facts["model"],
-        "origin": facts["origin"],
+        "started": metadata["started"],
+        "model": metadata["model"],
+        "origin": metadata["origin"],
         "settings": {
-            name: value for name, value in facts["settings"].items() if not name.endswith("base_url")
+            name: value for name, value in metadata["settings"].items() if not name.endswith("base_url")
         },
-        "seconds": facts.get("seconds", 0),
+        "seconds": metadata.get("seconds", 0),
         "dollars": None if unpriced_work(run.ledger) else dollars,
         "unconfirmed_dollars": unconfirmed,
         "selected": run.selected,
-        "verdict": (finished and facts.get("verdict")) or pending,
-        "ending": facts.get("ending", "") if facts["stage"] != "search" else "",
-        "promotion": facts.get("promotion", "") if finished else "",
-        "left_out": facts.get("left_out", {}),
+        "verdict": (finished and metadata.get("verdict")) or pending,
+        "ending": metadata.get("ending", "") if metadata["stage"] != "search" else "",
+        "promotion": metadata.get("promotion", "") if finished else "",
+        "left_out": metadata.get("left_out", {}),
     }
 
 

@@ -40,11 +40,11 @@ _ISOLATION = [
 class Container:
     """Files put in `project` are laid over the image's own by `prepare`. It has room for one box."""
 
-    def __init__(self, sandbox: SandboxManager, limits: Limits, folder: Path) -> None:
+    def __init__(self, sandboxes: SandboxManager, limits: Limits, folder: Path) -> None:
         self.project = folder / "project"
         self.project.mkdir()
-        self._sandbox, self._limits, self._folder = sandbox, limits, folder
-        self._engine = engine.of(sandbox)
+        self._sandboxes, self._limits, self._folder = sandboxes, limits, folder
+        self._engine = engine.of(sandboxes)
         self._name = f"{LABEL}-{uuid.uuid4().hex}"
 
     @contextmanager
@@ -52,7 +52,7 @@ class Container:
         """The warden ends when its door closes, even if this process is killed, and the engine clears up."""
         program, *arguments = host_python.command()
         command = [self._engine.name, "run", *self._options(), f"--entrypoint={program}"]
-        command += ["--", _pinned(self._sandbox, image), *arguments]
+        command += ["--", _pinned(self._sandboxes, image), *arguments]
         with closing(_listen(self._folder)) as listener, (self._folder / "log").open("wb") as log:
             process = subprocess.Popen(
                 command,
@@ -64,7 +64,7 @@ class Container:
             )
             try:
                 with self._accept(listener, process) as connection:
-                    self._door = Channel(connection)
+                    self._control = Channel(connection)
                     yield
             finally:
                 listener.close()
@@ -83,17 +83,17 @@ class Container:
         return content
 
     @contextmanager
-    def box(self, access: Access) -> Iterator[Sandbox]:
+    def open(self, access: Access) -> Iterator[Sandbox]:
         env = {"TMPDIR": "/tmp", "TERM": "dumb", "PAGER": "cat", "PYTHONDONTWRITEBYTECODE": "1"}
         env |= {"OPENBLAS_NUM_THREADS": "1", **dict(access.env)}
         limits = {name: getattr(self._limits, name) for name in ("memory_mb", "processes", "file_mb")}
-        cell = SandboxSpec("container", "", env["TMPDIR"], [], [], {}, env, False, disk_mb=None, **limits)
+        spec = SandboxSpec("container", "", env["TMPDIR"], [], [], {}, env, False, disk_mb=None, **limits)
         self.call("keep")
         done = threading.Event()
-        with self._sandbox.lodge(self._door.connection, cell) as box:
-            threading.Thread(target=self._watch_disk, args=(box, done), daemon=True).start()
+        with self._sandboxes.spawn(self._control.connection, spec) as sandbox:
+            threading.Thread(target=self._watch_disk, args=(sandbox, done), daemon=True).start()
             try:
-                yield box
+                yield sandbox
             finally:
                 done.set()
         self._answer()
@@ -101,12 +101,12 @@ class Container:
     def call(self, method: str, **arguments: object) -> Any:
         """One of the warden's methods."""
         with suppress(OSError):  # the missing answer reports it
-            self._door.send({"call": method, **arguments}, ANSWER_SECONDS)
+            self._control.send({"call": method, **arguments}, ANSWER_SECONDS)
         return self._answer()
 
     def _answer(self) -> Any:
         try:
-            return self._door.receive(ANSWER_SECONDS).get("result")
+            return self._control.receive(ANSWER_SECONDS).get("result")
         except (EOFError, OSError):
             time.sleep(0.5)  # for its last words to come through the engine
             raise self._fault() from None
@@ -128,7 +128,7 @@ class Container:
         for name, kind in (("nofile", resource.RLIMIT_NOFILE), ("nproc", resource.RLIMIT_NPROC)):
             hard = resource.getrlimit(kind)[1]
             options.append(f"--ulimit={name}={2**14 if hard == resource.RLIM_INFINITY else min(hard, 2**14)}")
-        for place, source in host_python.mounts(self._folder, self._sandbox.hidden).items():
+        for place, source in host_python.mounts(self._folder, self._sandboxes.hidden).items():
             options.append(f"--mount={_fields(['type=bind', f'src={source}', f'dst={place}', 'readonly'])}")
         return options
 
@@ -151,7 +151,7 @@ class Container:
             process.kill()
             process.wait()
 
-    def _watch_disk(self, box: Sandbox, done: threading.Event) -> None:
+    def _watch_disk(self, sandbox: Sandbox, done: threading.Event) -> None:
         """Only the engine knows how much has been written over the image."""
         pause, room = DISK_SECONDS, self._limits.disk_mb
         while not done.wait(pause):
@@ -161,7 +161,7 @@ class Container:
                     "container", "inspect", "--size", "--format", "{{.SizeRw}}", self._name
                 )
                 if int(size) > room * 2**20:
-                    box.interrupt(f"wrote over {room} MB of files")
+                    sandbox.interrupt(f"wrote over {room} MB of files")
             pause = max(DISK_SECONDS, 10 * (time.monotonic() - started))
 
     def _fault(self) -> SandboxFault:
@@ -174,11 +174,11 @@ class Container:
 
 @contextmanager
 def open_container(
-    sandbox: SandboxManager, limits: Limits, image: str, workdir: str, skipped: Iterable[str]
+    sandboxes: SandboxManager, limits: Limits, image: str, workdir: str, skipped: Iterable[str]
 ) -> Iterator[Container]:
     """Folders with the `skipped` names are no part of the project."""
-    with sandbox.folder() as folder:
-        container = Container(sandbox, limits, folder)
+    with sandboxes.folder() as folder:
+        container = Container(sandboxes, limits, folder)
         with container.running(image):
             if not container.call("enter", workdir=workdir, skipped=list(skipped)):
                 raise engine.Unavailable(f"{image} has no bash. Add it to the image.")
@@ -186,9 +186,9 @@ def open_container(
 
 
 @lru_cache(4096)
-def _pinned(sandbox: SandboxManager, image: str) -> str:
+def _pinned(sandboxes: SandboxManager, image: str) -> str:
     """A run keeps to one image, even if its tag is moved meanwhile."""
-    return engine.of(sandbox).identify(image)
+    return engine.of(sandboxes).identify(image)
 
 
 def _listen(folder: Path) -> socket.socket:

@@ -62,14 +62,14 @@ class Engine:
 _choices: WeakKeyDictionary[SandboxManager, str] = WeakKeyDictionary()
 
 
-def choose(sandbox: SandboxManager, setting: str) -> None:
+def choose(sandboxes: SandboxManager, setting: str) -> None:
     """Record the `engine` setting that this sandbox's containers follow."""
-    _choices[sandbox] = setting
+    _choices[sandboxes] = setting
 
 
-def of(sandbox: SandboxManager) -> Engine:
+def of(sandboxes: SandboxManager) -> Engine:
     """Return the sandbox's engine. Raises Unavailable if it is not installed."""
-    chosen = _choices.get(sandbox, "auto")
+    chosen = _choices.get(sandboxes, "auto")
     wanted = ["podman", "docker"] if chosen == "auto" else [chosen]
     if sys.platform != "linux":
         raise Unavailable("Tasks with an image run only on Linux.")

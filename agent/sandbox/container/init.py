@@ -37,8 +37,8 @@ mv "$1/new/.git" .git; git remote remove origin; git reset --quiet
 class ContainerInit:
     """The host calls the public methods. The working folder is the project's."""
 
-    def __init__(self, door: Channel, lent: Path) -> None:
-        self._door, self._lent = door, lent
+    def __init__(self, control: Channel, lent: Path) -> None:
+        self._control, self._lent = control, lent
         self._folder = Path.cwd()
         self._skipped: set[str] = set()
         self._stamps: dict[str, tuple[int, int, int]] = {}
@@ -68,17 +68,17 @@ class ContainerInit:
         self._stamps = self._survey()
 
     def keep(self) -> None:
-        self._door.send({})  # ready for the handles
-        lifeline_fd, pipe, log = socket.recv_fds(self._door.connection, 1, 3)[1]
-        with socket.socket(fileno=lifeline_fd) as connection:
-            lifeline = Channel(connection)
-            cell = SandboxSpec(**lifeline.receive())
-            env = {"LANG": "C.UTF-8", **os.environ, **cell.env}
-            env["PATH"] = ":".join(filter(None, [cell.env.get("PATH"), os.environ.get("PATH")]))
+        self._control.send({})  # ready for the handles
+        liveness_fd, channel, log = socket.recv_fds(self._control.connection, 1, 3)[1]
+        with socket.socket(fileno=liveness_fd) as connection:
+            liveness_socket = Channel(connection)
+            spec = SandboxSpec(**liveness_socket.receive())
+            env = {"LANG": "C.UTF-8", **os.environ, **spec.env}
+            env["PATH"] = ":".join(filter(None, [spec.env.get("PATH"), os.environ.get("PATH")]))
             sys.executable = shutil.which("python3", path=env["PATH"]) or ""  # ours needs its loader
-            Path(cell.tmp).mkdir(exist_ok=True)
-            cell = replace(cell, workspace=str(self._folder), env=env)
-            lifeline.send({"broken": supervisor.supervise(cell, pipe, log, connection)})
+            Path(spec.tmp).mkdir(exist_ok=True)
+            spec = replace(spec, workspace=str(self._folder), env=env)
+            liveness_socket.send({"broken": supervisor.supervise(spec, channel, log, connection)})
 
     def touched(self) -> dict[str, int | None]:
         """The size of each file that is not as `prepare` left it. None for one that has gone."""
@@ -109,14 +109,14 @@ def serve(lent: str) -> None:
     connection = socket.socket(socket.AF_UNIX)
     assert connection.fileno() == GUEST_FD  # so that each guest's pipe takes its place
     connection.connect(f"{lent}/door")
-    warden = ContainerInit(door := Channel(connection), Path(lent))
+    init = ContainerInit(control := Channel(connection), Path(lent))
     with suppress(EOFError):
-        while request := door.receive():
-            result: Any = getattr(warden, request.pop("call"))(**request)
-            door.send({"result": result})
+        while request := control.receive():
+            result: Any = getattr(init, request.pop("call"))(**request)
+            control.send({"result": result})
 
 
-def _confine(cell: SandboxSpec) -> Callable[[], int | None]:
+def _confine(spec: SandboxSpec) -> Callable[[], int | None]:
     def enter() -> int | None:
         linux.prctl(linux.PR_SET_DUMPABLE, 1)
         Path("/proc/self/oom_score_adj").write_text("1000")  # out of memory, the kernel spares the warden

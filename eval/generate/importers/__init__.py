@@ -2,11 +2,11 @@
 
 A kind is a name in KINDS, and a module of that name here with one function:
 
-    def candidates(source: Path, shop: Workshop) -> list[Candidate]
+    def candidates(source: Path, builder: TaskBuilder) -> list[Candidate]
 
 `source` is a local file or folder. The function raises UserError if that is not of its kind. The workshop
-builds, validates and stores each candidate. `shop.run` runs code in the sandbox, `shop.share` stores files
-that tasks have in common, and `shop.notes` reach the user.
+builds, validates and stores each candidate. `builder.run` runs code in the sandbox, `builder.share` stores
+files that tasks have in common, and `builder.notes` reach the user.
 """
 
 import re
@@ -24,7 +24,7 @@ USUAL_SOURCES = {
 
 
 def import_tasks(
-    shop: "TaskBuilder", kind: str, source: str, count: int | None = None, only: str = ""
+    builder: "TaskBuilder", kind: str, source: str, count: int | None = None, only: str = ""
 ) -> "BuildResult":
     """`only` keeps the candidates that have it in their names."""
     from ..repository import clone_if_remote
@@ -32,5 +32,5 @@ def import_tasks(
     # As `slug` spells it, but a dash at either end stays: it tells `java-` from `javascript`.
     part = re.sub(r"[\W_]+", "-", only.lower(), flags=re.ASCII)
     with clone_if_remote(source) as path:
-        candidates = import_module(f".{kind}", __package__).candidates(path, shop)
-        return shop.make([candidate for candidate in candidates if part in candidate.name], count)
+        candidates = import_module(f".{kind}", __package__).candidates(path, builder)
+        return builder.make([candidate for candidate in candidates if part in candidate.name], count)

@@ -30,7 +30,7 @@ def expect(actual, expected, **given):
 
 
 def with_cases(
-    shop: TaskBuilder, draft: TaskDraft, module: str, preamble: str, cases: Sequence[str]
+    builder: TaskBuilder, draft: TaskDraft, module: str, preamble: str, cases: Sequence[str]
 ) -> TaskDraft:
     """Each case is the body of one test. Every second one is hidden, but never the first that fails."""
     bodies = [_explicit(case) for case in cases]
@@ -41,7 +41,7 @@ def with_cases(
 
     name, numbers = f"test_{module}.py", range(len(bodies))
     files = {**draft.files, name: test_file(numbers)}
-    report = shop.run(files, Check(tests=[name]), explain=False, stop_early=False)
+    report = builder.run(files, Check(tests=[name]), explain=False, stop_early=False)
     if report.passed:
         raise CandidateRejected("its tests do not fail on the code as given")
     ranked = sorted(numbers, key=lambda n: report.outcomes.get(f"{name}::test_{n + 1}") != "failed")

@@ -59,7 +59,7 @@ class Config(BaseModel):
     steps: list[Any] = []
 
 
-def candidates(source: Path, shop: TaskBuilder) -> list[Candidate]:
+def candidates(source: Path, builder: TaskBuilder) -> list[Candidate]:
     found = [path.parent for path in source.rglob("task.toml") if (path.parent / "environment").is_dir()]
     found += [path.parent for path in source.rglob("instruction.md") if path.with_name("task.toml").exists()]
     folders = sorted(folder for folder in {*found} if {*found}.isdisjoint(folder.parents))
@@ -69,11 +69,11 @@ def candidates(source: Path, shop: TaskBuilder) -> list[Candidate]:
     for folder in folders:
         if named.setdefault(name := slug(folder.name) or "task", folder) != folder:
             raise UserError(f"{named[name]} and {folder} would both be called {name}. Rename one.")
-    engine.of(shop.sandbox)  # fails early if there is none
-    return [Candidate(name, partial(_build, shop, name, folder)) for name, folder in named.items()]
+    engine.of(builder.sandboxes)  # fails early if there is none
+    return [Candidate(name, partial(_build, builder, name, folder)) for name, folder in named.items()]
 
 
-def _build(shop: TaskBuilder, name: str, folder: Path) -> TaskDraft:
+def _build(builder: TaskBuilder, name: str, folder: Path) -> TaskDraft:
     try:
         if any((folder / part).is_symlink() for part in PARTS):
             raise UserError("it has a link in place of one of its parts")
@@ -105,7 +105,7 @@ def _build(shop: TaskBuilder, name: str, folder: Path) -> TaskDraft:
             "family": name,
             "credit": CREDIT,
             "image": place.docker_image
-            or _build_image(shop, name, folder / "environment", place.build_timeout_sec),
+            or _build_image(builder, name, folder / "environment", place.build_timeout_sec),
             "workdir": place.workdir,
             "env": _without_host(place.env),
             "command": f"mv {GRADING} /.grading && bash /.grading/grade.sh",
@@ -116,7 +116,7 @@ def _build(shop: TaskBuilder, name: str, folder: Path) -> TaskDraft:
     )
     if "solve.sh" not in fix:
         raise CandidateRejected("it has no solution/solve.sh to show that it can be passed offline")
-    return apply_solution(shop, draft, fix, f"{_exports(config.solution.env)}bash /solution/solve.sh")
+    return apply_solution(builder, draft, fix, f"{_exports(config.solution.env)}bash /solution/solve.sh")
 
 
 def _unmet_need(config: Config, folder: Path) -> str:
@@ -136,10 +136,10 @@ def _files(folder: Path) -> Files:
     return FileTree(folder).files if folder.is_dir() else {}
 
 
-def _build_image(shop: TaskBuilder, name: str, context: Path, seconds: float) -> str:
+def _build_image(builder: TaskBuilder, name: str, context: Path, seconds: float) -> str:
     image = f"localhost/cladewright/{name.strip('-')}:{FileTree(context).digest[:12]}"
     try:
-        engine.of(shop.sandbox).build(context, image, seconds)
+        engine.of(builder.sandboxes).build(context, image, seconds)
     except engine.Unavailable as reason:
         raise CandidateRejected("its image cannot be built", str(reason)) from None
     return image

@@ -31,7 +31,7 @@ class Row(BaseModel):
     test: str
 
 
-def candidates(source: Path, shop: TaskBuilder) -> list[Candidate]:
+def candidates(source: Path, builder: TaskBuilder) -> list[Candidate]:
     file = next(source.glob(IN_REPOSITORY), source / "humanevalpack.jsonl") if source.is_dir() else source
     rows: dict[str, Row] = {}
     for number, line in enumerate(read_text(file).split("\n"), 1):
@@ -40,7 +40,7 @@ def candidates(source: Path, shop: TaskBuilder) -> list[Candidate]:
             name = slug("humanevalfix", row.task_id.partition("/")[2].zfill(3), row.entry_point)
             if rows.setdefault(name, row) != row:
                 raise UserError(f"Line {number} of {file} gives {row.task_id} a second time. Remove one.")
-    return [Candidate(name, partial(_build, shop, row)) for name, row in rows.items()]
+    return [Candidate(name, partial(_build, builder, row)) for name, row in rows.items()]
 
 
 def _row(line: str, place: str) -> Row:
@@ -56,7 +56,7 @@ def _row(line: str, place: str) -> Row:
     raise UserError(f"{place} {problem}. Give the Python humanevalpack.jsonl, with one object on each line.")
 
 
-def _build(shop: TaskBuilder, row: Row) -> TaskDraft:
+def _build(builder: TaskBuilder, row: Row) -> TaskDraft:
     name = row.entry_point
     buggy, fixed = (
         (row.declaration + body).strip() + "\n" for body in (row.buggy_solution, row.canonical_solution)
@@ -73,7 +73,7 @@ def _build(shop: TaskBuilder, row: Row) -> TaskDraft:
     except SyntaxError as error:
         raise CandidateRejected("its tests are not valid Python", str(error)) from None
     return with_cases(
-        shop, draft, name, f"from {name} import {', '.join(dict.fromkeys([*used, name]))}", cases
+        builder, draft, name, f"from {name} import {', '.join(dict.fromkeys([*used, name]))}", cases
     )
 
 

@@ -57,7 +57,7 @@ class Exercise(BaseModel):
     contributors: list[str] = []
 
 
-def candidates(source: Path, shop: TaskBuilder) -> list[Candidate]:
+def candidates(source: Path, builder: TaskBuilder) -> list[Candidate]:
     found = [
         Candidate(slug("polyglot", language, folder.name), partial(_build, language, folder))
         for language in LANGUAGES

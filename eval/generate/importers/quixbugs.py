@@ -19,16 +19,16 @@ CREDIT = (
 TUPLE_ANSWERS = {"hanoi"}  # JSON has only lists
 
 
-def candidates(source: Path, shop: TaskBuilder) -> list[Candidate]:
+def candidates(source: Path, builder: TaskBuilder) -> list[Candidate]:
     names = sorted(path.stem.removeprefix("test_") for path in source.glob("python_testcases/test_*.py"))
     if not names:
         raise UserError(f"{source} has no python_testcases/test_*.py. Give a copy of jkoppel/QuixBugs.")
     if (source / "LICENSE").is_file():
-        shutil.copyfile(source / "LICENSE", shop.out / "LICENSE-quixbugs.txt")
-    return [Candidate(slug("quixbugs", name), partial(_build, shop, source, name)) for name in names]
+        shutil.copyfile(source / "LICENSE", builder.out / "LICENSE-quixbugs.txt")
+    return [Candidate(slug("quixbugs", name), partial(_build, builder, source, name)) for name in names]
 
 
-def _build(shop: TaskBuilder, source: Path, name: str) -> TaskDraft:
+def _build(builder: TaskBuilder, source: Path, name: str) -> TaskDraft:
     try:
         buggy, description = _program(source / "python_programs" / f"{name}.py")
         fixed, _ = _program(source / "correct_python_programs" / f"{name}.py")
@@ -45,7 +45,7 @@ def _build(shop: TaskBuilder, source: Path, name: str) -> TaskDraft:
         solution={f"{name}.py": fixed.encode()},
         options={"family": slug("quixbugs", name), "credit": CREDIT, "protected": list(support)},
     )
-    return with_cases(shop, draft, name, f"from {name} import {name}\n{preamble}", cases)
+    return with_cases(builder, draft, name, f"from {name} import {name}\n{preamble}", cases)
 
 
 def _program(path: Path) -> tuple[str, str]:

@@ -12,18 +12,20 @@ from ..builder import CandidateRejected, Contents, TaskBuilder, TaskDraft
 FIX, GRADING = ".solution", ".grading"  # an agent's dot-files never reach the grader
 
 
-def apply_solution(shop: TaskBuilder, draft: TaskDraft, fix: Contents, command: str) -> TaskDraft:
+def apply_solution(builder: TaskBuilder, draft: TaskDraft, fix: Contents, command: str) -> TaskDraft:
     """`command` runs in the project's folder, with the `fix` files in /solution."""
-    with shop.staged(draft) as staged:
+    with builder.staged(draft) as staged:
         try:
-            task = container_workspace.with_image_files(shop.sandbox, staged)
+            task = container_workspace.with_image_files(builder.sandboxes, staged)
         except engine.Unavailable as reason:
             raise CandidateRejected("its image cannot be used", str(reason)) from None
         files = {**task.project, **{f"{FIX}/{name}": source for name, source in fix.items()}}
         check = Check(f"rm -rf /solution && mv {FIX} /solution && {command}", timeout=task.options.timeout)
-        with container_workspace.laid_out(shop.sandbox, task.limits(shop.settings), task, files) as container:
-            with container.box(task.access) as box:
-                report = check_in(box, check)
+        with container_workspace.laid_out(
+            builder.sandboxes, task.limits(builder.settings), task, files
+        ) as container:
+            with container.open(task.access) as sandbox:
+                report = check_in(sandbox, check)
             if not report.passed:
                 raise CandidateRejected(
                     "its solution does not run", report.output.strip().rpartition("\n")[2][:300]

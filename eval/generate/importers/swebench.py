@@ -42,15 +42,15 @@ class Instance(BaseModel):
     eval_type: str | None = None
 
 
-def candidates(source: Path, shop: TaskBuilder) -> list[Candidate]:
+def candidates(source: Path, builder: TaskBuilder) -> list[Candidate]:
     instances: dict[str, Instance] = {}
     for number, line in enumerate(read_text(source).split("\n"), 1):
         if line.strip():
             instance = _instance(line, f"Line {number} of {source}")
             if instances.setdefault(slug(instance.instance_id), instance) != instance:
                 raise UserError(f"Line {number} of {source} gives {instance.instance_id} again. Remove one.")
-    engine.of(shop.sandbox)  # fails early if there is none
-    return [Candidate(name, partial(_build, shop, instance)) for name, instance in instances.items()]
+    engine.of(builder.sandboxes)  # fails early if there is none
+    return [Candidate(name, partial(_build, builder, instance)) for name, instance in instances.items()]
 
 
 def _instance(line: str, place: str) -> Instance:
@@ -62,7 +62,7 @@ def _instance(line: str, place: str) -> Instance:
     raise UserError(f"{place} is not a SWE-bench instance ({problem}). Give one JSON object on each line.")
 
 
-def _build(shop: TaskBuilder, instance: Instance) -> TaskDraft:
+def _build(builder: TaskBuilder, instance: Instance) -> TaskDraft:
     if instance.eval_type == "fail_only" or not instance.FAIL_TO_PASS:
         raise CandidateRejected("it names no test that must be seen to pass")
     official = f"docker.io/swebench/sweb.eval.x86_64.{instance.instance_id.lower().replace('__', '_1776_')}"
@@ -90,7 +90,7 @@ def _build(shop: TaskBuilder, instance: Instance) -> TaskDraft:
     if not instance.patch:
         return draft
     return apply_solution(
-        shop, draft, {"fix.patch": instance.patch.encode()}, "git apply /solution/fix.patch"
+        builder, draft, {"fix.patch": instance.patch.encode()}, "git apply /solution/fix.patch"
     )
 
 
