@@ -13,13 +13,14 @@ test: $(VENV)/.installed-dev
 	$(BIN)/python -m compileall -q agent cli eval meta utils *.py
 	$(BIN)/python -m pytest -n 3 $(ARGS)
 
-# mypy names a package after its folder, so it reads this one through a link with the right name.
+# mypy and import-linter name a package after its folder, so they read this one through a link.
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	bin="$$(cd $(BIN) && pwd)" && links="$$(mktemp -d)" && trap 'rm -r "$$links"' EXIT \
 		&& ln -s "$$PWD" "$$links/cladewright" && cd "$$links" \
-		&& "$$bin/mypy" --config-file cladewright/pyproject.toml --cache-dir "$$bin/../mypy" -p cladewright
+		&& "$$bin/mypy" --config-file cladewright/pyproject.toml --cache-dir "$$bin/../mypy" -p cladewright \
+		&& "$$bin/lint-imports" --no-logo --no-cache cladewright/pyproject.toml
 
 # Some distributions ship Python without the means to put pip in a new environment.
 $(BIN)/pip:
