@@ -7,7 +7,7 @@ import sys
 import pytest
 from scripted import Scripted
 from support import ROOT, cli, cli_json, refusal, write_files
-from test_making import commit, runs, trials
+from test_generate import commit, runs, trials
 
 ALWAYS_EQUAL = "class Any:\n    def __eq__(self, other): return True\ndef triple(x): return Any()"
 ROW = {

@@ -2,7 +2,7 @@
 
 from scripted import Scripted
 from support import ROOT, cli, cli_json, evolving, make_task, refusal, write_files
-from test_making import runs, trials
+from test_generate import runs, trials
 
 SCORED = ROOT / "examples/scored"
 

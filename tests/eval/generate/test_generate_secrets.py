@@ -4,10 +4,10 @@ import re
 import shutil
 
 import pytest
+from made_up_keys import HEX, KEYS, made_up
 from scripted import Say, Scripted
 from support import cli, cli_json, write_files
-from test_credentials import HEX, KEYS, made_up
-from test_making import SOUND, SOURCE, commit, git, snapshot
+from test_generate import SOUND, SOURCE, commit, git, snapshot
 
 from cladewright.eval.generate.stand_ins import stand_in
 from cladewright.utils.credentials import find_keys
