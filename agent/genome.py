@@ -17,7 +17,14 @@ from .types import Job, Message, ToolCall, ToolSchema
 
 PACKAGE = "_genome"
 # An agent that version 0.1.0 stored may import these modules by the names that they had then.
-FORMER_NAMES = {"job": "types", "messages": "types", "link": "rpc", "pipe": "rpc", "toolbox": "toolcalls"}
+FORMER_NAMES = {
+    "job": "types",
+    "messages": "types",
+    "link": "rpc",
+    "pipe": "rpc",
+    "toolbox": "toolcalls",
+    "splice": "editing.splice",
+}
 HOOKS = {
     "first_message": ("job",),
     "choose_tools": ("names", "job"),

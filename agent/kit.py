@@ -1,12 +1,12 @@
 """All that a genome may import from Cladewright. Stored agents depend on it, so it only ever grows."""
 
 from . import checks, rpc
-from .code_edits import code_edits
-from .file_names import named_files
-from .matching import forgive_whitespace, nearest_text
+from .editing.code_edits import code_edits
+from .editing.file_names import named_files
+from .editing.matching import forgive_whitespace, nearest_text
+from .editing.splice import function_names, splice
+from .editing.textfiles import is_python, read_text, replace_text, show_file, source_files, write_text
 from .shell import Ran, run
-from .splice import function_names, splice
-from .textfiles import is_python, read_text, replace_text, show_file, source_files, write_text
 from .toolcalls import REJECTION
 from .types import Job, Message, Report, ToolCall, is_test
 

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 
+from ..editing.splice import proposes_code
 from ..host.episode import Action
-from ..splice import proposes_code
 from .turn import TurnResult
 
 INCOMPLETE = ("cut off", "not applied", "empty reply")

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
+from ..types import is_test
 from .statements import syntax_error
-from .types import is_test
 
 LANGUAGES = {
     ".py": "python",

@@ -9,6 +9,7 @@ from difflib import SequenceMatcher
 from itertools import takewhile
 from pathlib import Path
 
+from ..types import Job, Message, is_test
 from . import intent, merge
 from .code_blocks import Block, bare_definitions, code_blocks
 from .placement import NAME_THE_FILE, FileEdit, Project, Unusable, namesakes, statements_of, unbound
@@ -28,7 +29,6 @@ from .statements import (
     syntax_error,
     uses,
 )
-from .types import Job, Message, is_test
 
 _DEFINITION = re.compile(r"(?m)^[ \t]*(?:(?:async )?def \w+\(|class \w+.*:)|^[A-Z][A-Z_\d]+ =")
 _OMISSION = re.compile(

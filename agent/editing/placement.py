@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
+from ..types import Job, Message, is_test
 from . import intent
 from .code_blocks import Block
 from .file_names import FileNames, fits
@@ -20,7 +21,6 @@ from .statements import (
     uses,
 )
 from .textfiles import is_private, read_text, source_files
-from .types import Job, Message, is_test
 
 FIRST_FILE = "main.py"  # where code goes in a project that has none
 NAME_THE_FILE = "Put the file's name on the line above the block."

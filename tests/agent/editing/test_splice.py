@@ -6,8 +6,8 @@ import random
 import pytest
 from support import ROOT
 
+from cladewright.agent.editing.splice import proposes_code
 from cladewright.agent.kit import splice
-from cladewright.agent.splice import proposes_code
 
 OLD, NEW = "def f(x):\n    return 1\n", "def f(x):\n    return 2\n"
 TWO_CLASSES = "class A:\n    def n(self):\n        return 10\nclass B:\n    def n(self):\n        return {}\n"
