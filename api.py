@@ -3,7 +3,7 @@
 import json
 import os
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -113,7 +113,7 @@ def _path(given: Any) -> Path:
         raise UserError(f"{given!r} is not a path. Give a string or a Path.") from None
 
 
-def _as_json(document: dict[str, Any]) -> dict[str, Any]:
+def _as_json(document: Mapping[str, Any]) -> dict[str, Any]:
     """With lists for tuples and strings for paths, exactly as the command would print it."""
     return dict(json.loads(json.dumps(document, default=str)))
 

@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from ..meta.store.records import RunSummary
 from ..meta.store.summary import _times, caveats
 from ..utils.formatting import cost, duration, money
 from .output import say
@@ -78,7 +79,7 @@ def plan_text(plan: "Plan") -> str:
     return f"Plan\n{table}{advice if plan.smallest_gain > LARGE_GAIN else ''}"
 
 
-def print_tree(run: dict[str, Any]) -> None:
+def print_tree(run: RunSummary) -> None:
     agents, changes = run["agents"], {edit["child"]: edit["change"] for edit in run["edits"]}
     rows = [(agents[number], f"{lead}{number}") for number, lead in tree_rows([a["parent"] for a in agents])]
     width = max([5, *(len(name) for _, name in rows)])
@@ -95,9 +96,9 @@ def print_tree(run: dict[str, Any]) -> None:
     say(f"  {BOUND_LEGEND}\n", "dim")
 
 
-def print_verdict(run: dict[str, Any]) -> None:
+def print_verdict(run: RunSummary) -> None:
     verdict, rejected = run["verdict"], sum(edit["child"] is None for edit in run["edits"])
-    say(f"Verdict: {verdict['summary']}", STYLES.get(verdict["result"], "bold"))
+    say(f"Verdict: {verdict['summary']}", STYLES.get(verdict["result"] or "", "bold"))
     lines = [
         verdict["explanation"],
         *caveats(run),

@@ -72,7 +72,7 @@ class Driver:
             bound = self._standings[self._leader].bound
             state.ledger.add(ProgressRow(done, self.caps.limiter.spent, self._leader, bound))
         state.ledger.set(
-            standings=self._standings, leader=self._leader, outdated_progress_rows=self._outdated_rows
+            standings=[*self._standings], leader=self._leader, outdated_progress_rows=self._outdated_rows
         )
         self.callbacks.refresh(self._snapshot(done))
         self._next_refresh = now + max(REFRESH_SECONDS, 50 * (time.monotonic() - now))

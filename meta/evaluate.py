@@ -114,11 +114,11 @@ def compare_agents(
         "dollars": runtime.known_cost(limiter.spent),
         "left_out": suite.invalid,
     }
-    return (
-        about
-        | comparison_data(comparison, settings.objective, labels)
-        | {"complete": comparison.pairs == pairs}
-    )
+    return {
+        **about,
+        **comparison_data(comparison, settings.objective, labels),
+        "complete": comparison.pairs == pairs,
+    }
 
 
 def _trial(runtime: Runtime, task: str, attempt: TrialResult) -> dict[str, Any]:

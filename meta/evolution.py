@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from ..agent.host.agent_info import Agent
 from ..agent.host.callbacks import AgentCallbacks
@@ -31,6 +31,7 @@ from .policies.base import Policy
 from .store.clock import keep_time
 from .store.ledger import AgentRow, TaskRow
 from .store.pricing import record_unpriced
+from .store.records import RunMetadata
 from .store.runs import Run
 from .store.state import RunState
 from .verdict import not_shown, promote, reach_verdict
@@ -54,7 +55,7 @@ class Evolution:
     settings: Settings
     tasks: Sequence[Task]
     callbacks: RunCallbacks = field(default_factory=RunCallbacks)
-    changes: dict[str, Any] | None = None  # to the facts of a run that is being resumed
+    changes: RunMetadata | None = None  # to the facts of a run that is being resumed
     on_reopened: Callable[[Run], object] = lambda run: None  # called once a finished run has lost its verdict
     remembers: ClassVar[bool] = True  # whether checked tasks are recorded in the data folder
 
@@ -83,7 +84,7 @@ class Evolution:
         metadata = ledger.metadata()
         limiter = CostLimiter(settings.max_cost, sum(ledger.dollars()), ledger)
         agents = [Agent(metadata["origin"], metadata["seed"])]
-        editor = metadata["editor"] and Agent(**metadata["editor"])
+        editor = Agent(**metadata["editor"]) if metadata["editor"] else None
         used, hidden = metadata.get("seconds", 0), [self.run.folder]
         agents += [editor] if editor else []
         with (
@@ -125,7 +126,7 @@ class Evolution:
 
     def _initialise(self, context: EvalContext, seed: Agent) -> Settings:
         """Nothing is written until all is known to be in order, so a failed start changes no run."""
-        ledger, suite, metadata = self.run.ledger, context.suite, self.changes or {}
+        ledger, suite, metadata = self.run.ledger, context.suite, self.changes or RunMetadata()
         if is_new := not (rows := ledger.tasks()):
             if problem := context.pool.executor.submit(AgentCallbacks(), unfit_parent, seed.genome).result():
                 raise UserError(
@@ -136,7 +137,9 @@ class Evolution:
             metadata["left_out"] = suite.invalid
         searched = sum(row.split != "sealed" for row in rows)
         settings, source = budget.resolve_budget(self.settings, searched, is_new)
-        ledger.set(**metadata | {"budget_source": source, "settings": settings.model_dump(mode="json")})
+        metadata["budget_source"] = source
+        metadata["settings"] = settings.model_dump(mode="json")
+        ledger.set(**metadata)
         if is_new:
             ledger.add(*rows, AgentRow.of(0, None, seed.genome))
         return settings

@@ -20,6 +20,7 @@ from .events import RunCallbacks
 from .evolution import Evolution, IncompatibleResume
 from .report.page import remove_report, write_report
 from .store.agents import find_agent
+from .store.records import RunMetadata, RunSummary
 from .store.runs import Run, find_run
 from .store.summary import summarise
 
@@ -59,7 +60,7 @@ def _refuse_unused(flags: dict[str, Any], settings: Settings) -> None:
         raise UserError("--base-url does not apply to an embedded model. Name the server's model in --model.")
 
 
-def initial_metadata(settings: Settings, origin: str) -> dict[str, Any]:
+def initial_metadata(settings: Settings, origin: str) -> RunMetadata:
     worker, editor_model = (spec.name for spec in model_specs(settings))
     seed = find_agent(origin, worker)
     is_folder = Path(origin).expanduser().is_dir()  # any other agent has been through a screen
@@ -95,7 +96,7 @@ def resume_run(
             {name: value for name, value in flags.items() if value is not None},
         )
         # Older runs kept `generations` beside their settings.
-        stored = Settings(**{"generations": metadata.get("generations")} | metadata["settings"])
+        stored = Settings.model_validate({"generations": metadata.get("generations")} | metadata["settings"])
         here, standing = load_settings(**flags), _standing_caps()
         # A cap that has since been changed in a variable or in the config file counts as given.
         given |= {
@@ -111,12 +112,11 @@ def resume_run(
         _refuse_unused(flags, settings.adjusted(generations=settings.generations or stored.generations))
         folders = [folder.expanduser().resolve() for folder in folders] or [*map(Path, metadata["folders"])]
         tasks = _same_tasks(run, load_tasks(folders))
-        changes: dict[str, Any] = {"folders": [*map(str, folders)], "standing_caps": standing}
+        changes: RunMetadata = {"folders": [*map(str, folders)], "standing_caps": standing}
         raised = {cap for cap in CAPS if getattr(settings, cap) > getattr(stored, cap)}
         raised |= {"budget"} if (settings.generations or 0) > (stored.generations or 0) else set()
-        cut_short = metadata.get("verdict") and not metadata["verdict"].get(
-            "complete", metadata["selected"] == 0
-        )
+        verdict = metadata.get("verdict")
+        cut_short = verdict and not verdict.get("complete", metadata["selected"] == 0)
         if "budget" in raised or (
             metadata["stage"] == "finished" and metadata.get("ending") and not cut_short
         ):
@@ -131,9 +131,7 @@ def _standing_caps() -> dict[str, Any]:
     return load_settings(sandbox="auto").model_dump(include={*STANDING})
 
 
-def _check_settings(
-    metadata: dict[str, Any], stored: Settings, settings: Settings, origin: str | None
-) -> None:
+def _check_settings(metadata: RunMetadata, stored: Settings, settings: Settings, origin: str | None) -> None:
     worker, editor = (spec.name for spec in model_specs(settings))
     terms = {"model": (metadata["model"], worker), "editor_model": (metadata["editor_model"], editor)}
     terms |= {name: (getattr(stored, name), getattr(settings, name)) for name in FIXED}
@@ -172,7 +170,7 @@ def _same_tasks(run: Run, tasks: list[Task]) -> list[Task]:
 
 
 class Finished(NamedTuple):
-    summary: dict[str, Any]
+    summary: RunSummary
     report: Path | None  # None if it could not be written
 
 

@@ -12,6 +12,7 @@ from .evolution import Evolution
 from .evolve import start_run
 from .stats.paired import paired
 from .store.agents import find_agent
+from .store.records import RunHeadline
 from .store.runs import Run
 from .store.summary import headline
 
@@ -46,7 +47,7 @@ def race(
                 runs.append(headline(run))
         gains = [run["verdict"].get("difference", 0.0) for run in runs]
         cut_short += sum(map(_was_cut_short, runs))
-        dollars = _total_cost(runs)
+        dollars = _total([run["dollars"] for run in runs])
         heats.append({"seed": seed, "runs": [run["id"] for run in runs], "gains": gains, "dollars": dollars})
     leads = {str(heat["seed"]): [(heat["gains"][1] - heat["gains"][0]) / 200] for heat in heats}
     interval = paired(
@@ -58,17 +59,16 @@ def race(
         "result": interval.result,
         **{name: round(200 * getattr(interval, name), 3) for name in ("difference", "low", "high")},
         "gains": [fmean(heat["gains"][side] for heat in heats) for side in (0, 1)],
-        "dollars": _total_cost(heats),
+        "dollars": _total([heat["dollars"] for heat in heats]),
         "heats": heats,
         "cut_short": cut_short,
     }
 
 
-def _total_cost(parts: list[dict[str, Any]]) -> float | None:
-    costs = [part["dollars"] for part in parts]
-    return None if None in costs else sum(costs)
+def _total(costs: list[float | None]) -> float | None:
+    return None if None in costs else sum(filter(None, costs), 0.0)
 
 
-def _was_cut_short(run: dict[str, Any]) -> bool:
+def _was_cut_short(run: RunHeadline) -> bool:
     """It had a winner, and a cap ended its verdict early."""
     return bool(run["verdict"]["winner"] and not run["verdict"].get("complete"))

@@ -17,6 +17,7 @@ from .evolve import initial_metadata, settings_for
 from .execution.pool import EvalContext
 from .policies import make_policy
 from .policies.base import EDIT_COST, Action, Edit, Policy, ScoreEstimate, SearchHistory, Trial
+from .store.records import RunSummary
 from .store.runs import Run
 from .store.summary import summarise
 from .verdict import reach_verdict
@@ -80,7 +81,7 @@ class SmokeTest(Evolution):
         ledger.set(stage="finished", verdict=verdict, ending="")
 
 
-def smoke(flags: dict[str, Any], callbacks: RunCallbacks) -> dict[str, Any]:
+def smoke(flags: dict[str, Any], callbacks: RunCallbacks) -> RunSummary:
     """Raises UserError if any stage does not work. How well the model does is no part of that."""
     settings = settings_for(flags | SMALL)
     settings = settings.adjusted(max_rounds=min(1, settings.max_rounds))

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import cast
 
 from ..config import Settings
 from ..eval import splits
@@ -15,6 +15,7 @@ from .execution.paired_trials import CONTROL, A, B, PairedTrials, TrialKey, spre
 from .execution.pool import DeadlineExceeded
 from .stats.objectives import comparison_data
 from .store.agents import agent_of, choices, current_best, make_current, save_choices
+from .store.records import SealedUse, Verdict
 from .store.runs import Run
 from .store.state import measure_of
 
@@ -27,7 +28,7 @@ def schedule(sealed: Sequence[Task], settings: Settings) -> tuple[list[Task], in
     return tasks, settings.verdict_repeats or max(1, min(MOST_REPEATS, settings.budget // 6 // len(tasks)))
 
 
-def reach_verdict(driver: Driver, winner: int, openings: Path | None = None) -> dict[str, Any]:
+def reach_verdict(driver: Driver, winner: int, openings: Path | None = None) -> Verdict:
     state, pool = driver.state, driver.pool
     sealed_use = _sealed_use(driver, winner)
     tasks = spread_over_families(state.sealed_tasks, state.settings.seed)[: sealed_use["tasks"]]
@@ -59,8 +60,10 @@ def reach_verdict(driver: Driver, winner: int, openings: Path | None = None) -> 
         paired_trials.run(pool, [A, B], record)
     if not (comparison := paired_trials.comparison(state.settings.objective)):
         return not_shown(winner, "A cap was reached before any sealed task had been tried by both agents.")
-    verdict = {**comparison_data(comparison, state.settings.objective, names), "winner": winner}
-    verdict |= {"complete": comparison.pairs == pairs, "openings": splits.sealed_uses(tasks, openings)}
+    verdict = cast(Verdict, comparison_data(comparison, state.settings.objective, names))
+    verdict["winner"] = winner
+    verdict["complete"] = comparison.pairs == pairs
+    verdict["openings"] = splits.sealed_uses(tasks, openings)
     if comparison.pairs < pairs:
         verdict["explanation"] += f" A cap cut the verdict short of its {pairs} pairs."
     if comparison.second.cost > CLEARLY_DEARER * comparison.first.cost:
@@ -73,11 +76,11 @@ def reach_verdict(driver: Driver, winner: int, openings: Path | None = None) -> 
     return verdict
 
 
-def not_shown(winner: int, explanation: str) -> dict[str, Any]:
+def not_shown(winner: int, explanation: str) -> Verdict:
     return {"result": "not shown", "winner": winner, "summary": "not shown", "explanation": explanation}
 
 
-def promote(run: Run, model: str, verdict: dict[str, Any]) -> str:
+def promote(run: Run, model: str, verdict: Verdict) -> str:
     """Make an `improved` winner the model's current agent. Returns what happened, in words."""
     winner, best = agent_of(run, verdict["winner"]), current_best(model)
     if verdict["winner"] == 0 or run.ledger.metadata().get("racing"):
@@ -105,10 +108,10 @@ def promote(run: Run, model: str, verdict: dict[str, Any]) -> str:
     return promoted
 
 
-def _sealed_use(driver: Driver, winner: int) -> dict[str, int]:
+def _sealed_use(driver: Driver, winner: int) -> SealedUse:
     """Each winner is tried on the sealed tasks once, however often the run is resumed or extended."""
     state = driver.state
-    earlier: list[dict[str, int]] = state.ledger.metadata().get("openings", [])
+    earlier = state.ledger.metadata().get("openings", [])
     for sealed_use in earlier:
         if sealed_use["winner"] == winner:
             return sealed_use

@@ -7,6 +7,7 @@ from ...errors import UserError
 from .. import options
 
 if TYPE_CHECKING:
+    from ...meta.store.records import RunSummary
     from ...meta.store.runs import Kind, Run
 
 
@@ -29,7 +30,8 @@ def show(name: str | None, agent: int | None, trial: int | None, edit: int | Non
         raise UserError("Give only one of --agent, --trial and --edit.")
     with find_run(name) as run:
         summary = summarise(run)
-        printer: Callable[[dict[str, Any]], None]
+        document: Any
+        printer: Callable[[Any], None]
         if agent is not None:
             document, printer = _agent(summary, agent), _print_agent
         elif trial is not None:
@@ -44,8 +46,8 @@ def show(name: str | None, agent: int | None, trial: int | None, edit: int | Non
         printer(document)
 
 
-def _find(summary: dict[str, Any], kind: str, number: int) -> dict[str, Any]:
-    rows: list[dict[str, Any]] = summary[f"{kind}s"]
+def _find(summary: "RunSummary", kind: str, number: int) -> dict[str, Any]:
+    rows = {"agent": summary["agents"], "trial": summary["trials"], "edit": summary["edits"]}[kind]
     for row in rows:
         if row["id"] == number:
             return row
@@ -53,19 +55,19 @@ def _find(summary: dict[str, Any], kind: str, number: int) -> dict[str, Any]:
     raise UserError(f"Run {summary['id']} has no {kind} {number}. {known}")
 
 
-def _agent(summary: dict[str, Any], number: int) -> dict[str, Any]:
+def _agent(summary: "RunSummary", number: int) -> dict[str, Any]:
     agent = _find(summary, "agent", number)
     trials = [trial for trial in summary["trials"] if trial["agent"] == number]
     return agent | {"edit": agent["edit"] and _find(summary, "edit", agent["edit"]), "trials": trials}
 
 
-def _transcript(run: "Run", summary: dict[str, Any], kind: "Kind", number: int) -> dict[str, Any]:
+def _transcript(run: "Run", summary: "RunSummary", kind: "Kind", number: int) -> dict[str, Any]:
     row = _find(summary, kind, number)
     entries, diff = run.transcript(kind, number)
     return row | {"transcript": entries, "diff": diff}
 
 
-def _print_run(summary: dict[str, Any]) -> None:
+def _print_run(summary: "RunSummary") -> None:
     from ..output import say
     from ..results import print_tree, print_verdict
 

@@ -59,7 +59,7 @@ def _contents(run: Run) -> dict[str, Any]:
     listed = (runs_folder() / run.id).resolve() == run.folder
     handle = run.id if listed else shlex.quote(str(run.folder))  # how a command names this run
     return {
-        "run": summary | {"handle": handle, "change": _change(run, summary["selected"])},
+        "run": {**summary, "handle": handle, "change": _change(run, summary["selected"])},
         "caveats": caveats(summary),
         "bundles": bundles(run, summary),
         "written": time.time(),

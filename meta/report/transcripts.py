@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from markupsafe import Markup
 
+from ..store.records import RunSummary
 from ..store.runs import Kind, Run
 
 BUNDLE_BYTES = 500_000  # before compression
@@ -21,7 +22,7 @@ class Bundle(NamedTuple):
     packed: Markup  # one line of JSON per name, deflated, in base64
 
 
-def bundles(run: Run, summary: dict[str, Any]) -> Iterator[Bundle]:
+def bundles(run: Run, summary: RunSummary) -> Iterator[Bundle]:
     room = MAX_PACKED_BYTES
     for batch in _batches(run, summary):
         packed = base64.b64encode(zlib.compress("\n".join(batch.values()).encode(), COMPRESSION))
@@ -30,7 +31,7 @@ def bundles(run: Run, summary: dict[str, Any]) -> Iterator[Bundle]:
         yield Bundle(" ".join(batch), Markup(packed.decode()))
 
 
-def _batches(run: Run, summary: dict[str, Any]) -> Iterator[dict[str, str]]:
+def _batches(run: Run, summary: RunSummary) -> Iterator[dict[str, str]]:
     batch, size = {}, 0
     for kind, number in _by_importance(summary):
         batch[f"{kind}-{number}"] = line = json.dumps(_readable(*run.transcript(kind, number)))
@@ -41,7 +42,7 @@ def _batches(run: Run, summary: dict[str, Any]) -> Iterator[dict[str, str]]:
         yield batch
 
 
-def _by_importance(summary: dict[str, Any]) -> Iterator[tuple[Kind, int]]:
+def _by_importance(summary: RunSummary) -> Iterator[tuple[Kind, int]]:
     """Trials of one task are alike, so they compress well side by side."""
     yield from (("edit", edit["id"]) for edit in summary["edits"])
     foremost = (0, summary["selected"])

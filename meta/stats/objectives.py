@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypedDict
 
 from ...errors import UserError
-from .paired import Interval, Verdict, paired
+from .paired import Conclusion, Interval, paired
 
 OBJECTIVES = ("pass", "cost", "utility")
 # Under `cost`, the measured pass rate may fall by this much and still count as the same.
@@ -30,7 +30,7 @@ Pairs = Mapping[str, Sequence[tuple[Metrics, Metrics]]]
 
 @dataclass(frozen=True)
 class Decision:
-    result: Verdict
+    result: Conclusion
     interval: Interval  # of the objective; under `cost`, the share saved
     passes: Interval
 
@@ -103,17 +103,38 @@ class Comparison(NamedTuple):
     second: Metrics
 
 
+class ComparisonData(TypedDict, total=False):
+    """A comparison as it is stored and printed. Differences are in points, from -100 to 100."""
+
+    result: Conclusion | None
+    objective: str
+    difference: float
+    low: float
+    high: float
+    passes: dict[str, float]  # the same three figures for the pass rate, whatever the objective
+    families: int
+    pairs: int
+    scores: list[float]
+    costs: list[float]
+    summary: str
+    explanation: str
+
+
 def mean(measures: Iterable[Metrics]) -> Metrics:
     return Metrics(*map(fmean, zip(*measures, strict=True)))
 
 
-def comparison_data(comparison: Comparison, objective: str, names: tuple[str, str]) -> dict[str, Any]:
-    """Differences are in points, from -100 to 100."""
-    decision, interval = comparison.decision, comparison.decision.interval
+def comparison_data(comparison: Comparison, objective: str, names: tuple[str, str]) -> ComparisonData:
+    """Return the comparison's figures and its wording. `names` are those of A and B."""
+    decision = comparison.decision
+    interval = decision.interval
+    points = _points(interval)
     return {
         "result": decision.result,
         "objective": objective,
-        **_points(interval),
+        "difference": points["difference"],
+        "low": points["low"],
+        "high": points["high"],
         "passes": _points(decision.passes),
         "families": interval.families,
         "pairs": comparison.pairs,

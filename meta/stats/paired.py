@@ -6,7 +6,7 @@ from math import sqrt
 from statistics import fmean
 from typing import Literal
 
-Verdict = Literal["improved", "not shown", "worse"]
+Conclusion = Literal["improved", "not shown", "worse"]
 
 # A few families that agree do not prove that all would. So the sample is joined by this much of an imaginary
 # family that was lost outright, and as much of one that was won.
@@ -27,7 +27,7 @@ class Interval:
     families: int
 
     @property
-    def result(self) -> Verdict:
+    def result(self) -> Conclusion:
         if self.low > 0:
             return "improved"
         return "worse" if self.high < 0 else "not shown"

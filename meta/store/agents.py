@@ -43,7 +43,7 @@ def model_of(given: str) -> str | None:
     if Path(given).expanduser().is_dir() or not (match := IN_A_RUN.fullmatch(given)):
         return None
     with find_run(match[1]) as run:
-        return str(run.ledger.metadata()["model"])
+        return run.ledger.metadata()["model"]
 
 
 def agent_of(run: Run, number: int | None) -> Agent:
@@ -52,8 +52,8 @@ def agent_of(run: Run, number: int | None) -> Agent:
     number = run.selected if number is None else number
     if not 0 <= number < len(agents):
         raise UserError(f"Run {run.id} has no agent {number}. `cladewright show {run.id}` lists its agents.")
-    verdict = metadata.get("verdict") or {}
-    words = verdict["summary"] if verdict.get("winner") == number else ""
+    verdict = metadata.get("verdict")
+    words = verdict["summary"] if verdict and verdict["winner"] == number else ""
     return Agent(f"{run.id}:{number}", agents[number].genome, words)
 
 

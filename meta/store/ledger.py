@@ -6,9 +6,10 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Unpack, cast
 
 from ...errors import UserError
+from .records import RunMetadata
 
 FORMAT = 1
 _SCHEMA = f"""
@@ -100,7 +101,7 @@ class ProgressRow(NamedTuple):
 
 
 class Ledger:
-    def __init__(self, path: Path, metadata: dict[str, Any] | None = None) -> None:
+    def __init__(self, path: Path, metadata: RunMetadata | None = None) -> None:
         """With `facts`, start a new ledger."""
         self._lock = threading.RLock()
         self._db = sqlite3.connect(path, timeout=30, isolation_level=None, check_same_thread=False)
@@ -117,8 +118,9 @@ class Ledger:
         with self._lock:
             self._db.close()
 
-    def metadata(self) -> dict[str, Any]:
-        return {name: json.loads(value) for name, value in self._rows("SELECT * FROM facts")}
+    def metadata(self) -> RunMetadata:
+        rows = self._rows("SELECT * FROM facts")
+        return cast(RunMetadata, {name: json.loads(value) for name, value in rows})
 
     def tasks(self) -> list[TaskRow]:
         return [TaskRow(*row) for row in self._rows("SELECT * FROM tasks ORDER BY rowid")]
@@ -145,7 +147,7 @@ class Ledger:
         query = "SELECT 1 FROM {} WHERE tokens > 0 AND dollars = 0 LIMIT 1"
         return frozenset(table for table in ("trials", "edits") if self._rows(query.format(table)))
 
-    def set(self, **metadata: Any) -> None:
+    def set(self, **metadata: Unpack[RunMetadata]) -> None:
         with self._transaction():
             self._write_metadata(metadata)
 
@@ -166,7 +168,7 @@ class Ledger:
     def close_call(self, call: int, dollars: float) -> None:
         self._rows("UPDATE calls SET dollars = ?, settled = 1 WHERE id = ?", [dollars, call])
 
-    def _write_metadata(self, metadata: dict[str, Any]) -> None:
+    def _write_metadata(self, metadata: RunMetadata) -> None:
         self._db.executemany(
             "REPLACE INTO facts VALUES (?, ?)", [(k, json.dumps(v)) for k, v in metadata.items()]
         )

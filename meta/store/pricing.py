@@ -1,8 +1,9 @@
 """Telling a run's unknown costs from its free work. The ledger counts both as zero dollars."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from .ledger import Ledger
+from .records import RunMetadata
 
 if TYPE_CHECKING:
     from ...agent.host.runtime import Runtime
@@ -26,7 +27,7 @@ def record_unpriced(ledger: Ledger, runtime: "Runtime") -> None:
     ledger.set(unpriced=[kind for kind, price in prices.items() if price is None or kind in earlier])
 
 
-def _is_free(kind: str, metadata: dict[str, Any]) -> bool:
+def _is_free(kind: str, metadata: RunMetadata) -> bool:
     settings = metadata["settings"]
     model, price = metadata["model"], settings["price"]
     if kind == "edits" and (metadata["editor_model"] != model or settings["editor_base_url"]):

@@ -14,6 +14,7 @@ from ...config import data_folder
 from ...errors import UserError
 from ...utils.files import write_atomically
 from .ledger import Ledger
+from .records import RunMetadata
 
 LEDGER = "ledger.sqlite"
 Kind = Literal["trial", "edit"]
@@ -24,7 +25,7 @@ class Run:
 
     def __init__(self, folder: Path, ledger: Ledger) -> None:
         self.folder, self.ledger = folder, ledger
-        self.id: str = ledger.metadata()["id"]
+        self.id = ledger.metadata()["id"]
         self._lock: Any = None
 
     @classmethod
@@ -34,7 +35,7 @@ class Run:
         return cls(folder.resolve(), Ledger(folder / LEDGER))
 
     @classmethod
-    def create(cls, folder: Path | None, metadata: dict[str, Any], listed: bool = True) -> Self:
+    def create(cls, folder: Path | None, metadata: RunMetadata, listed: bool = True) -> Self:
         name = f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
         entry = runs_folder() / name
         folder = folder.expanduser().resolve() if folder else entry
@@ -78,7 +79,7 @@ class Run:
     def selected(self) -> int:
         """The winner or, until there is one, the leader."""
         metadata = self.ledger.metadata()
-        return int(metadata.get("leader" if metadata["stage"] == "search" else "selected", 0))
+        return metadata.get("leader", 0) if metadata["stage"] == "search" else metadata.get("selected", 0)
 
     def discard(self) -> None:
         """Remove a run that never began."""

@@ -11,15 +11,13 @@ from ..policies import make_policy
 from ..policies.base import EDIT_COST, Result, ScoreEstimate, SearchHistory
 from .ledger import Ledger, ProgressRow, TrialRow
 
-# This fact is written with the first 95% bounds. It counts the progress rows that came before them.
-OUTDATED_ROWS = "outdated_progress_rows"
 # Each fit of the model takes time, so in a large run several progress rows share one.
 MOST_FITS, MOST_TRIALS_FITTED = 50, 50_000
 
 
 def outdated_rows(ledger: Ledger) -> int:
     """Count the progress rows that version 0.1.0 wrote."""
-    return int(ledger.metadata().get(OUTDATED_ROWS, len(ledger.progress())))
+    return ledger.metadata().get("outdated_progress_rows", len(ledger.progress()))
 
 
 def read_bounds(
@@ -28,7 +26,7 @@ def read_bounds(
     """Return each agent's standing and the run's progress. `trials` are the search's scored trials."""
     progress, metadata = ledger.progress(), ledger.metadata()
     standings = [ScoreEstimate(*standing) for standing in metadata.get("standings", [])]
-    outdated = progress[: metadata.get(OUTDATED_ROWS)]
+    outdated = progress[: metadata.get("outdated_progress_rows")]
     if not outdated:
         return standings, progress
 
@@ -40,7 +38,7 @@ def read_bounds(
         if (len(outdated) - 1 - index) % rows_per_fit == 0:  # the last row always has its own fit
             bounds = replay.bounds_at(row.spent)
         progress[index] = row._replace(bound=bounds.get(row.leader, 0.0))
-    if standings and OUTDATED_ROWS not in metadata:
+    if standings and "outdated_progress_rows" not in metadata:
         standings = replay.standings(len(trials), len(parents))
     return standings, progress
 

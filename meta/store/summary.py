@@ -8,16 +8,17 @@ from ..policies.base import EDIT_COST, Result, SearchHistory
 from ..policies.counts import diagnose
 from .ledger import EditRow, ProgressRow, TrialRow
 from .pricing import unpriced_work
+from .records import RunHeadline, RunSummary, Verdict
 from .runs import Run
 from .stored_bounds import read_bounds
 
 
-def headline(run: Run) -> dict[str, Any]:
+def headline(run: Run) -> RunHeadline:
     """Quick, however large the run is."""
     metadata = run.ledger.metadata()
     dollars, unconfirmed = run.ledger.dollars()
     finished = metadata["stage"] == "finished"
-    pending = {
+    pending: Verdict = {
         "result": None,
         "summary": "no verdict yet",
         "explanation": "The run has not reached its verdict.",
@@ -43,7 +44,7 @@ def headline(run: Run) -> dict[str, Any]:
     }
 
 
-def summarise(run: Run) -> dict[str, Any]:
+def summarise(run: Run) -> RunSummary:
     # Trials first: on a run in progress, every agent that they name then exists.
     head, trials, edits, agents = headline(run), run.ledger.trials(), run.ledger.edits(), run.ledger.agents()
     searched = [trial for trial in trials if trial.phase == "search" and trial.outcome != "unscored"]
@@ -56,7 +57,8 @@ def summarise(run: Run) -> dict[str, Any]:
         tallies[trial.agent][trial.split][1] += 1
     births = {edit.child: edit.id for edit in edits}
     unpriced = unpriced_work(run.ledger)
-    return head | {
+    return {
+        **head,
         "spent": len(searched) + EDIT_COST * len(edits),
         "tokens": sum(trial.tokens for trial in trials) + sum(edit.tokens for edit in edits),
         "tasks": [{"name": row.name, "family": row.family, "split": row.split} for row in run.ledger.tasks()],
@@ -89,17 +91,18 @@ def _diagnostic(parents: list[int | None], trials: list[TrialRow]) -> dict[str, 
     return asdict(found) if found else None
 
 
-def caveats(run: dict[str, Any]) -> list[str]:
+def caveats(run: RunHeadline) -> list[str]:
     """What to bear in mind beside the verdict."""
-    control, openings = run["verdict"].get("control"), run["verdict"].get("openings")
-    doubt = run["unconfirmed_dollars"]
-    lines = [
-        control and f"At equal cost: {control['result']}. {control['explanation']}",
-        openings and f"These sealed tasks have now been opened {_times(openings)}.",
-        run["ending"],
-        doubt and f"Calls that were cut off may have cost up to {money(doubt)} more.",
-    ]
-    return [line for line in lines if line]
+    lines = []
+    if control := run["verdict"].get("control"):
+        lines.append(f"At equal cost: {control['result']}. {control['explanation']}")
+    if openings := run["verdict"].get("openings"):
+        lines.append(f"These sealed tasks have now been opened {_times(openings)}.")
+    if run["ending"]:
+        lines.append(run["ending"])
+    if unconfirmed := run["unconfirmed_dollars"]:
+        lines.append(f"Calls that were cut off may have cost up to {money(unconfirmed)} more.")
+    return lines
 
 
 def _times(count: int) -> str:

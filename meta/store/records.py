@@ -1,0 +1,91 @@
+"""The typed records of a run. Their keys are stored in ledgers and printed by --json, so they are fixed."""
+
+from typing import Any, Literal, TypedDict
+
+from ..stats.objectives import ComparisonData
+
+Stage = Literal["search", "verdict", "finished"]  # in this order; resuming with a higher cap may go back
+
+
+class Verdict(ComparisonData, total=False):
+    """How the winner did against the seed. Without a sealed trial, it has no figures."""
+
+    winner: int
+    complete: bool  # whether every planned pair of trials was run
+    openings: int  # how many verdicts have used these sealed tasks
+    control: ComparisonData  # the winner against the seed at equal cost
+
+
+class SealedUse(TypedDict):
+    """One test of a winner on the sealed tasks."""
+
+    number: int
+    winner: int
+    tasks: int
+    repeats: int
+
+
+class RunMetadata(TypedDict, total=False):
+    """The ledger's `facts` table. A key is absent until the run has come far enough to set it."""
+
+    # Set when the run starts.
+    id: str
+    started: float
+    model: str
+    editor_model: str
+    origin: str  # the seed's name
+    seed: dict[str, str]  # its genome
+    editor: dict[str, Any] | None  # the agent named by --editor
+    settings: dict[str, Any]
+    standing_caps: dict[str, Any]  # from the config file and variables, so that a resume sees a change
+    generations: int | None  # only in runs of version 0.1.0
+    budget_source: str
+    folders: list[str]
+    left_out: dict[str, str]  # why each invalid task is invalid
+    unpriced: list[str]  # "trials" and "edits", where the model has no known price
+    racing: bool  # part of a race, so its winner never becomes the current agent
+    # Updated as it goes.
+    stage: Stage
+    seconds: float
+    leader: int
+    standings: list[tuple[float, float]]  # each agent's score and lower bound
+    outdated_progress_rows: int  # see stored_bounds.py
+    # Set from the end of the search.
+    selected: int
+    ending: str  # why the search ended early, if it did
+    openings: list[SealedUse]
+    verdict: Verdict | None
+    promotion: str  # what became of the current agent
+
+
+class RunHeadline(TypedDict):
+    """A run in brief, as `runs --json` lists it."""
+
+    id: str
+    folder: str
+    state: Literal["running", "stopped", "finished"]
+    started: float
+    model: str
+    origin: str
+    settings: dict[str, Any]
+    seconds: float
+    dollars: float | None  # None if a price is unknown
+    unconfirmed_dollars: float
+    selected: int
+    verdict: Verdict
+    ending: str
+    promotion: str
+    left_out: dict[str, str]
+
+
+class RunSummary(RunHeadline):
+    """A whole run, as `show --json` prints it. The lists hold the ledger's rows."""
+
+    spent: int
+    tokens: int
+    tasks: list[dict[str, Any]]
+    agents: list[dict[str, Any]]
+    edits: list[dict[str, Any]]
+    trials: list[dict[str, Any]]
+    progress: list[dict[str, Any]]
+    diagnostic: dict[str, Any] | None
