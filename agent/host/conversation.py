@@ -1,4 +1,4 @@
-"""One job's dealings with the model. The host counts them, limits them and writes them down."""
+"""One job's model calls, which the host counts, limits and records."""
 
 import json
 from collections.abc import Sequence
@@ -39,17 +39,13 @@ class Trajectory:
 
 
 class Conversation:
-    def __init__(
-        self,
-        client: ModelClient,
-        limits: Limits,
-        callbacks: AgentCallbacks,
-        replay: ReasoningCache | None = None,
-    ) -> None:
+    """Calls the model within a job's limits, and keeps its trajectory."""
+
+    def __init__(self, client: ModelClient, limits: Limits, callbacks: AgentCallbacks) -> None:
         self.client, self.limits, self.callbacks = client, limits, callbacks
         self.trajectory = Trajectory()
         self.reply_tokens = min(limits.max_reply_tokens, client.model.window // 8)
-        self._reasoning_cache = replay or ReasoningCache()
+        self._reasoning_cache = ReasoningCache()
         self._system: str | None = None
         self.stops: list[str] = []  # why each reply ended
 
@@ -73,13 +69,13 @@ class Conversation:
         if room <= 0:
             raise LimitsExceeded(f"used all {self.limits.max_tokens} tokens")
         trajectory.steps += 1
-        self._write_down(system, messages)
+        self._record(system, messages)
         self.callbacks.status(f"step {trajectory.steps}: asking the model")
         raw = self._reasoning_cache.raw_for(system, messages, tools)
         request = Request(system, messages, tools, min(self.reply_tokens, max(room, 16)), temperature, raw)
         reply, dollars, seconds = self.client.ask(request, self.callbacks)
         self._reasoning_cache.remember(request, reply)
-        trajectory.absorb(Trajectory(0, reply.usage.total, dollars, seconds))
+        trajectory.absorb(Trajectory(tokens=reply.usage.total, dollars=dollars, seconds=seconds))
         trajectory.transcript.append({**reply.message, "tokens": [reply.usage.input, reply.usage.output]})
         self.stops.append(reply.stop)
         if reply.stop != "done":
@@ -88,8 +84,8 @@ class Conversation:
             )
         return reply.message
 
-    def _write_down(self, system: str, messages: Sequence[Message]) -> None:
-        """Only what is new since the model last spoke."""
+    def _record(self, system: str, messages: Sequence[Message]) -> None:
+        """Add to the transcript what is new since the model's last reply."""
         if system != self._system:
             self._system = system
             self.trajectory.transcript.append({"role": "system", "content": system})

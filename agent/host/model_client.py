@@ -24,7 +24,7 @@ class CostLimitExceeded(Exception):
 
 
 class CallLog(Protocol):
-    """Where a purse writes its calls down, so that a crash loses none."""
+    """Where a cost limiter records its calls, so that a crash loses none."""
 
     def open_call(self, ceiling: float) -> int: ...
 
@@ -32,6 +32,8 @@ class CallLog(Protocol):
 
 
 class CostLimiter:
+    """Keeps spending under a cap, however many calls are in flight."""
+
     def __init__(self, cap: float, spent: float = 0, call_log: CallLog | None = None) -> None:
         self.cap, self.spent, self._call_log = cap, spent, call_log
         self.largest_reservation = 0.0
@@ -40,7 +42,7 @@ class CostLimiter:
 
     @contextmanager
     def reserve(self, ceiling: float) -> Iterator[Callable[[float], None]]:
-        """Waits while calls in flight leave no room. Yields a way to say what the call really cost."""
+        """Reserve dollars for a call, waiting for room, and yield a function that takes its real cost."""
         with self._changed:
             self.largest_reservation = max(self.largest_reservation, ceiling)
             while ceiling and self.spent + sum(self._held) + ceiling > self.cap:
@@ -62,11 +64,14 @@ class CostLimiter:
 
 
 class Cancelled(Exception):
-    """The whole job has been called off."""
+    """The whole job has been cancelled."""
 
 
 class RetriesExhausted(Exception):
     """The model stayed out of reach for longer than the patience allows."""
+
+
+_UNFINISHED = (RetryableError, FatalModelError, ContextWindowExceeded, BadRequestError, Cancelled)
 
 
 class Completion(NamedTuple):
@@ -77,6 +82,8 @@ class Completion(NamedTuple):
 
 @dataclass(frozen=True)
 class ModelClient:
+    """A model, with retries and billing."""
+
     model: Model
     price: Price | None
     limiter: CostLimiter
@@ -90,10 +97,10 @@ class ModelClient:
             try:
                 return self._attempt(request, callbacks)
             except RetryableError as fault:
-                wait = min(LONGEST_WAIT, self.backoff_seconds * 2 ** min(attempt, 20)) * random.uniform(
-                    0.75, 1
+                backoff = min(LONGEST_WAIT, self.backoff_seconds * 2 ** min(attempt, 20))
+                wait = max(
+                    backoff * random.uniform(0.75, 1), min(fault.retry_after or 0, self.patience_seconds)
                 )
-                wait = max(wait, min(fault.retry_after or 0, self.patience_seconds))
                 if time.monotonic() > deadline:
                     raise RetriesExhausted(str(fault)) from None
                 callbacks.waiting(str(fault), wait)
@@ -103,7 +110,7 @@ class ModelClient:
     def _attempt(self, request: Request, callbacks: AgentCallbacks) -> Completion:
         streamed: list[str] = []
 
-        def hear(piece: str) -> None:
+        def on_text(piece: str) -> None:
             self._check_stop()
             streamed.append(piece)
             callbacks.text(piece)
@@ -115,19 +122,14 @@ class ModelClient:
             started = time.monotonic()
             try:
                 self._check_stop()
-                reply = self.model.complete(request, hear)
-            except (
-                RetryableError,
-                FatalModelError,
-                ContextWindowExceeded,
-                BadRequestError,
-                Cancelled,
-            ) as fault:
+                reply = self.model.complete(request, on_text)
+            except _UNFINISHED as fault:
                 # A refused request is free. One that broke off is billed, and reports no usage.
                 billed = streamed or (isinstance(fault, RetryableError) and fault.billed)
                 settle(self._dollars(Usage(size // 3, len("".join(streamed)) // 3)) if billed else 0)
                 raise
-            settle(dollars := self._dollars(reply.usage))
+            dollars = self._dollars(reply.usage)
+            settle(dollars)
         return Completion(reply, dollars, time.monotonic() - started)
 
     def _dollars(self, usage: Usage) -> float:

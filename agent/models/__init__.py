@@ -24,7 +24,7 @@ _BARE_NAMES = {"claude-": "anthropic", "gpt-": "openai"}
 
 
 def canonical(name: str | None) -> str:
-    """The model's full name, `PROVIDER/NAME`."""
+    """Return the model's full name, `PROVIDER/NAME`."""
     if name is None:
         return DEFAULT_MODEL
     name = name.strip()

@@ -11,23 +11,8 @@ import anthropic
 import httpx2
 
 from ..types import Message
-from . import endpoint
-from .base import (
-    Json,
-    Model,
-    ModelSpec,
-    ProgressCallback,
-    ProviderPayload,
-    Reply,
-    Request,
-    Stop,
-    Usage,
-    arguments_of,
-    assistant,
-    filled_in,
-    or_blank,
-    tool_call,
-)
+from . import base, endpoint
+from .base import Json, Model, ModelSpec, ProgressCallback, ProviderPayload, Reply, Request, Stop, Usage
 from .errors import BadRequestError, ErrorClassifier
 from .prices import known_window
 from .text_protocol import as_text
@@ -46,10 +31,11 @@ def connect(provider: str, model_id: str, spec: ModelSpec, progress: ProgressCal
     url = endpoint.checked_url(
         spec.base_url or os.environ.get("ANTHROPIC_BASE_URL") or "https://api.anthropic.com"
     )
+    url = url.rstrip("/").removesuffix("/v1")
     client = anthropic.Anthropic(
         api_key=None if by_token else key,
         auth_token=key if by_token else None,
-        base_url=url.rstrip("/").removesuffix("/v1"),
+        base_url=url,
         max_retries=0,
     )
     server = endpoint.Endpoint(
@@ -60,13 +46,14 @@ def connect(provider: str, model_id: str, spec: ModelSpec, progress: ProgressCal
     )
     facts = server.look_up(f"/v1/models/{quote(model_id, safe='')}")
     window = spec.window or endpoint.positive(facts.get("max_input_tokens")) or known_window(name, url)
-    return Anthropic(
-        name, window or _DEFAULT_WINDOW, model_id, server, endpoint.positive(facts.get("max_tokens"))
-    )
+    output_limit = endpoint.positive(facts.get("max_tokens"))
+    return Anthropic(name, window or _DEFAULT_WINDOW, model_id, server, output_limit)
 
 
 @dataclass
 class Anthropic:
+    """A model behind the Messages API."""
+
     name: str
     window: int
     model_id: str
@@ -120,7 +107,7 @@ def _messages(request: Request) -> list[Json]:
 def _blocks(message: Message, raw: ProviderPayload | None) -> list[Json]:
     if raw and raw.intact:  # thinking is signed together with all that came before it
         return list(raw.payload)
-    text = or_blank(message["content"])
+    text = base.or_blank(message["content"])
     if message["role"] == "tool":
         return [{"type": "tool_result", "tool_use_id": _safe_id(message.get("call_id", "")), "content": text}]
     uses: list[Json] = [
@@ -128,11 +115,13 @@ def _blocks(message: Message, raw: ProviderPayload | None) -> list[Json]:
             "type": "tool_use",
             "id": _safe_id(call["id"]),
             "name": call["name"],
-            "input": arguments_of(call),
+            "input": base.arguments_of(call),
         }
         for call in message.get("calls") or ()
     ]
-    return uses if uses and not message["content"].strip() else [{"type": "text", "text": text}, *uses]
+    if uses and not message["content"].strip():
+        return uses
+    return [{"type": "text", "text": text}, *uses]
 
 
 def _safe_id(call_id: str) -> str:
@@ -173,14 +162,17 @@ def _reply(request: Request, blocks: list[Json], counts: Json, reason: str) -> R
     for block in blocks:
         if block["type"] == "tool_use":
             arguments = block.pop("partial_json", None) or block.get("input")
-            calls.append(tool_call(block["id"], block["name"], arguments))
-            block["input"] = arguments_of(calls[-1])
-    message = assistant("".join(block.get("text", "") for block in blocks), calls)
-    read, written = counts.get("cache_read_input_tokens") or 0, counts.get("cache_creation_input_tokens") or 0
+            calls.append(base.tool_call(block["id"], block["name"], arguments))
+            block["input"] = base.arguments_of(calls[-1])
+    message = base.assistant("".join(block.get("text", "") for block in blocks), calls)
+    read = counts.get("cache_read_input_tokens") or 0
+    written = counts.get("cache_creation_input_tokens") or 0
     usage = Usage(
         (counts.get("input_tokens") or 0) + read + written, counts.get("output_tokens") or 0, read, written
     )
-    stop: Stop = "length" if reason in _CUT_SHORT else "refusal" if reason == "refusal" else "done"
+    stop: Stop = "length" if reason in _CUT_SHORT else "done"
+    if reason == "refusal":
+        stop = "refusal"
     raw = [block for block in blocks if block["type"] != "text" or block["text"].strip()]
     replayable = raw and raw[-1]["type"] in ("text", "tool_use")  # a turn may not end in thinking
-    return Reply(message, filled_in(usage, request, message), stop, raw if replayable else None)
+    return Reply(message, base.filled_in(usage, request, message), stop, raw if replayable else None)

@@ -19,7 +19,7 @@ _CHARS_PER_TOKEN = 4
 
 @dataclass(frozen=True)
 class ModelSpec:
-    """All that it takes to reach a model, keys apart, so it can be stored and sent to other machines."""
+    """How to reach a model. It holds no key, so it can be stored and sent to other machines."""
 
     name: str
     base_url: str | None = None
@@ -30,6 +30,8 @@ class ModelSpec:
 
 @dataclass(frozen=True)
 class Usage:
+    """The tokens that one call used."""
+
     input: int = 0  # cached tokens included
     output: int = 0
     cache_read: int = 0
@@ -50,6 +52,8 @@ class ProviderPayload:
 
 @dataclass(frozen=True)
 class Request:
+    """What one call sends."""
+
     system: str
     messages: Sequence[Message]
     tools: Sequence[ToolSchema]
@@ -60,13 +64,17 @@ class Request:
 
 @dataclass(frozen=True)
 class Reply:
+    """What one call returns."""
+
     message: Message
     usage: Usage
     stop: Stop = "done"
-    raw: Any = None
+    raw: Any = None  # the turn in the provider's own form, to be sent back with later requests
 
 
 class Model(Protocol):
+    """A model that can be called."""
+
     name: str  # canonical, as in `anthropic/NAME`
     window: int
     native_tools: bool
@@ -84,7 +92,7 @@ def assistant(content: str, calls: list[ToolCall]) -> Message:
 
 
 def tool_call(call_id: str | None, name: str, arguments: object) -> ToolCall:
-    """A call from what a model sent, which may lack an id and may not be JSON."""
+    """Return a call made from what a model sent, which may lack an id and may not be JSON."""
     return {"id": call_id or f"call_{secrets.token_hex(6)}", "name": name, "arguments": _parsed(arguments)}
 
 
@@ -109,7 +117,7 @@ def json_object(text: str | bytes) -> Json | None:
 
 
 def arguments_of(call: ToolCall) -> Json:
-    """Arguments fit to send back: servers reject a history that holds broken JSON."""
+    """Return the arguments as an object, since servers reject a history that holds broken JSON."""
     arguments = call["arguments"]
     return arguments if isinstance(arguments, dict) else {"invalid_json": arguments}
 
@@ -119,12 +127,13 @@ def or_blank(text: str) -> str:
 
 
 def estimate_input(request: Request) -> int:
+    """Return roughly how many tokens the request takes up."""
     tools = len(json.dumps(request.tools)) if request.tools else 0
     return (len(request.system) + tools + _length(request.messages)) // _CHARS_PER_TOKEN + 1
 
 
 def filled_in(usage: Usage, request: Request, reply: Message, reasoning: str = "") -> Usage:
-    """The reported usage, with an estimate for each count that the server left out."""
+    """Return the reported usage, with an estimate for each count that the server left out."""
     return replace(
         usage,
         input=usage.input or estimate_input(request),

@@ -1,31 +1,15 @@
 """Any server that speaks Chat Completions, with presets for some hosted ones."""
 
 import json
-import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 
-import httpx2
-import openai
+import httpx
 
 from ..types import Message
-from . import endpoint
-from .base import (
-    LOCAL_STALL_SECONDS,
-    Json,
-    Model,
-    ModelSpec,
-    ProgressCallback,
-    Reply,
-    Request,
-    Stop,
-    Usage,
-    arguments_of,
-    filled_in,
-    or_blank,
-    tool_call,
-)
+from . import base, endpoint
+from .base import Json, Model, ModelSpec, ProgressCallback, Reply, Request, Stop, Usage
 from .errors import BadRequestError, ErrorClassifier, FatalModelError
 from .prices import known_window
 from .text_protocol import with_missed_calls
@@ -36,6 +20,8 @@ _STOPS: dict[str, Stop] = {"length": "length", "content_filter": "refusal"}
 
 @dataclass(frozen=True)
 class Preset:
+    """What differs between providers."""
+
     key_variable: str
     url: str | None = None
     window: int = 128_000
@@ -69,10 +55,10 @@ def connect(provider: str, model_id: str, spec: ModelSpec, progress: ProgressCal
         )
     key = endpoint.key_from(preset.key_variable, needed_by=name if preset.url else None)
     server = endpoint.Endpoint(
-        url,
-        _transport(endpoint.checked_url(url), key),
+        endpoint.checked_url(url),
+        endpoint.Transport.plain(httpx, key),  # OpenAI's SDK would add the user's OpenAI credentials
         ErrorClassifier(name, preset.key_variable, key),
-        spec.stall_seconds or (endpoint.HOSTED_STALL_SECONDS if preset.url else LOCAL_STALL_SECONDS),
+        spec.stall_seconds or (endpoint.HOSTED_STALL_SECONDS if preset.url else base.LOCAL_STALL_SECONDS),
     )
     if preset.key_check:
         server.look_up(preset.key_check)
@@ -81,19 +67,8 @@ def connect(provider: str, model_id: str, spec: ModelSpec, progress: ProgressCal
     return Compat(name, window, model_id, server, preset)
 
 
-def _transport(url: str, key: str) -> endpoint.Transport:
-    """The SDK reads OpenAI's own variables unasked, and none of them may reach another provider."""
-    client = openai.OpenAI(api_key=key or "none", admin_api_key="", base_url=url, max_retries=0)
-    client.organization = client.project = None
-    ambient = (
-        line.partition(":")[0].strip() for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").split("\n")
-    )
-    headers: dict[str, object] = {header: openai.omit for header in ambient if header}
-    headers["Authorization"] = f"Bearer {key}" if key else openai.omit
-    return endpoint.Transport.of(openai, client, httpx2, headers)
-
-
 def _listed(server: endpoint.Endpoint, model_id: str) -> Json:
+    """Return the model's entry in the server's list of models, or {}."""
     listing = server.look_up("/models").get("data")
     entries = [entry for entry in listing if isinstance(entry, dict)] if isinstance(listing, list) else []
     for entry in entries:
@@ -113,6 +88,8 @@ def _window_in(entry: Json) -> int | None:
 
 @dataclass
 class Compat:
+    """A model behind the Chat Completions API."""
+
     name: str
     window: int
     model_id: str
@@ -154,7 +131,7 @@ class Compat:
 
 
 def _turn(message: Message, preset: Preset = PRESETS["compat"]) -> Json:
-    turn: Json = {"role": message["role"], "content": or_blank(message["content"])}
+    turn: Json = {"role": message["role"], "content": base.or_blank(message["content"])}
     if message["role"] == "tool":
         turn["tool_call_id"] = message.get("call_id", "")
     elif message["role"] == "assistant":
@@ -165,7 +142,7 @@ def _turn(message: Message, preset: Preset = PRESETS["compat"]) -> Json:
             {
                 "id": call["id"],
                 "type": "function",
-                "function": {"name": call["name"], "arguments": json.dumps(arguments_of(call))},
+                "function": {"name": call["name"], "arguments": json.dumps(base.arguments_of(call))},
                 **preset.call_defaults,
             }
             for call in calls
@@ -198,13 +175,13 @@ def _read(request: Request, events: Iterator[Json]) -> endpoint.Reading:
                 yield piece
     if reason in (None, "error", "insufficient_system_resource"):
         raise endpoint.ended_early()
-    parsed = [tool_call(call["id"], call["name"], call["arguments"]) for call in calls]
+    parsed = [base.tool_call(call["id"], call["name"], call["arguments"]) for call in calls]
     message = with_missed_calls("".join(text), parsed, request.tools)
     raw = _turn(message) | extras
     for sent, call in zip(raw.get("tool_calls", ()), calls, strict=False):
         sent |= call["extras"]
     reasoning = str(extras.get("reasoning_content") or extras.get("reasoning") or "")
-    usage = filled_in(_usage(counts), request, message, reasoning)
+    usage = base.filled_in(_usage(counts), request, message, reasoning)
     return Reply(message, usage, _STOPS.get(str(reason), "done"), raw)
 
 
@@ -213,7 +190,7 @@ def _text(content: str | list[Json] | None) -> str:
 
 
 def _add_fragment(calls: list[Json], fragment: Json) -> None:
-    """Some servers send no index, or the same one for every call, so a new id also starts a new call."""
+    """Add a piece of a streamed call. A new id starts a new call, since not all servers send an index."""
     index, call_id, function = fragment.get("index"), fragment.get("id"), fragment.get("function") or {}
     call = next((call for call in reversed(calls) if index in (None, call["index"])), None)
     if call is None or (function.get("name") and (call_id != call["id"] if call_id else index is None)):
@@ -227,13 +204,13 @@ def _add_fragment(calls: list[Json], fragment: Json) -> None:
 
 
 def _usage(counts: Json) -> Usage:
-    prompt, cache = counts.get("prompt_tokens") or 0, counts.get("prompt_tokens_details") or {}
+    prompt = counts.get("prompt_tokens") or 0
+    cache = counts.get("prompt_tokens_details") or {}
+    # Gemini bills thinking, but shows it only in the total.
+    rest = (counts.get("total_tokens") or 0) - prompt if prompt else 0
     return Usage(
         prompt,
-        # Gemini bills thinking, but shows it only in the total.
-        max(
-            counts.get("completion_tokens") or 0, (counts.get("total_tokens") or 0) - prompt if prompt else 0
-        ),
+        max(counts.get("completion_tokens") or 0, rest),
         cache.get("cached_tokens") or counts.get("prompt_cache_hit_tokens") or 0,
         cache.get("cache_write_tokens") or 0,
     )

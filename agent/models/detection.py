@@ -17,9 +17,7 @@ def find_ollama(server: Endpoint) -> Endpoint | None:
     """Return the root of the server, reached with the same key, if the server is Ollama."""
     if urlsplit(server.url).hostname in _NEVER_OLLAMA:
         return None
-    url, send = server.url.rstrip("/").removesuffix("/v1"), server.transport.send
-    transport = replace(server.transport, send=lambda method, path, *rest: send(method, url + path, *rest))
-    root = replace(server, url=url, transport=transport)
+    root = replace(server, url=server.url.rstrip("/").removesuffix("/v1"))
     with suppress(FatalModelError, KeyError, TypeError):  # another server may answer anything
         # Some servers imitate its API, but only Ollama's models all have a tag, as in `qwen3.5:9b`.
         names = [model["id"] for model in root.look_up("/v1/models")["data"]]

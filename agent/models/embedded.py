@@ -64,6 +64,8 @@ def connect(provider: str, model_id: str, spec: ModelSpec, progress: ProgressCal
 
 
 class Embedded:
+    """A model in a child process, which answers one request at a time."""
+
     native_tools = False
     local = True
 
@@ -111,6 +113,7 @@ class Embedded:
         return Reply(message, filled_in(usage, request, message), "length" if cut_short else "done")
 
     def _make_room(self, tokens: int) -> None:
+        """Replace the worker if it has died, or its cache cannot take this many more tokens."""
         # Reading a prompt takes about as much memory again as caching it.
         full = self._cached_tokens > 0 and self._cached_tokens + 2 * tokens > _MOST_CACHED_TOKENS
         if full or not self._worker.running:
@@ -139,7 +142,7 @@ class Embedded:
 
 
 class _Worker:
-    """A child that prints nothing, is deaf to the terminal's Ctrl-C, and dies with this process."""
+    """A child process that prints nothing, ignores the terminal's Ctrl-C, and dies with this process."""
 
     def __init__(self, job: str, argument: str) -> None:
         defaults = _thread_variables() if job == "serve" else {}

@@ -30,7 +30,7 @@ def main(job: str, argument: str, channel_fd: str, liveness_fd: str) -> None:
 
 
 def _die_with_parent(liveness_pipe: int) -> None:
-    """On Linux the pipe's closing raises SIGIO, which ends us even while mistralrs holds the GIL."""
+    """Exit when the pipe closes. On Linux that raises SIGIO, which works while mistralrs holds the GIL."""
     signal.signal(signal.SIGIO, signal.SIG_DFL)
     fcntl.fcntl(liveness_pipe, fcntl.F_SETOWN, os.getpid())
     fcntl.fcntl(liveness_pipe, fcntl.F_SETFL, os.O_ASYNC)

@@ -1,14 +1,14 @@
 """One HTTP exchange with a provider.
 
-The SDKs supply addresses, authentication and connections. Bodies go through them as bytes and events come
-back as plain dicts: their typed layers can more than double the CPU that a call takes.
+Bodies are sent as bytes and events come back as plain dicts, through the SDKs' interfaces for raw requests:
+their typed layers can more than double the CPU that a call takes.
 """
 
 import itertools
 import json
 import os
 import time
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from types import ModuleType
@@ -38,31 +38,47 @@ class Unreachable(RetryableError):
 
 @dataclass(frozen=True)
 class Transport:
-    # Takes method, path, body and timeout. Returns an open response, whatever its status.
+    """An authenticated HTTP client."""
+
+    # Takes method, URL, body and timeout. Returns an open response, whatever its status.
     send: Callable[[str, str, bytes | None, Any], Any]
     http: ModuleType  # httpx or httpx2
     wrappers: tuple[type[Exception], ...] = ()  # what the SDK raises in place of that library's errors
 
     @classmethod
-    def of(
-        cls, sdk: ModuleType, client: Any, http: ModuleType, headers: Mapping[str, object] = {}
-    ) -> "Transport":
-        """For an Anthropic or OpenAI client, which have the same interface for raw requests."""
+    def of(cls, sdk: ModuleType, client: Any, http: ModuleType) -> "Transport":
+        """Wrap an Anthropic or OpenAI client, which have the same interface for raw requests."""
 
-        def send(method: str, path: str, content: bytes | None, timeout: Any) -> Any:
-            options = {"timeout": timeout, "headers": dict(headers)}
+        def send(method: str, url: str, content: bytes | None, timeout: Any) -> Any:
+            options = {"timeout": timeout}
             try:
                 if method == "GET":
-                    return client.get(path, cast_to=http.Response, options=options)
-                return client.post(path, cast_to=http.Response, content=content, options=options, stream=True)
+                    return client.get(url, cast_to=http.Response, options=options)
+                return client.post(url, cast_to=http.Response, content=content, options=options, stream=True)
             except sdk.APIStatusError as error:
                 return error.response
 
         return cls(send, http, (sdk.APIConnectionError,))
 
+    @classmethod
+    def plain(cls, http: ModuleType, key: str) -> "Transport":
+        """Return a client that sends this key, if there is one, and no other credentials."""
+        headers = {"Content-Type": "application/json"}
+        if key:
+            headers["Authorization"] = f"Bearer {key}"
+        client = http.Client(headers=headers, follow_redirects=True, limits=http.Limits())
+
+        def send(method: str, url: str, content: bytes | None, timeout: Any) -> Any:
+            request = client.build_request(method, url, content=content, timeout=timeout)
+            return client.send(request, stream=True)
+
+        return cls(send, http)
+
 
 @dataclass(frozen=True)
 class Endpoint:
+    """A provider's server."""
+
     url: str
     transport: Transport
     classifier: ErrorClassifier
@@ -72,14 +88,15 @@ class Endpoint:
     def stream(
         self, path: str, body: Json, read: Callable[[Iterator[Json]], Reading], on_text: Callable[[str], None]
     ) -> Reply:
+        """Post a request, and return the reply that `read` makes of the events that come back."""
         with closing(self._events(path, body)) as events:
-            heard = itertools.count()
-            reading = read(event for event, _ in zip(events, heard, strict=False))
+            received = itertools.count()
+            reading = read(event for event, _ in zip(events, received, strict=False))
             while True:
                 try:
                     text = next(reading)
                 except RetryableError as fault:
-                    fault.billed = next(heard) > 0
+                    fault.billed = next(received) > 0
                     raise
                 except StopIteration as end:
                     reply: Reply = end.value
@@ -90,7 +107,7 @@ class Endpoint:
                     on_text(text)  # outside the `try`, so that its own errors pass unchanged
 
     def look_up(self, path: str, body: Json | None = None) -> Json:
-        """Ask a free question. Only a plain no to the address, the key or the model is an error."""
+        """Return the answer to a free request, or {}. Raise only for a wrong address, key or model."""
         try:
             with self._exchange(path, body, CONNECT_SECONDS) as response:
                 return json_object(response.read()) or {}
@@ -108,9 +125,11 @@ class Endpoint:
         # "replace": tool output can hold lone surrogates, which no server accepts.
         content = None if body is None else _compact(body).encode(errors="replace")
         http, wrappers = self.transport.http, self.transport.wrappers
-        method, timeout = "GET" if body is None else "POST", http.Timeout(patience, connect=CONNECT_SECONDS)
+        method = "GET" if body is None else "POST"
+        url = self.url.rstrip("/") + path
+        timeout = http.Timeout(patience, connect=CONNECT_SECONDS)
         try:
-            with closing(self.transport.send(method, path, content, timeout)) as response:
+            with closing(self.transport.send(method, url, content, timeout)) as response:
                 if response.status_code >= 300:
                     said = response.read().decode(errors="replace")
                     raise self.classifier.classify(response.status_code, said, response.headers)
@@ -130,10 +149,10 @@ class Endpoint:
                 raise FatalModelError(
                     f"{_host(self.url)} answered with a web page, not a model's reply. Check --base-url."
                 )
-            heard = time.monotonic()
+            last_event = time.monotonic()
             for event in _parse(response.iter_bytes()):
                 if event is None or event.get("type") == "ping":
-                    if time.monotonic() - heard > self.stall_seconds:
+                    if time.monotonic() - last_event > self.stall_seconds:
                         raise _stalled(self.stall_seconds)
                     continue
                 if error := _error_in(event):
@@ -141,7 +160,7 @@ class Endpoint:
                     status = code if isinstance(code, int) and 400 <= code < 600 else 200
                     raise self.classifier.classify(status, json.dumps({"error": error}), {})
                 yield event
-                heard = time.monotonic()
+                last_event = time.monotonic()
 
 
 _compact = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
@@ -167,7 +186,7 @@ def _error_in(event: Json) -> object:
 
 
 def _parse(chunks: Iterable[bytes]) -> Iterator[Json | None]:
-    """Server-sent events, JSON lines or one JSON document. None stands for a heartbeat."""
+    """Parse server-sent events, JSON lines or one JSON document. None stands for a heartbeat."""
     document: list[bytes] = []
     for line in _lines(chunks):
         if line.startswith(b"data:"):
@@ -198,6 +217,7 @@ def _lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
 
 
 def key_from(variable: str, needed_by: str | None = None) -> str:
+    """Return the key in a variable. It may be empty unless `needed_by` names a model."""
     key = os.environ.get(variable, "").strip()
     if needed_by and not key:
         raise FatalModelError(f"{needed_by} needs a key. Set {variable}.")
@@ -218,5 +238,5 @@ def checked_url(url: str) -> str:
 
 
 def positive(value: object) -> int | None:
-    """A size from a look-up, whose answer may be anything."""
+    """Return the value if it is a positive integer. A look-up may answer anything."""
     return value if isinstance(value, int) and value > 0 else None

@@ -11,7 +11,7 @@ from .base import json_object
 
 
 class RetryableError(Exception):
-    """A fault that passes, such as a rate limit or a reset. Wait and retry; it never fails a trial."""
+    """A temporary error, such as a rate limit or a reset. Wait and retry; it never fails a trial."""
 
     def __init__(self, reason: str, retry_after: float | None = None) -> None:
         super().__init__(reason)
@@ -98,7 +98,7 @@ class ErrorClassifier:
     if_unknown: str = "Check the name given to --model."
 
     def classify(self, status: int, body: str, headers: Mapping[str, str]) -> Exception:
-        """`status` is 200 for an error in mid-stream."""
+        """Return the error that a response stands for. `status` is 200 for one in mid-stream."""
         said = self.quote(body)
         if status == 401 or _DEAD_KEY.search(body):
             problem = "refused the key in" if self.key else "needs a key in"
@@ -108,9 +108,7 @@ class ErrorClassifier:
         if status == 402 or _SPENT.search(body):
             return FatalModelError(f"{self.model} is out of quota ({said}). Add credit or raise the limit.")
         if status == 429 and "request too large" in body.lower():
-            return ContextWindowExceeded(
-                said
-            )  # larger than a whole minute's allowance, so waiting cannot help
+            return ContextWindowExceeded(said)  # over a whole minute's allowance: waiting cannot help
         if status != 429:
             if status == 413 or _OVERFLOW.search(body):
                 return ContextWindowExceeded(said)
@@ -134,7 +132,7 @@ class ErrorClassifier:
         return FatalModelError(f"{self.model} answered HTTP {status} ({said}). {remedy}")
 
     def quote(self, body: str) -> str:
-        """The gist of an error, on one line."""
+        """Return an error's message on one line, without the key."""
         fields = json_object(body.strip().removeprefix("[").removesuffix("]")) or {}  # Gemini sends a list
         error = fields.get("error") or fields
         text = str((error.get("message") if isinstance(error, dict) else error) or body)

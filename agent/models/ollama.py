@@ -10,22 +10,8 @@ import httpx
 import ollama
 
 from ..types import ToolCall
-from . import endpoint
-from .base import (
-    LOCAL_STALL_SECONDS,
-    Json,
-    Model,
-    ModelSpec,
-    ProgressCallback,
-    Reply,
-    Request,
-    Usage,
-    arguments_of,
-    estimate_input,
-    filled_in,
-    json_object,
-    tool_call,
-)
+from . import base, endpoint
+from .base import Json, Model, ModelSpec, ProgressCallback, Reply, Request, Usage
 from .errors import ContextWindowExceeded, ErrorClassifier, FatalModelError
 from .text_protocol import broken_call, with_missed_calls
 
@@ -43,45 +29,53 @@ class _UnparsableCall(Exception):
 class _ErrorClassifier(ErrorClassifier):
     def classify(self, status: int, body: str, headers: Any) -> Exception:
         if status in (200, 500) and _PARSER_ERROR.search(body):
-            error = str((json_object(body) or {}).get("error", body))
+            error = str((base.json_object(body) or {}).get("error", body))
             written = re.search(r"raw='(.*)', err=", error, re.DOTALL)
             return _UnparsableCall(written[1] if written else error)
         return super().classify(status, body, headers)
 
 
 def connect(provider: str, model_id: str, spec: ModelSpec, progress: ProgressCallback) -> Model:
-    name, key = f"{provider}/{model_id}", endpoint.key_from("OLLAMA_API_KEY")
-    try:
-        # `Client.chat` cannot turn truncation off, and strips nested schemas, so we use its connection.
-        client: httpx.Client = ollama.Client(
-            spec.base_url and spec.base_url.rstrip("/").removesuffix("/v1")
-        )._client
-    except (ValueError, httpx.InvalidURL):
-        raise FatalModelError("Ollama's address is not valid. Check --base-url and OLLAMA_HOST.") from None
-
-    def send(method: str, path: str, content: bytes | None, timeout: httpx.Timeout) -> httpx.Response:
-        return client.send(client.build_request(method, path, content=content, timeout=timeout), stream=True)
-
+    name = f"{provider}/{model_id}"
+    key = endpoint.key_from("OLLAMA_API_KEY")
     server = endpoint.Endpoint(
-        endpoint.checked_url(str(client.base_url)),
-        endpoint.Transport(send, httpx),
+        endpoint.checked_url(_address(spec.base_url)),
+        endpoint.Transport.plain(httpx, key),  # `Client.chat` cannot turn truncation off
         _ErrorClassifier(name, "OLLAMA_API_KEY", key, if_unknown=f"Run `ollama pull {model_id}`."),
-        spec.stall_seconds or LOCAL_STALL_SECONDS,
+        spec.stall_seconds or base.LOCAL_STALL_SECONDS,
         if_unreachable="Start it with `ollama serve`, or give its address with --base-url.",
     )
     return _open(server, model_id, spec)
 
 
+def _address(base_url: str | None) -> str:
+    """Return the server's address as the SDK resolves it, which it shows only in a request. None is sent."""
+    urls = []
+
+    def record(request: httpx.Request) -> httpx.Response:
+        urls.append(str(request.url))
+        return httpx.Response(200, json={"models": []})
+
+    host = (base_url or "").rstrip("/").removesuffix("/v1")
+    try:
+        ollama.Client(host, transport=httpx.MockTransport(record)).list()
+    except (ValueError, httpx.InvalidURL):
+        raise FatalModelError("Ollama's address is not valid. Check --base-url and OLLAMA_HOST.") from None
+    return urls[0].removesuffix("/api/tags")
+
+
 def take_over(server: endpoint.Endpoint, model_id: str, spec: ModelSpec) -> Model:
     """Use this API for a model that was named with another provider, keeping its name, key and price."""
-    classifier, stall = _ErrorClassifier(**vars(server.classifier)), spec.stall_seconds or LOCAL_STALL_SECONDS
-    return replace(
-        _open(replace(server, classifier=classifier, stall_seconds=stall), model_id, spec), local=False
+    classifier = _ErrorClassifier(**vars(server.classifier))
+    server = replace(
+        server, classifier=classifier, stall_seconds=spec.stall_seconds or base.LOCAL_STALL_SECONDS
     )
+    return replace(_open(server, model_id, spec), local=False)
 
 
 def _open(server: endpoint.Endpoint, model_id: str, spec: ModelSpec) -> "Ollama":
-    name, facts = server.classifier.model, server.look_up("/api/show", {"model": model_id})
+    name = server.classifier.model
+    facts = server.look_up("/api/show", {"model": model_id})
     abilities = facts.get("capabilities")
     if not isinstance(abilities, list):
         abilities = ["tools"]  # until the server refuses them
@@ -104,6 +98,8 @@ def _window(spec: ModelSpec, facts: Json) -> int:
 
 @dataclass
 class Ollama:
+    """A model on an Ollama server."""
+
     name: str
     window: int
     model_id: str
@@ -113,7 +109,7 @@ class Ollama:
 
     def complete(self, request: Request, on_text: Callable[[str], None]) -> Reply:
         # Older servers ignore `truncate` and drop the oldest messages, so the size is checked here too.
-        self._check_fit(estimate_input(request))
+        self._check_fit(base.estimate_input(request))
         body: Json = {
             "model": self.model_id,
             "messages": _messages(request),
@@ -145,7 +141,7 @@ def _messages(request: Request) -> list[Json]:
         if calls := message.get("calls"):
             names.update((call["id"], call["name"]) for call in calls)
             turn["tool_calls"] = [
-                {"id": call["id"], "function": {"name": call["name"], "arguments": arguments_of(call)}}
+                {"id": call["id"], "function": {"name": call["name"], "arguments": base.arguments_of(call)}}
                 for call in calls
             ]
         if call_id := message.get("call_id"):
@@ -163,10 +159,13 @@ def _read(request: Request, events: Iterator[Json]) -> endpoint.Reading:
             delta = last.get("message") or {}
             for call in delta.get("tool_calls") or ():
                 calls.append(
-                    tool_call(call.get("id"), call["function"]["name"], call["function"].get("arguments"))
+                    base.tool_call(
+                        call.get("id"), call["function"]["name"], call["function"].get("arguments")
+                    )
                 )
             thinking += delta.get("thinking") or ""
-            text += (piece := delta.get("content") or "")
+            piece = delta.get("content") or ""
+            text += piece
             yield piece
     except _UnparsableCall as error:
         if request.tools:
@@ -178,7 +177,7 @@ def _read(request: Request, events: Iterator[Json]) -> endpoint.Reading:
     usage = Usage(last.get("prompt_eval_count") or 0, last.get("eval_count") or 0)
     return Reply(
         message,
-        filled_in(usage, request, message, thinking),
+        base.filled_in(usage, request, message, thinking),
         "length" if last.get("done_reason") == "length" else "done",
         {"thinking": thinking} if thinking else None,
     )

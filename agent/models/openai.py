@@ -11,21 +11,8 @@ import httpx2
 import openai
 
 from ..types import Message
-from . import endpoint
-from .base import (
-    Json,
-    Model,
-    ModelSpec,
-    ProgressCallback,
-    Reply,
-    Request,
-    Stop,
-    Usage,
-    arguments_of,
-    assistant,
-    filled_in,
-    tool_call,
-)
+from . import base, endpoint
+from .base import Json, Model, ModelSpec, ProgressCallback, Reply, Request, Stop, Usage
 from .errors import ErrorClassifier
 from .prices import LEAST_OUTPUT_LIMIT, known_window
 
@@ -50,6 +37,8 @@ def connect(provider: str, model_id: str, spec: ModelSpec, progress: ProgressCal
 
 @dataclass
 class OpenAI:
+    """A model behind the Responses API."""
+
     name: str
     window: int
     model_id: str
@@ -88,7 +77,7 @@ def _items(message: Message) -> list[Json]:
             "type": "function_call",
             "call_id": call["id"],
             "name": call["name"],
-            "arguments": json.dumps(arguments_of(call)),
+            "arguments": json.dumps(base.arguments_of(call)),
         }
         for call in message.get("calls") or ()
     ]
@@ -121,11 +110,11 @@ def _read(request: Request, events: Iterator[Json]) -> endpoint.Reading:
 def _reply(request: Request, response: Json, items: list[Json]) -> Reply:
     parts = [part for item in items if item["type"] == "message" for part in item["content"]]
     calls = [
-        tool_call(item.get("call_id"), item["name"], item.get("arguments"))
+        base.tool_call(item.get("call_id"), item["name"], item.get("arguments"))
         for item in items
         if item["type"] == "function_call"
     ]
-    message = assistant("".join(part.get("text") or part.get("refusal") or "" for part in parts), calls)
+    message = base.assistant("".join(part.get("text") or part.get("refusal") or "" for part in parts), calls)
     counts = response.get("usage") or {}
     cache = counts.get("input_tokens_details") or {}
     usage = Usage(
@@ -135,7 +124,8 @@ def _reply(request: Request, response: Json, items: list[Json]) -> Reply:
         cache.get("cache_write_tokens") or 0,
     )
     cut_short_by = (response.get("incomplete_details") or {}).get("reason")
-    refused = cut_short_by == "content_filter" or any(part.get("refusal") for part in parts)
-    stop: Stop = "refusal" if refused else "length" if cut_short_by else "done"
+    stop: Stop = "length" if cut_short_by else "done"
+    if cut_short_by == "content_filter" or any(part.get("refusal") for part in parts):
+        stop = "refusal"
     replayable = items and items[-1]["type"] != "reasoning"  # reasoning must be followed by what it led to
-    return Reply(message, filled_in(usage, request, message), stop, items if replayable else None)
+    return Reply(message, base.filled_in(usage, request, message), stop, items if replayable else None)

@@ -29,6 +29,8 @@ class Rates:
 
 @dataclass(frozen=True)
 class Price:
+    """A model's rates, by the size of the request."""
+
     tiers: Sequence[Rates]  # in rising order of `above`
 
     @classmethod
@@ -42,28 +44,28 @@ class Price:
         return (fresh * rates.input + cached + usage.output * rates.output) / _MILLION + rates.per_request
 
     def ceiling(self, input_tokens: int, output_tokens: int) -> float:
-        """The most that a call with no more than these tokens can cost."""
+        """Return the most that a call with no more than these tokens can cost."""
         output_tokens = max(output_tokens, LEAST_OUTPUT_LIMIT)
-        dearest = max(
+        highest = max(
             (input_tokens * max(r.input, r.cache_read, r.cache_write) + output_tokens * r.output) / _MILLION
             + r.per_request
             for r in self._reached(input_tokens)
         )
-        return dearest * (1 + 1e-12)  # `of` adds in another order, and may round up
+        return highest * (1 + 1e-12)  # `of` adds in another order, and may round up
 
     def _reached(self, input_tokens: int) -> list[Rates]:
         return [rates for rates in self.tiers if input_tokens > rates.above]
 
 
 def price_for(model: Model, spec: ModelSpec) -> Price | None:
-    """None if the price is unknown."""
+    """Return the model's price, or None if it is unknown."""
     if spec.price is not None:
         return Price.flat(*spec.price)
     if model.local:
         return Price.flat(0.0, 0.0)
     if (entry := _entry(model.name, spec.base_url)) is None:
         return None
-    # Some prices change with the hour. The dearest of the coming day never undercounts a night's run.
+    # Some prices change with the hour. The highest of the coming day never undercounts a night's run.
     now = datetime.now(UTC)
     prices = (_price(entry.get_prices(now + timedelta(hours=hours))) for hours in range(25))
     return max(filter(None, prices), key=lambda price: price.ceiling(_MILLION, _MILLION), default=None)
@@ -105,10 +107,10 @@ def _price(listed: "ModelPrice") -> Price | None:
     return Price(
         [
             Rates(
-                input=(per_input := rate("input_mtok", above)),
+                input=rate("input_mtok", above),
                 output=max(rate("output_mtok", above), rate("output_reasoning_mtok", above)),
-                cache_read=rate("cache_read_mtok", above, per_input),
-                cache_write=rate("cache_write_mtok", above, per_input),
+                cache_read=rate("cache_read_mtok", above, rate("input_mtok", above)),
+                cache_write=rate("cache_write_mtok", above, rate("input_mtok", above)),
                 per_request=rate("requests_kcount", above) / 1000,
                 above=above,
             )

@@ -23,6 +23,7 @@ class ReasoningCache:
     def raw_for(
         self, system: str, messages: Sequence[Message], tools: Sequence[ToolSchema]
     ) -> dict[int, ProviderPayload]:
+        """Return the payloads of the assistant turns in this history, by position."""
         if not self._payloads:
             return {}
         digests = _digests(system, messages, tools)
@@ -44,7 +45,7 @@ class ReasoningCache:
 def _digests(
     system: str, messages: Sequence[Message], tools: Sequence[ToolSchema]
 ) -> list[tuple[bytes, bytes]]:
-    """For each message, a digest of it and one of everything before it."""
+    """Return, for each message, a digest of it and one of everything before it."""
     before = _digest([system, list(tools)])
     digests = []
     for message in messages:

@@ -40,7 +40,7 @@ class TextProtocol:
 
 
 def as_text(request: Request) -> Request:
-    """The same request with no tools, and with user and assistant turns only, which alternate."""
+    """Return the same request with no tools, and with user and assistant turns only, which alternate."""
     system = request.system
     if request.tools:
         system = f"{system}\n\n{_instructions(request.tools)}".lstrip()
@@ -84,7 +84,7 @@ def _written(call: ToolCall) -> str:
 
 
 def with_missed_calls(text: str, calls: list[ToolCall], tools: Sequence[ToolSchema]) -> Message:
-    """A server passes on as text a call that is not in its template's exact form."""
+    """Return the reply, with any call that the server did not recognise and passed on as text."""
     return assistant(text, calls) if calls else read_calls(text, tools)
 
 
@@ -119,6 +119,6 @@ def _call_in(text: str) -> ToolCall | None:
 
 
 def broken_call(text: str) -> ToolCall:
-    """An attempt at a call, kept as a string so that the loop can tell the model what went wrong."""
+    """Return a malformed call. Its text is kept, so that the loop can tell the model what went wrong."""
     name = _NAME.search(text)
     return {**tool_call(None, (name[1] or name[2]) if name else "unknown", None), "arguments": text}

@@ -27,7 +27,7 @@ _WEIGHTS = ["model*.safetensors", "model.safetensors.index.json"]
 
 
 def prepare(model_id: str, progress: ProgressCallback) -> Path:
-    """The folder with the quantised weights. It appears whole or not at all, and then needs no network."""
+    """Return the folder with the quantised weights, which is made atomically on first use."""
     source = Path(model_id).resolve() if Path(model_id).is_dir() else None
     if source is None and Path(model_id).is_absolute():
         raise FatalModelError(f"There is no folder {model_id}. Give a model's folder or its Hugging Face id.")
@@ -48,9 +48,8 @@ def prepare(model_id: str, progress: ProgressCallback) -> Path:
 
 
 def _version_of(model_id: str, source: Path | None) -> str:
-    files = (
-        sorted(path for pattern in _SETTINGS + _WEIGHTS for path in source.glob(pattern)) if source else []
-    )
+    patterns = _SETTINGS + _WEIGHTS
+    files = sorted(path for pattern in patterns for path in source.glob(pattern)) if source else []
     stamps = [(str(path), path.stat().st_size, path.stat().st_mtime_ns) for path in files]
     digest = sha256(repr(stamps or model_id).encode()).hexdigest()[:12]
     return f"{_QUANTISATION}-{version('mistralrs')}-{digest}"
