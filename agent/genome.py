@@ -8,7 +8,7 @@ import linecache
 import sys
 import types
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from importlib.machinery import ModuleSpec
 from typing import Any
 
@@ -24,14 +24,6 @@ FORMER_NAMES = {
     "pipe": "rpc",
     "toolbox": "toolcalls",
     "splice": "editing.splice",
-}
-HOOKS = {
-    "first_message": ("job",),
-    "choose_tools": ("names", "job"),
-    "shape_history": ("messages", "job"),
-    "is_stuck": ("messages", "job"),
-    "read_actions": ("messages", "job"),
-    "review": ("messages", "job"),
 }
 
 
@@ -53,6 +45,10 @@ class Genome:
     is_stuck: Callable[[list[Message], Job], bool] = lambda messages, job: False
     read_actions: Callable[[list[Message], Job], list[ToolCall]] = lambda messages, job: []
     review: Callable[[list[Message], Job], str | None] = lambda messages, job: None
+
+
+# Each hook's name, and its parameters.
+HOOKS = {f.name: inspect.getfullargspec(f.default).args for f in fields(Genome) if callable(f.default)}
 
 
 def load(files: dict[str, str], prompt: str | None = None) -> Genome:

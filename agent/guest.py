@@ -1,4 +1,4 @@
-"""The first code that runs in a box. It takes one order from the host, carries it out, and reports."""
+"""The first code that runs in a sandbox. It takes one request from the host, and answers it."""
 
 import functools
 import os
@@ -7,25 +7,26 @@ import socket
 import tempfile
 import traceback
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from . import approval, checks, dry_run, genome, kit, loop, rpc
+from .protocol import EpisodeRequest, HostRequest
 from .rpc import GUEST_FD, Channel
-from .types import Check, Job, Message
+from .types import Check, Job
 
 
-def serve() -> None:
+def main() -> None:
     tempfile.tempdir = os.environ["TMPDIR"]
     random.seed()
     channel = Channel(socket.socket(fileno=GUEST_FD))
     channel.send({"op": "ready"})
-    request = channel.receive()
-    if "load" in request:
-        channel.send(_try_loading(request["load"]))
-    elif "genome" in request:
-        channel.send({"op": "done", **_work(channel, **request)})
+    request = cast(HostRequest, channel.receive())
+    if request["op"] == "load":
+        channel.send(_try_loading(request["genome"]))
+    elif request["op"] == "check":
+        channel.send(vars(checks.run(Check(**request["check"]), **request["options"])))
     else:
-        channel.send(vars(checks.run(Check(**request.pop("check")), **request)))
+        channel.send({"op": "done", **_run_episode(channel, request)})
 
 
 def _try_loading(files: dict[str, str]) -> dict[str, str]:
@@ -35,25 +36,28 @@ def _try_loading(files: dict[str, str]) -> dict[str, str]:
         return {"problem": _explain(error), "prompt": ""}
 
 
-def _work(channel: Channel, job: dict[str, Any], history: list[Message], **request: Any) -> dict[str, Any]:
-    task = Job(**{**job, "check": job["check"] and Check(**job["check"])})
-    rpc.attach(channel, task, history if request["attended"] else [])
-    if request["attended"]:
-        approval.require(task.check)
+def _run_episode(channel: Channel, request: EpisodeRequest) -> dict[str, Any]:
+    mode, history = request["mode"], request["history"]
+    job = Job(**request["job"])
+    if job.check:
+        job.check = Check(**request["job"]["check"])
+    rpc.attach(channel, job, history if mode == "interactive" else [])
+    if mode == "interactive":
+        approval.require(job.check)
     try:
         agent = genome.load(request["genome"], request["prompt"])
         for schema in request["host_tools"]:
             agent.schemas[schema["name"]] = schema
             agent.tools[schema["name"]] = functools.partial(_host_tool, schema["name"], request["attached"])
-        if request["rehearsal"]:
-            dry_run.check_contract(agent, task)
+        if mode == "dry run":
+            dry_run.check_contract(agent, job)
         else:
-            loop.work(agent, task, history)
+            loop.work(agent, job, history)
     except rpc.ContextOverflow:
         return {"ending": "overflowed", "detail": "the conversation did not fit the model's window"}
     except (Exception, SystemExit) as error:
         return {"ending": "crashed", "detail": _explain(error)}
-    return {"ending": "finished", "history": history if request["keep_history"] else []}
+    return {"ending": "finished", "history": history if mode in ("edit", "interactive") else []}
 
 
 def _host_tool(name: str, files: list[str], /, **arguments: object) -> str:

@@ -47,9 +47,9 @@ def _ask(genome: Genome, job: Job, messages: list[Message], tools: list[ToolSche
 
 
 def _use(genome: Genome, call: ToolCall) -> str:
-    rpc.request("acting", call=call)
+    rpc.request("tool_start", call=call)
     result = toolcalls.call(genome.tools, genome.schemas, call)
-    rpc.request("acted", call=call, result=result)
+    rpc.request("tool_end", call=call, result=result)
     return result
 
 

@@ -4,9 +4,11 @@ import json
 import socket
 import threading
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from .protocol import GuestOp
 from .types import Job, Message, ToolSchema
 
 MAX_BYTES = 16 * 2**20
@@ -28,7 +30,7 @@ class Channel:
         """The time by which deadlines are measured."""
         return time.monotonic()
 
-    def send(self, message: dict[str, Any], seconds: float | None = None) -> None:
+    def send(self, message: Mapping[str, Any], seconds: float | None = None) -> None:
         self.connection.settimeout(seconds)
         self.connection.sendall(json.dumps(message).encode() + b"\n")
 
@@ -94,11 +96,11 @@ def current() -> HostClient:
     return _clients[0]
 
 
-def request(op: str, **fields: object) -> dict[str, Any]:
+def request(op: GuestOp, **fields: object) -> dict[str, Any]:
     with _lock:
         client = current()
         new_messages, client.told = client.followed[client.told :], len(client.followed)
-        client.channel.send({"op": op, "news": new_messages, **fields})
+        client.channel.send({"op": op, "new_messages": new_messages, **fields})
         return client.channel.receive()
 
 

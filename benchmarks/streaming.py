@@ -44,7 +44,7 @@ def seconds(shape: str, size: int, terminal: bool) -> float:
     started = time.process_time()
     with view.busy():
         for start in range(0, len(text), step):
-            view.text(text[start : start + step])
+            view.on_text(text[start : start + step])
             if view._live and start % REDRAW_EVERY == 0:
                 view._live.refresh()
     return time.process_time() - started

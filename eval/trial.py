@@ -65,7 +65,7 @@ def run_trial(
     diff = readable_diff(before, changed)
     if episode.ending not in ("finished", *RAN_OUT):
         return TrialResult("fail", 0, episode.ending, episode.detail, trajectory, diff)
-    runtime.callbacks.status("grading")
+    runtime.callbacks.on_status("grading")
     with on_a_core():
         passed, score, reason = grade(runtime.sandboxes, runtime.settings, task, key, changed)
     patch = exact_patch(before, gradable_changes(task, changed)) if with_patch else ""

@@ -4,13 +4,16 @@ from ..types import ToolCall
 
 
 class AgentCallbacks:
-    """Hears what an agent is doing as it happens."""
+    """Is told what an agent does, as it happens. Each method does nothing until it is overridden."""
 
-    def status(self, doing: str) -> None: ...
+    def on_status(self, doing: str) -> None:
+        """A new stage has begun, such as a model call or grading."""
 
-    def waiting(self, reason: str, seconds: float) -> None: ...
+    def on_retry(self, reason: str, seconds: float) -> None:
+        """A model call failed, and will be made again after a wait."""
 
-    def text(self, piece: str) -> None: ...
+    def on_text(self, piece: str) -> None:
+        """More of the model's reply has arrived."""
 
     def on_tool_start(self, call: ToolCall) -> None: ...
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from pydantic import TypeAdapter, ValidationError
 
 from ...config import Limits
+from ..protocol import CheckRequest
 from ..rpc import ProtocolError
 from ..sandbox.manager import Access, Sandbox, SandboxManager
 from ..types import Check, Report
@@ -24,7 +25,7 @@ def run_check(
 
 def check_in(sandbox: Sandbox, check: Check, **options: object) -> Report:
     try:
-        sandbox.channel.send({"check": asdict(check), **options})
+        sandbox.channel.send(CheckRequest(op="check", check=asdict(check), options=options))
         report = _REPORT.validate_python(sandbox.channel.receive(check.timeout + GRACE_SECONDS))
     except (EOFError, ConnectionError, TimeoutError, ProtocolError, ValidationError):
         report = Report(None, f"{sandbox.output()}\n[the tests did not run to the end]")

@@ -70,7 +70,7 @@ class Conversation:
             raise LimitsExceeded(f"used all {self.limits.max_tokens} tokens")
         trajectory.steps += 1
         self._record(system, messages)
-        self.callbacks.status(f"step {trajectory.steps}: asking the model")
+        self.callbacks.on_status(f"step {trajectory.steps}: asking the model")
         raw = self._reasoning_cache.raw_for(system, messages, tools)
         request = Request(system, messages, tools, min(self.reply_tokens, max(room, 16)), temperature, raw)
         reply, dollars, seconds = self.client.ask(request, self.callbacks)

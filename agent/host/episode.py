@@ -4,11 +4,12 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import partial
-from typing import Any, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 from ...config import Limits
 from .. import toolcalls
 from ..models.errors import BadRequestError, ContextWindowExceeded
+from ..protocol import EpisodeRequest, GuestOp, LoadRequest, Mode
 from ..rpc import ProtocolError
 from ..sandbox.manager import Sandbox, SandboxManager
 from ..types import Check, Job, Message, Report, ToolCall, ToolSchema
@@ -29,12 +30,35 @@ class Action(NamedTuple):
     ended_ns: int
 
 
+class TrialMode:
+    """An attempt at a task."""
+
+    name: ClassVar[Mode] = "trial"
+
+
+class DryRunMode:
+    """Only a check that the genome keeps the contract."""
+
+    name: ClassVar[Mode] = "dry run"
+
+
+@dataclass(frozen=True)
+class EditMode:
+    """An agent editing a genome, with extra tools that the host runs."""
+
+    name: ClassVar[Mode] = "edit"
+    prompt: str | None = None  # replaces context.py, leaving only the genome's tools
+    host_tools: Mapping[str, Callable[..., str]] = field(default_factory=dict)
+    attached: Sequence[str] = ()  # workspace files whose text each host tool gets, as `attached`
+
+
 @dataclass
 class Interaction:
-    """What an episode in the user's own folder needs, and its state so far, which survives an interrupt."""
+    """A turn in the user's own folder, and its state so far, which survives an interrupt."""
 
+    name: ClassVar[Mode] = "interactive"
     may_run: Callable[[str], bool]  # asked before any program starts
-    run_check: Callable[[], Report]  # runs the user's check, in a box of its own
+    run_check: Callable[[], Report]  # runs the user's check, in a sandbox of its own
     messages: list[Message] = field(default_factory=list)
     actions: list[Action] = field(default_factory=list)
     current_call: ToolCall | None = None
@@ -42,15 +66,13 @@ class Interaction:
 
 @dataclass(frozen=True)
 class EpisodeConfig:
+    """Which agent runs, on what job, and in which mode."""
+
     genome: GenomeFiles
     text: str
     check: Check | None = None
-    prompt: str | None = None  # replaces context.py, leaving only the genome's tools
-    history: Sequence[Message] | None = None  # earlier turns; if given, the episode hands them back, extended
-    host_tools: Mapping[str, Callable[..., str]] = field(default_factory=dict)
-    attached: Sequence[str] = ()  # workspace files whose text each host tool gets, as `attached`
-    dry_run: bool = False  # only check that the genome keeps the contract
-    interaction: Interaction | None = None
+    mode: TrialMode | DryRunMode | EditMode | Interaction = field(default_factory=TrialMode)
+    history: Sequence[Message] = ()  # earlier turns, which an edit or an interaction hands back, extended
 
 
 @dataclass(frozen=True)
@@ -91,7 +113,7 @@ def load_genome(sandboxes: SandboxManager, limits: Limits, genome: GenomeFiles) 
     """It takes no model, but it takes a box, since even the prompt may be computed."""
     with sandboxes.folder() as folder, sandboxes.open(folder, limits) as sandbox:
         try:
-            sandbox.channel.send({"load": genome})
+            sandbox.channel.send(LoadRequest(op="load", genome=genome))
             answer = sandbox.channel.receive(LOAD_SECONDS)
             return LoadResult(_field(answer, "problem", str), _field(answer, "prompt", str))
         except (EOFError, ConnectionError, TimeoutError, ProtocolError):
@@ -101,8 +123,11 @@ def load_genome(sandboxes: SandboxManager, limits: Limits, genome: GenomeFiles) 
 class _Episode:
     def __init__(self, sandbox: Sandbox, conversation: Conversation, config: EpisodeConfig) -> None:
         self.channel, self.conversation, self.config = sandbox.channel, conversation, config
-        self.interaction = config.interaction
-        self.host_schemas = {name: toolcalls.schema(name, tool) for name, tool in config.host_tools.items()}
+        self.interaction = config.mode if isinstance(config.mode, Interaction) else None
+        self.edit = config.mode if isinstance(config.mode, EditMode) else EditMode()
+        self.host_schemas = {
+            name: toolcalls.schema(name, tool) for name, tool in self.edit.host_tools.items()
+        }
         for schema in self.host_schemas.values():  # the guest supplies it, and the model never sees it
             del schema["parameters"]["properties"]["attached"]
             schema["parameters"]["required"].remove("attached")
@@ -110,27 +135,27 @@ class _Episode:
         self.actions = 0
 
     def serve(self) -> EpisodeResult:
-        handlers = {
+        handlers: dict[GuestOp, Callable[[dict[str, Any]], dict[str, Any]]] = {
             "ask": self._ask,
-            "acting": self._acting,
-            "acted": self._acted,
+            "tool_start": self._tool_start,
+            "tool_end": self._tool_end,
             "host_tool": self._host_tool,
             "approve": self._approve,
             "check": self._check,
         }
-        message = self._exchange(self._order())
+        message = self._exchange(self._request())
         while (op := _field(message, "op", str)) != "done":
             if op not in handlers:
                 raise ProtocolError(f"an unknown request, {op[:40]!r}")
             if self.interaction:
-                self.interaction.messages += map(_message, _field(message, "news", list))
+                self.interaction.messages += map(_message, _field(message, "new_messages", list))
             message = self._exchange(handlers[op](message))
         if message.get("ending") == "finished":
             return EpisodeResult("finished", history=[_message(m) for m in _field(message, "history", list)])
         ending: ExitStatus = "overflowed" if message.get("ending") == "overflowed" else "crashed"
         return EpisodeResult(ending, _field(message, "detail", str)[-2000:])
 
-    def _order(self) -> dict[str, Any]:
+    def _request(self) -> EpisodeRequest:
         config, conversation = self.config, self.conversation
         job = Job(
             config.text,
@@ -139,19 +164,18 @@ class _Episode:
             conversation.client.model.native_tools,
             conversation.limits.max_rounds,
         )
-        return {
-            "genome": config.genome,
-            "job": asdict(job),
-            "prompt": config.prompt,
-            "history": config.history or [],
-            "rehearsal": config.dry_run,
-            "attended": config.interaction is not None,
-            "attached": config.attached,
-            "keep_history": config.history is not None,
-            "host_tools": list(self.host_schemas.values()),
-        }
+        return EpisodeRequest(
+            op="episode",
+            mode=config.mode.name,
+            genome=config.genome,
+            job=asdict(job),
+            history=list(config.history),
+            prompt=self.edit.prompt,
+            host_tools=list(self.host_schemas.values()),
+            attached=list(self.edit.attached),
+        )
 
-    def _exchange(self, answer: dict[str, Any]) -> dict[str, Any]:
+    def _exchange(self, answer: Mapping[str, Any]) -> dict[str, Any]:
         """The agent's clock runs only here, so no wait for the model counts against it."""
         if self.seconds_left <= 0:
             raise TimeoutError
@@ -180,14 +204,14 @@ class _Episode:
             self.conversation.trajectory.note("That request did not fit the model's window.")
             return {}
 
-    def _acting(self, request: dict[str, Any]) -> dict[str, Any]:
+    def _tool_start(self, request: dict[str, Any]) -> dict[str, Any]:
         call = self._action(request)
         if self.interaction:
             self.interaction.current_call = call
         self.conversation.callbacks.on_tool_start(call)
         return {}
 
-    def _acted(self, request: dict[str, Any]) -> dict[str, Any]:
+    def _tool_end(self, request: dict[str, Any]) -> dict[str, Any]:
         call, result = self._action(request), _field(request, "result", str)
         if not call["id"]:  # read out of a reply, so it will be in no request
             self.conversation.trajectory.transcript.append(
@@ -213,8 +237,8 @@ class _Episode:
         return {"code": report.code, "output": report.output}
 
     def _host_tool(self, request: dict[str, Any]) -> dict[str, Any]:
-        attached = {name: _field(request.get("attached"), name, str) for name in self.config.attached}
-        tools = {name: partial(tool, attached=attached) for name, tool in self.config.host_tools.items()}
+        attached = {name: _field(request.get("attached"), name, str) for name in self.edit.attached}
+        tools = {name: partial(tool, attached=attached) for name, tool in self.edit.host_tools.items()}
         call = self._action(request)
         if isinstance(call["arguments"], dict):
             call["arguments"].pop("attached", None)

@@ -103,7 +103,7 @@ class ModelClient:
                 )
                 if time.monotonic() > deadline:
                     raise RetriesExhausted(str(fault)) from None
-                callbacks.waiting(str(fault), wait)
+                callbacks.on_retry(str(fault), wait)
                 self.stop.wait(wait)
         raise AssertionError("unreachable")
 
@@ -113,7 +113,7 @@ class ModelClient:
         def on_text(piece: str) -> None:
             self._check_stop()
             streamed.append(piece)
-            callbacks.text(piece)
+            callbacks.on_text(piece)
 
         self._check_stop()
         size = _size(request)  # no token is shorter than a byte

@@ -95,7 +95,7 @@ class Permissions:
                 self._private.pin([request.path.removeprefix(self._prefix)])
                 return True
             case "copy":
-                self._callbacks.status(f"copying {name}, so that it can be undone")
+                self._callbacks.on_status(f"copying {name}, so that it can be undone")
                 return self._snapshots.large_files.copy(request.path) or self._may_destroy(name)
 
     def _is_private_now(self, name: str) -> bool:

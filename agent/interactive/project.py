@@ -11,7 +11,8 @@ from pathlib import Path
 
 from ...config import config_file, data_folder
 from ...errors import UserError
-from ..sandbox.manager import PACKAGE, Access
+from ..bootstrap import PACKAGE
+from ..sandbox.manager import Access
 from ..sandbox.spec import PREFIX_PARTS, SYSTEM, prefixes
 
 _SYSTEM = ("/etc", "/home", "/opt", "/tmp", "/usr", "/usr/local", "/var", "/Users")

@@ -115,7 +115,7 @@ class Session:
         if len(text) > MAX_TEXT:
             raise UserError(f"That is over {MAX_TEXT:,} characters. Put it in a file, and name the file.")
         self.prepare()
-        self.callbacks.status("getting ready")
+        self.callbacks.on_status("getting ready")
         client, sandboxes = self._client.result(), self.sandboxes
         if self._price_warning:
             self.callbacks.notice(self._price_warning)

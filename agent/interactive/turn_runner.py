@@ -56,7 +56,7 @@ class TurnRunner:
             self._run_agent(conversation, brief)
             if self._check:  # it runs the agent's code, so it is part of the turn
                 put_back_guarded()
-                self._callbacks.status("running the check")
+                self._callbacks.on_status("running the check")
                 self.turn.check = self._run_check()
         self._summarise(step, text, conversation)
         return self.turn
@@ -83,7 +83,7 @@ class TurnRunner:
             )
         request, history = self._secrets.hide("\n\n".join(parts)), list(chat.messages)
         return conversation, EpisodeConfig(
-            genome, request, self._check, history=history, interaction=self._interaction
+            genome, request, self._check, history=history, mode=self._interaction
         )
 
     @contextmanager

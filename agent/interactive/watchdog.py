@@ -7,24 +7,19 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ..sandbox.manager import PACKAGE
+from ..bootstrap import call_main
 from .recording import settle
 from .snapshots import Snapshots
 
 WAIT_SECONDS = 30
-_BOOT = (
-    "import sys, types; package = sys.modules['cladewright'] = types.ModuleType('cladewright'); "
-    "package.__path__ = [sys.argv[1]]; from cladewright.agent.interactive.watchdog import main; "
-    "main(*sys.argv[2:])"
-)
 
 
 @contextmanager
 def watching(snapshots: Snapshots, sign_of_life: Path) -> Iterator[None]:
     """A shell waits for our word that all is well. `sign_of_life` goes away once every box has stopped."""
-    arguments = [PACKAGE, snapshots.folder, snapshots.store, sign_of_life]
+    arguments = call_main("agent.interactive.watchdog", snapshots.folder, snapshots.store, sign_of_life)
     with subprocess.Popen(
-        ["/bin/sh", "-c", 'read word || exec "$@"', "sh", sys.executable, "-I", "-c", _BOOT, *arguments],
+        ["/bin/sh", "-c", 'read word || exec "$@"', "sh", sys.executable, "-I", *arguments],
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,

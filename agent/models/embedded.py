@@ -17,6 +17,7 @@ from typing import IO, Any
 
 import psutil
 
+from ..bootstrap import call_main
 from .base import (
     LOCAL_STALL_SECONDS,
     Json,
@@ -39,15 +40,6 @@ _SAMPLE_SECONDS = 0.3  # for how long the machine's load is measured
 # conversation again at every turn, so instead the worker is replaced once it may hold this many tokens.
 _MOST_CACHED_TOKENS = 14_336
 _CACHE_BLOCK = 512  # the cache grows in steps of this many tokens
-_PACKAGE, _, _INSIDE_PACKAGE = __name__.rpartition(".")[0].partition(".")
-# Loads this very package, installed or not, and never a file from the working folder.
-_BOOTSTRAP = f"""
-import sys, types
-package = sys.modules[{_PACKAGE!r}] = types.ModuleType({_PACKAGE!r})
-package.__path__ = [{str(Path(__file__).parents[2])!r}]
-from {_PACKAGE}.{_INSIDE_PACKAGE}.embedded_worker import main
-main(*sys.argv[1:])
-"""
 
 
 def connect(provider: str, model_id: str, spec: ModelSpec, progress: ProgressCallback) -> Model:
@@ -151,8 +143,9 @@ class _Worker:
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 (closed by `close`)
         with their_channel, their_liveness_pipe:
             inherited = (their_channel.fileno(), their_liveness_pipe.fileno())
+            start = call_main("agent.models.embedded_worker", job, argument, *inherited)
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-B", "-c", _BOOTSTRAP, job, argument, *map(str, inherited)],
+                [sys.executable, "-P", "-B", *start],
                 stdin=subprocess.DEVNULL,
                 stdout=self._log,
                 stderr=self._log,

@@ -14,7 +14,13 @@ from . import scratch, supervisor
 from .spec import SandboxSpec
 
 
-def serve(control_fd: int, folder: Path) -> None:
+def main(control_fd: str, folder: str, pytest_home: str) -> None:
+    sys.path.append(pytest_home)
+    _serve(int(control_fd), Path(folder))
+    os._exit(0)
+
+
+def _serve(control_fd: int, folder: Path) -> None:
     # The door goes where each guest's pipe will be, so that no other handle can be in that place.
     control_socket = socket.socket(fileno=os.dup2(control_fd, GUEST_FD, inheritable=False))
     if control_fd != GUEST_FD:
@@ -52,8 +58,3 @@ def _run_supervisor(liveness_fd: int, channel: int, log: int) -> NoReturn:
             os.write(log, str(error).encode())
     finally:
         os._exit(0)
-
-
-if __name__ == "__main__":
-    serve(int(sys.argv[-2]), Path(sys.argv[-1]))
-    os._exit(0)

@@ -18,21 +18,15 @@ from typing import IO, Any, Self
 
 from ...config import Limits
 from ...errors import UserError
+from ..bootstrap import PACKAGE, call_main
 from ..rpc import Channel
 from . import processes, scratch
 from .file_requests import FileRules, MonitoredPipe
 from .spec import SandboxSpec, python_paths, resolve_mounts, site_folders, system_paths
 
-PACKAGE = Path(__file__).resolve().parents[2]
 START_SECONDS = 120
 LOG_TAIL = 3000
 LEAST_FREE = 2**20
-# Loads this very copy of the package, whatever else is installed or lies in the working folder.
-_BOOT = (
-    "import runpy, sys, types; package = sys.modules['cladewright'] = types.ModuleType('cladewright'); "
-    "package.__path__ = [sys.argv[1]]; sys.path.append(sys.argv[2]); "
-    "runpy.run_module('cladewright.agent.sandbox.forkserver', run_name='__main__')"
-)
 
 
 class SandboxFault(UserError):
@@ -209,14 +203,15 @@ class SandboxManager:
         self._scratch = Path(tempfile.mkdtemp(prefix="cladewright-")).resolve()
         self._control, far_socket = socket.socketpair()
         self._forkserver: subprocess.Popen[bytes] | None = None
-        command = [sys.executable, "-I", "-B", "-X", "utf8", "-c", _BOOT, str(PACKAGE), str(_pytest_home())]
+        command = [sys.executable, "-I", "-B", "-X", "utf8"]
+        command += call_main("agent.sandbox.forkserver", far_socket.fileno(), self._scratch, _pytest_home())
         if self.backend == "bubblewrap":
             # A forked guest reaches the interpreter's file through /proc/self/exe, so it must be read-only.
             python = str(Path(sys.executable).resolve())
             command = ["bwrap", "--dev-bind", "/", "/", "--ro-bind", python, python, *command]
         with far_socket, (self._scratch / "log").open("wb") as log:
             self._forkserver = subprocess.Popen(
-                [*command, str(far_socket.fileno()), self._scratch],
+                command,
                 env={"PATH": os.environ.get("PATH", os.defpath)},
                 cwd=self._scratch,
                 stdin=subprocess.DEVNULL,

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
+from ..bootstrap import PACKAGE, call_main
 from ..rpc import GUEST_FD
 from .spec import SandboxSpec
 
@@ -25,18 +26,23 @@ _BASE = """(version 1)
 _NETWORK = """(allow network-outbound (remote ip) (literal "/private/var/run/mDNSResponder"))
 (allow system-socket)
 """
-_START = "import sys; sys.path.insert(0, sys.argv[1]); from cladewright.agent.guest import serve; serve()"
 
 
 def prepare(spec: SandboxSpec) -> Callable[[], int | None]:
     """Run in the keeper. `sandbox-exec` must start a program, so the guest is a cold copy of `agent/`."""
     package = Path(spec.tmp, ".guest", "cladewright")
-    shutil.copytree(Path(__file__).parents[1], package / "agent")
-    (package / "__init__.py").touch()
+    shutil.copytree(PACKAGE / "agent", package / "agent")
     program = shutil.which("sandbox-exec")
     if not program:
         raise OSError("sandbox-exec is not installed")
-    command = [program, *options(spec), sys.executable, "-I", "-B", "-c", _START, str(package.parent)]
+    command = [
+        program,
+        *options(spec),
+        sys.executable,
+        "-I",
+        "-B",
+        *call_main("agent.guest", package=package),
+    ]
 
     def enter() -> int | None:
         os.set_inheritable(GUEST_FD, True)

@@ -74,7 +74,7 @@ def _become_guest(
         if sys.platform == "linux":
             linux.prctl(linux.PR_SET_PDEATHSIG, signal.SIGKILL)
         os.closerange(GUEST_FD + 1, 1024)
-        guest.serve()
+        guest.main()
     except BaseException:  # nothing may return into the keeper's code
         traceback.print_exc()
     finally:

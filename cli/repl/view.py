@@ -58,19 +58,19 @@ class TurnView(SessionCallbacks):
     def progress(self, label: str, done: int, total: int) -> None:
         self.loading = f"{label} {100 * done // total}%" if total else label
 
-    def status(self, doing: str) -> None:
+    def on_status(self, doing: str) -> None:
         self._flush()
         self._doing = doing
 
-    def waiting(self, reason: str, seconds: float) -> None:
+    def on_retry(self, reason: str, seconds: float) -> None:
         self._line(f"Trying again in {seconds:.0f} s: {reason}", "yellow")
 
-    def text(self, piece: str) -> None:
+    def on_text(self, piece: str) -> None:
         for block in self._reply.add(piece):
             self._print_block(block)
 
     def on_tool_start(self, call: ToolCall) -> None:
-        self.status(f"running {call['name'][:40]}")
+        self.on_status(f"running {call['name'][:40]}")
         given = call["arguments"]
         subject = given if isinstance(given, str) else given.get("path") or next(iter(given.values()), "")
         name = Text.assemble(("● ", "cyan"), (_one_line(call["name"]), "bold"), " ", _one_line(str(subject)))

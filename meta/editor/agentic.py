@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ...agent.host.conversation import Conversation
-from ...agent.host.episode import EpisodeConfig, GenomeFiles, run_agent
+from ...agent.host.episode import EditMode, EpisodeConfig, GenomeFiles, run_agent
 from ...agent.host.runtime import Runtime
 from ...agent.types import Message
 from ...eval import workspace
@@ -59,10 +59,8 @@ def drafts(runtime: Runtime, request: EditRequest, proposal: Proposal) -> Genera
         given = _check_out(folder, files, request)
         trier = _Trier(runtime, request, proposal)
         prompt = None if request.own_prompt else STABLE_PROMPT
-        brief = EpisodeConfig(
-            request.editor, _job(request, usual.objective, conversation.window), prompt=prompt, history=[]
-        )
-        brief = replace(brief, host_tools={"try_agent": trier.try_agent}, attached=GENOME_FILES)
+        mode = EditMode(prompt, host_tools={"try_agent": trier.try_agent}, attached=GENOME_FILES)
+        brief = EpisodeConfig(request.editor, _job(request, usual.objective, conversation.window), mode=mode)
         while True:
             with runtime.sandboxes.open(folder, limits) as sandbox:
                 episode = run_agent(sandbox, conversation, brief)

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
+from ...agent.genome import HOOKS
 from ...agent.host.conversation import Entry
 from ...agent.host.episode import GenomeFiles
 from ...config import Limits
@@ -17,7 +18,6 @@ from ...utils.syntax import parse
 
 Kind = Literal["prompt", "constant", "function"]
 UNPARSABLE = (SyntaxError, ValueError, RecursionError, MemoryError)
-ALWAYS = ("SYSTEM_PROMPT", "first_message", "choose_tools", "shape_history")
 
 
 class Component(NamedTuple):
@@ -71,7 +71,7 @@ def components_used(
         "review": limits.max_rounds > 0,
     }
     tools = [call["name"] for entry in entries for call in entry.get("calls", [])]
-    roots = [*ALWAYS, *(name for name in ran if ran[name])]
+    roots = [name for name in ("SYSTEM_PROMPT", "TEMPERATURE", *HOOKS) if ran.get(name, True)]
     roots += [name for name in tools if name in parts and parts[name].file == "tools.py"]
     reached = _reach(parts, roots)
     shown = "\n".join(entry["content"] for entry in entries if entry["role"] != "assistant")

@@ -19,7 +19,7 @@ def run_edit(runtime: Runtime, request: EditRequest) -> Proposal:
     writer = {"agentic": agentic.drafts, "focused": focused.drafts, "graft": _graft}[request.mode]
     with closing(writer(runtime, request, proposal)) as drafts:
         for _ in islice(drafts, DRAFTS):
-            runtime.callbacks.status("screening the child")
+            runtime.callbacks.on_status("screening the child")
             proposal.rejection = proposal.rejection or screen(
                 runtime, request, proposal.genome, proposal.trajectory
             )

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from ...agent.host.conversation import Conversation, Trajectory
-from ...agent.host.episode import EpisodeConfig, GenomeFiles, run_agent
+from ...agent.host.episode import DryRunMode, EpisodeConfig, GenomeFiles, run_agent
 from ...agent.host.runtime import Runtime
 from ...agent.types import is_test
 from ...eval.task import Task
@@ -57,7 +57,7 @@ def _dry_run_error(runtime: Runtime, genome: GenomeFiles, record: Trajectory) ->
     limits = runtime.settings.model_copy(update={"trial_seconds": seconds})
     conversation = Conversation(runtime.task_model, limits, runtime.callbacks)
     with runtime.sandboxes.folder() as folder, runtime.sandboxes.open(folder, limits) as sandbox:
-        episode = run_agent(sandbox, conversation, EpisodeConfig(genome, "", dry_run=True))
+        episode = run_agent(sandbox, conversation, EpisodeConfig(genome, "", mode=DryRunMode()))
     record.absorb(Trajectory(tokens=conversation.trajectory.tokens, dollars=conversation.trajectory.dollars))
     return (
         "" if episode.ending == "finished" else f"it breaks the contract: {episode.detail or episode.ending}"

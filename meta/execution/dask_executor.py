@@ -113,7 +113,7 @@ class Cluster:
                     return line
             if time.monotonic() > deadline and not self._open_lines():
                 raise UserError("The cluster has been without a usable worker for too long. Start some.")
-            callbacks.status("waiting for a worker")
+            callbacks.on_status("waiting for a worker")
             time.sleep(LOOK_SECONDS)
         raise Cancelled
 

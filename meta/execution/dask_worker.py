@@ -123,11 +123,11 @@ class _Relay(AgentCallbacks):
     def __init__(self, service: WorkerService, task_id: str) -> None:
         self._tell = partial(service.tell, "watch", task_id)
 
-    def status(self, doing: str) -> None:
-        self._tell("status", doing)
+    def on_status(self, doing: str) -> None:
+        self._tell("on_status", doing)
 
-    def waiting(self, reason: str, seconds: float) -> None:
-        self._tell("waiting", reason, seconds)
+    def on_retry(self, reason: str, seconds: float) -> None:
+        self._tell("on_retry", reason, seconds)
 
     def on_tool_start(self, call: ToolCall) -> None:
         self._tell("on_tool_start", {**call, "arguments": {}})

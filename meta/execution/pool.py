@@ -63,13 +63,13 @@ class _Worker(AgentCallbacks):
     def __init__(self, work: WorkItem, callbacks: RunCallbacks) -> None:
         self.work, self.callbacks, self.doing, self.started = work, callbacks, "starting", time.monotonic()
 
-    def status(self, doing: str) -> None:
+    def on_status(self, doing: str) -> None:
         self.doing = doing
 
     def on_tool_start(self, call: ToolCall) -> None:
         self.doing = f"running {call['name'][:30]}"
 
-    def waiting(self, reason: str, seconds: float) -> None:
+    def on_retry(self, reason: str, seconds: float) -> None:
         self.doing = f"waiting {seconds:.0f} s to retry: {reason}"
         self.callbacks.waiting(reason, seconds)
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
-from ...agent.sandbox.manager import PACKAGE
+from ...agent.bootstrap import PACKAGE
 from ...utils.git import commit, commit_text, git
 from .ledger import AgentRow, EditRow
 

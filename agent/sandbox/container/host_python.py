@@ -6,14 +6,10 @@ from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
+from ...bootstrap import PACKAGE, call_main
 from ..spec import resolve_mounts, site_folders
 
-AGENT = Path(__file__).resolve().parents[2]
 INSIDE = Path("/.cladewright")
-_START = (
-    "import sys; sys.path.append(sys.argv[1]); "
-    "from cladewright.agent.sandbox.container.init import serve; serve(sys.argv[1])"
-)
 
 
 def mounts(folder: Path, hidden: Iterable[Path]) -> dict[Path, Path]:
@@ -23,7 +19,8 @@ def mounts(folder: Path, hidden: Iterable[Path]) -> dict[Path, Path]:
     packages = [*site_folders(python), standard / "site-packages"]
     readable, masked, _ = resolve_mounts([python, standard, *libraries], [*hidden, *packages])
     (empty := folder / "empty").mkdir()
-    shown = {_mounted_at(path): Path(path) for path in readable} | {INSIDE / "cladewright/agent": AGENT}
+    shown = {_mounted_at(path): Path(path) for path in readable}
+    shown[INSIDE / "cladewright/agent"] = PACKAGE / "agent"
     for place, source in shown.items():
         point = folder / place.relative_to(INSIDE)
         (point if source.is_dir() else point.parent).mkdir(parents=True, exist_ok=True)
@@ -36,7 +33,8 @@ def command() -> list[str]:
     python, loader, libraries = _parts()
     search = ":".join(str(_mounted_at(folder)) for folder in libraries)
     loading = [str(_mounted_at(loader)), "--library-path", search] if loader else []
-    return [*loading, str(_mounted_at(python)), "-I", "-S", "-B", "-X", "utf8", "-c", _START, str(INSIDE)]
+    start = call_main("agent.sandbox.container.init", INSIDE, package=INSIDE / "cladewright")
+    return [*loading, str(_mounted_at(python)), "-I", "-S", "-B", "-X", "utf8", *start]
 
 
 def _mounted_at(path: Path | str) -> Path:

@@ -101,7 +101,7 @@ class ContainerInit:
         }
 
 
-def serve(lent: str) -> None:
+def main(lent: str) -> None:
     linux.prctl(linux.PR_SET_DUMPABLE, 0)
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # a first process gets only the signals that it handles
     supervisor.BACKENDS["container"] = _confine
