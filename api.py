@@ -9,12 +9,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from .agent.host.callbacks import AgentCallbacks
+from .agent.interactive.session import Session
 from .config import load_settings
 from .errors import UserError
 from .meta.evaluate import evaluate_agent
 from .meta.events import RunCallbacks
 from .meta.evolve import run_evolution
-from .meta.solve import solve_in_folder
+from .meta.store.agents import find_agent
 
 Place = str | os.PathLike[str]
 Listener = Callable[[str], object]
@@ -80,8 +82,21 @@ def solve(
     `check` is a shell command of your own. With one, `solved` is true only if it passes afterwards.
     """
     with _user_errors():
-        terms = {"check": check, "yes": yes, "agent": str(agent), "network": network, **settings}
-        return _as_json(solve_in_folder(text, _path(folder), **terms))
+        session = Session(
+            _path(folder),
+            load_settings(**settings),
+            AgentCallbacks(),
+            find_agent,
+            agent=str(agent),
+            check=check,
+            yes=yes,
+            network=network,
+        )
+        with session:
+            turn = session.take_turn(text.strip())
+    if turn.ending == "interrupted":
+        raise KeyboardInterrupt
+    return _as_json(session.describe(turn))
 
 
 @dataclass

@@ -37,7 +37,7 @@ SHAPES = {
 def seconds(shape: str, size: int, terminal: bool) -> float:
     opening, unit, step = SHAPES[shape]
     text = opening + unit * (size // len(unit))
-    view = TurnView("always")
+    view = TurnView()
     view.console = Console(
         file=io.StringIO(), force_terminal=terminal, width=100, height=40, markup=False, highlight=False
     )

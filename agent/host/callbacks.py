@@ -1,10 +1,17 @@
 """The callbacks through which a user interface follows an agent at work."""
 
+from typing import Literal
+
 from ..types import ToolCall
+
+Question = Literal["command", "private file", "irreversible change"]
+Consent = Literal["yes", "always", "no"]
 
 
 class AgentCallbacks:
-    """Is told what an agent does, as it happens. Each method does nothing until it is overridden."""
+    """Receives what an agent does as it happens. By default it ignores all, and has no user to ask."""
+
+    can_ask = False
 
     def on_status(self, doing: str) -> None:
         """A new stage has begun, such as a model call or grading."""
@@ -18,3 +25,13 @@ class AgentCallbacks:
     def on_tool_start(self, call: ToolCall) -> None: ...
 
     def on_tool_end(self, call: ToolCall, result: str) -> None: ...
+
+    def on_progress(self, label: str, done: int, total: int) -> None:
+        """Show that the model is being downloaded or loaded. This is called from another thread."""
+
+    def on_notice(self, text: str) -> None:
+        """Show something that the user should know at once."""
+
+    def ask(self, question: Question, text: str) -> Consent:
+        """Ask the user for consent to what the text describes. Called only if `can_ask` is true."""
+        return "no"

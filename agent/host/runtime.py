@@ -69,10 +69,14 @@ def model_specs(settings: Settings) -> tuple[ModelSpec, ModelSpec]:
     editor = canonical(settings.editor_model or name)
     if editor == name and not settings.editor_base_url:
         return worker, worker
-    # One provider's address must never be sent another's key.
-    same_provider = editor.partition("/")[0] == name.partition("/")[0]
-    url = settings.editor_base_url or (settings.base_url if same_provider else None)
+    url = settings.editor_base_url or inherited_url(editor, settings)
     return worker, ModelSpec(editor, url, None, settings.editor_price, stall)
+
+
+def inherited_url(model: str, settings: Settings) -> str | None:
+    """Return `base_url` if a second model may use it. One provider's address must never get another's key."""
+    same_provider = model.partition("/")[0] == canonical(settings.model).partition("/")[0]
+    return settings.base_url if same_provider else None
 
 
 def require_price(spec: ModelSpec, price: Price | None, flag: str = "--price", capped: bool = False) -> str:

@@ -1,6 +1,7 @@
 """Keeping a conversation well formed and inside the model's window, whatever the genome makes of it."""
 
 import json
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -32,7 +33,8 @@ class FittedConversation(Conversation):
     ) -> None:
         """`request` is the user's words in this turn, which are never dropped."""
         super().__init__(client, limits, callbacks)
-        self.secrets, self.notes = secrets, ""
+        self.secrets = secrets
+        self.notes = ""
         self.withheld: list[str] = []  # private files that the agent has tried to read
         self._request = secrets.hide(request)
         self._share = 1.0  # of the window, which shrinks whenever the provider says that it is smaller
@@ -46,9 +48,9 @@ class FittedConversation(Conversation):
     ) -> Message:
         if self.withheld:  # or "file is not a database" would look like a fault to fix
             system += WITHHELD.format(", ".join(self.withheld[:MAX_WITHHELD]))
-        system = self.secrets.hide(
-            f"{system}\n\nThe project's AGENTS.md says:\n{self.notes}" if self.notes else system
-        )
+        if self.notes:
+            system += f"\n\nThe project's AGENTS.md says:\n{self.notes}"
+        system = self.secrets.hide(system)
         whole = repair_tool_calls(self.secrets.hide(list(messages), from_agent=True))
         for _ in range(MAX_SHRINKS):
             room = int(self.window * BYTES_PER_TOKEN * self._share) - size([system, tools])
@@ -85,7 +87,8 @@ def fit(messages: Sequence[Message], room: int, request: str = "") -> list[Messa
     """Drop the oldest exchanges, and then shorten what is left, until it takes at most `room` bytes."""
     groups: list[list[Message]] = []  # a call stays with its results
     for message in messages:
-        groups += [] if message["role"] == "tool" else [[]]
+        if message["role"] != "tool":
+            groups.append([])
         groups[-1].append(message)
     sizes = [size(group) for group in groups]
     asking = [
@@ -93,7 +96,7 @@ def fit(messages: Sequence[Message], room: int, request: str = "") -> list[Messa
     ]
     # A third of the room goes at a time, so that the provider's cache still hits in between.
     block = max(1, room // 3)
-    excess = -(-(sum(sizes) - room) // block) * block
+    excess = math.ceil((sum(sizes) - room) / block) * block
     kept: list[Message] = []
     for index, group in enumerate(groups):
         if excess > 0 and index not in (*asking[-1:], len(groups) - 1):

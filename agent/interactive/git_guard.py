@@ -1,7 +1,8 @@
-"""What no turn may leave changed: all that tells the user's git to run a program, our own installation,
-and secrets that the model was not shown.
+"""Reverts the changes that no turn may leave behind.
 
-Git's files are read here as plain text. Git itself is never run on them.
+Those are changes to anything that tells the user's git to run a program, to Cladewright's own installation,
+and to secrets that the model was not shown. Git's files are read here as plain text, and git itself is never
+run on them.
 """
 
 import os
@@ -11,6 +12,7 @@ import sys
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from ..sandbox import scratch
 from . import redaction, safe_fs
@@ -35,27 +37,30 @@ _HOOKS = (
 
 
 class GitFolders:
-    """Every `.git`, and every other folder that git would take for a repository's own."""
+    """The git folders among some paths: every `.git`, and any other that git would take for one."""
 
     def __init__(self, names: Collection[str]) -> None:
-        self.named, self.all = set[str](), set[str]()
+        self.named: set[str] = set()  # those called `.git`
+        self.all: set[str] = set()
         for name in [name for name in names if name[-4:].lower() in (".git", "head")]:
             parent, slash, last = name.rpartition("/")
             if last.lower() == ".git":
                 self.named.add(name)
             elif last.lower() == "head":
-                has = [f"{parent}{slash}{part}" in names for part in ("objects", "refs", "commondir")]
-                self.all |= {parent} if (has[0] and has[1]) or has[2] else set()
+                prefix = parent + slash
+                has_history = f"{prefix}objects" in names and f"{prefix}refs" in names
+                if has_history or f"{prefix}commondir" in names:
+                    self.all.add(parent)
         self.all |= self.named
 
     def split(self, name: str) -> tuple[str, str] | None:
-        """The innermost git folder that a path lies in, and the rest of the path."""
+        """Return the innermost git folder that a path lies in, and the rest of the path."""
         home = next((parent for parent in safe_fs.parents(name) if parent in self.all), None)
         return None if home is None else (home, name[len(home) :].lstrip("/"))
 
 
 def guarded_paths(snapshots: Snapshots, git: GitFolders) -> list[str]:
-    """Outside git's own folders: hook folders, included settings, linked hooks, and ourselves."""
+    """List what to guard outside git's folders: hooks, included config files, and our own installation."""
     folder = snapshots.folder
     above = [parent for parent in folder.parents if os.path.lexists(parent / ".git")]
     tops = [*above, *((folder / name).parent for name in git.named)]
@@ -82,18 +87,22 @@ def guarded_paths(snapshots: Snapshots, git: GitFolders) -> list[str]:
     return sorted(name for name in inside if not git.split(name))
 
 
-def users_folders(sealed: bool) -> tuple[str, ...]:
-    """Where a change cannot be the turn's."""
-    return (".git/",) if sealed else ()
+class GuardRules(NamedTuple):
+    """What one turn is held to."""
+
+    paths: list[str]  # from `guarded_paths`
+    git_is_read_only: bool  # the sandbox cannot write in the `.git` at the top
+
+    @property
+    def users_folders(self) -> tuple[str, ...]:
+        """The folders in which a change cannot be the turn's."""
+        return (".git/",) if self.git_is_read_only else ()
 
 
-def enforce(snapshots: Snapshots, step: int, guarded: list[str], sealed: bool) -> list[str]:
-    """Take back what a step did to anything guarded, and return the names. Its box must have stopped.
-
-    `sealed` means that the box could not write in the `.git` at the top, so changes there are the user's.
-    """
-    users = users_folders(sealed)
-    snapshots.scan(step, users)
+def enforce(snapshots: Snapshots, step: int, rules: GuardRules) -> list[str]:
+    """Revert what a step did to anything guarded, and return the names. Its sandbox must have stopped."""
+    guarded = rules.paths
+    snapshots.scan(step, rules.users_folders)
     if not (changes := snapshots.changes(step)):
         return []
     was, git = GitFolders(snapshots.before(step)), GitFolders(snapshots.files)
@@ -135,15 +144,16 @@ def enforce(snapshots: Snapshots, step: int, guarded: list[str], sealed: bool) -
         with suppress(OSError), safe_fs.writable_path(snapshots.folder, name) as path:
             if changes[name].after and stat.S_ISREG(path.lstat().st_mode):
                 path.chmod(0o600)
-    snapshots.scan(step, users)
+    snapshots.scan(step, rules.users_folders)
     files = (name for name in wanted if not all(version.is_folder for version in changes[name] if version))
     shown = (re.sub(r"(?<=/objects)/.*", "", name) for name in files)
     return [name for name in dict.fromkeys(shown) if "__pycache__" not in name]  # our own imports write those
 
 
 def git_homes(dot_git: Path) -> Iterator[Path]:
-    """A worktree's or a submodule's `.git` is a file that names a folder, which can name another."""
-    yield (home := dot_git.parent / (_text(dot_git).removeprefix("gitdir:").strip() or dot_git.name))
+    """Yield a `.git`'s own git folder and then its common one, which differ in a worktree."""
+    home = dot_git.parent / (_text(dot_git).removeprefix("gitdir:").strip() or dot_git.name)
+    yield home
     yield home / _text(home / "commondir").strip()
 
 

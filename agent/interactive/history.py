@@ -28,6 +28,8 @@ class TurnRecord(BaseModel):
 
 
 class Chat(BaseModel):
+    """A conversation, as it is stored."""
+
     format: int = FORMAT
     name: str = Field(default_factory=lambda: str(time.time_ns()))
     messages: list[Any] = []  # of `Message`, which pydantic cannot read before Python 3.12
@@ -36,10 +38,10 @@ class Chat(BaseModel):
     _saved_turns: list[int] = PrivateAttr(default_factory=list)  # the steps that its file is known to hold
 
     def model_post_init(self, context: object) -> None:
-        self._saved_turns = [past.step for past in self.turns]
+        self._saved_turns = [record.step for record in self.turns]
 
     def add(self, said: list[Message], ending: str) -> None:
-        """One turn's messages, closed so that another can follow, however it ended."""
+        """Append a turn's messages, and close them so that another turn can follow."""
         self.messages += repair_tool_calls(said)
         if self.messages and self.messages[-1]["role"] != "assistant":
             self.messages.append({"role": "assistant", "content": f"[This turn ended here: {ending}.]"})
@@ -48,17 +50,17 @@ class Chat(BaseModel):
     def note_undone(self, turns: list[LoggedTurn]) -> None:
         """Add to `news` each of this conversation's turns that has been undone, here or elsewhere."""
         undone = {turn.step for turn in turns if turn.undone}
-        for past in reversed(self.turns):
-            if past.step in undone and not past.undone:
-                past.undone = True
-                self.news += f"[The user took back your changes for {past.text[:200]!r}.]\n"
+        for record in reversed(self.turns):
+            if record.step in undone and not record.undone:
+                record.undone = True
+                self.news += f"[The user took back your changes for {record.text[:200]!r}.]\n"
 
     def save(self, store: Path) -> None:
-        """Write it out, under a new name if another session has carried the same conversation on."""
+        """Save it, under a new name if another session has carried the same conversation on."""
         if self._has_forked(store):
             self.name = str(time.time_ns())
         write_atomically(store / "chats" / f"{self.name}.json", json.dumps(self.model_dump()))
-        self._saved_turns = [past.step for past in self.turns]
+        self._saved_turns = [record.step for record in self.turns]
         for old in _saved(store)[:-KEPT]:
             old.unlink(missing_ok=True)
 
@@ -66,10 +68,11 @@ class Chat(BaseModel):
         path = store / "chats" / f"{self.name}.json"
         if not path.exists():
             return False
-        return [past["step"] for past in json.loads(path.read_bytes())["turns"]] != self._saved_turns
+        return [record["step"] for record in json.loads(path.read_bytes())["turns"]] != self._saved_turns
 
 
 def latest(store: Path) -> Chat:
+    """Load the conversation that was saved last."""
     if not (saved := _saved(store)):
         raise UserError("There is no earlier conversation in this folder. Start one without --continue.")
     try:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
+from ..host.callbacks import AgentCallbacks, Consent, Question
 from ..host.episode import Interaction
 from ..sandbox.file_requests import FileRequest, FileRules
 from ..sandbox.manager import Sandbox
@@ -13,24 +14,29 @@ from .private_files import PrivateFiles, source_of
 from .recording import Recording
 from .redaction import Secrets
 from .snapshots import Snapshots
-from .turn import Consent, Question, SessionCallbacks, TurnResult
+from .turn import TurnResult
 
 _GIT_OBJECT = re.compile(r"""\bgit\b[^;&|\n]*?\b(?:show|cat-file)\b[^;&|\n:]*:["']?(?:\./)?([^;&|\n<>"']+)""")
+APPROVED_BY_YES: frozenset[Question] = frozenset({"command", "irreversible change"})  # never a private file
 
 
 class Permissions:
-    """Decides for one turn, and notes each refusal in its result."""
+    """Decides what one turn may do, and notes each refusal in its result.
+
+    `approved` holds the kinds of question that the session no longer asks.
+    """
 
     def __init__(
         self,
         snapshots: Snapshots,
         private: PrivateFiles,
         secrets: Secrets,
-        callbacks: SessionCallbacks,
+        callbacks: AgentCallbacks,
+        approved: set[Question],
         turn: TurnResult,
     ) -> None:
         self._snapshots, self._private, self._secrets = snapshots, private, secrets
-        self._callbacks, self._turn = callbacks, turn
+        self._callbacks, self._approved, self._turn = callbacks, approved, turn
         self._prefix = f"{snapshots.folder}/"
         self._original_names: dict[str, str] = {}  # of private files that the turn has moved
         self.recording: Recording | None = None
@@ -79,6 +85,7 @@ class Permissions:
             self._secrets.share(self._snapshots, name)
 
     def _decide(self, request: FileRequest) -> bool:
+        """Return whether a file operation that the sandbox's monitor has held up may go on."""
         name = self._name(request.path)
         match request.op:
             case "read":
@@ -100,7 +107,7 @@ class Permissions:
 
     def _is_private_now(self, name: str) -> bool:
         assert self.recording
-        self._private.notice_new(self._snapshots, name, self.recording.look)
+        self._private.notice_new(self._snapshots, name, self.recording.scan)
         if name in self._private.names:
             self._secrets.learn(self._snapshots, [name])
         return name in self._private.names
@@ -118,7 +125,9 @@ class Permissions:
     def _may_destroy(self, name: str) -> bool:
         allowed = self._ask("irreversible change", name) != "no"
         if allowed:
-            self._callbacks.notice(f"There is no room for a copy of {name}, so this change cannot be undone.")
+            self._callbacks.on_notice(
+                f"There is no room for a copy of {name}, so this change cannot be undone."
+            )
         else:
             self._turn.refused.append(f"change {name}")
         return allowed
@@ -127,17 +136,37 @@ class Permissions:
         return self._original_names.get(path) or os.path.relpath(path, self._prefix)
 
     def _ask(self, question: Question, subject: str) -> Consent:
-        standing = self._callbacks.standing_answer(question, subject)
-        if standing:
-            return standing
+        if question in self._approved:
+            return "yes"
+        text = _describe(question, subject)
+        if not self._callbacks.can_ask:
+            if question in APPROVED_BY_YES:
+                self._callbacks.on_notice(
+                    f"Refused, since there is no terminal to ask in and no --yes: {text}"
+                )
+            return "no"
         with self._users_time():
-            return self._callbacks.ask(question, subject)
+            answer = self._callbacks.ask(question, text)
+        if question == "command" and answer == "always":
+            self._approved.add(question)
+        return answer
 
     @contextmanager
     def _users_time(self) -> Iterator[None]:
+        """Pause the sandboxes, and attribute every change in the block to the user."""
         with ExitStack() as stack:
             for sandbox in self.sandboxes:
                 stack.enter_context(sandbox.paused())
             if self.recording:
                 stack.enter_context(self.recording.users_time())
             yield
+
+
+def _describe(question: Question, subject: str) -> str:
+    match question:
+        case "command":
+            return "\n".join(f"$ {line}" for line in subject.split("\n"))
+        case "private file":
+            return f"The agent wants to read {subject}, which git ignores or which may hold keys."
+        case "irreversible change":
+            return f"The agent wants to change {subject}. No copy can be made, so that could not be undone."

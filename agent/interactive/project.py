@@ -24,8 +24,10 @@ _GIT_NAME = {
 }
 
 
-def checked(given: Path) -> Path:
-    folder, home = given.expanduser().resolve(), Path.home().resolve()
+def require_project_folder(given: Path) -> Path:
+    """Return the folder's real path, or refuse it if an agent could reach more than a project there."""
+    folder = given.expanduser().resolve()
+    home = Path.home().resolve()
     if not folder.is_dir():
         raise UserError(f"{given} is not a folder. Give the folder of a project.")
     remedy = "Change to the folder of one project, and start there."
@@ -46,14 +48,15 @@ def checked(given: Path) -> Path:
     return folder
 
 
-def holds_us(folder: Path) -> bool:
+def contains_cladewright(folder: Path) -> bool:
     return PACKAGE.is_relative_to(folder) or Path(sys.prefix).is_relative_to(folder)
 
 
 def store_for(folder: Path) -> Path:
-    """It holds conversations and copies of the project's files, so only the user may enter."""
+    """Return the folder that holds a project's conversations and snapshots. Only the user may enter it."""
     name = f"{slug(folder.name)}-{hashlib.sha256(os.fsencode(folder)).hexdigest()[:12]}"
-    (store := data_folder() / "folders" / name).mkdir(0o700, parents=True, exist_ok=True)
+    store = data_folder() / "folders" / name
+    store.mkdir(0o700, parents=True, exist_ok=True)
     return store
 
 
@@ -63,7 +66,7 @@ def slug(text: str) -> str:
 
 @contextmanager
 def without_project_on_path(folder: Path) -> Iterator[None]:
-    """The agent writes in the folder, so meanwhile this process takes no program or module from there.
+    """Keep this process from loading programs and modules from a folder that the agent can write to.
 
     Our own installation is the exception, which the guard covers.
     """
@@ -89,10 +92,14 @@ def project_python(folder: Path) -> Path | None:
 
 
 def sandbox_access(folder: Path, path: str, network: bool) -> Access:
-    """`path` is the user's PATH. Nothing that the agent can write decides what else may be read."""
-    python, home = project_python(folder), Path.home().resolve()
+    """Return what a sandbox needs to run the project's tools, given the user's PATH.
+
+    Nothing that the agent can write decides what may be read.
+    """
+    python = project_python(folder)
+    home = Path.home().resolve()
     given = [Path(entry) for entry in path.split(os.pathsep) if entry.startswith("/")]
-    tools = [p for p in given if not _touches(p, folder) and not home.is_relative_to(os.path.realpath(p))]
+    tools = [p for p in given if not _is_inside(p, folder) and not home.is_relative_to(os.path.realpath(p))]
     readable = [*tools, *(python_homes(python, folder) if python else ())]
     for programs in tools:
         if not any(programs.is_relative_to(system) for system in SYSTEM):
@@ -110,12 +117,15 @@ def sandbox_access(folder: Path, path: str, network: bool) -> Access:
     if (rustup := Path(os.environ.get("RUSTUP_HOME", home / ".rustup"))).is_dir():
         env["RUSTUP_HOME"] = str(rustup)
         readable.append(rustup)
-    outside = tuple(path for path in dict.fromkeys(readable) if not _touches(path, folder))
+    outside = tuple(path for path in dict.fromkeys(readable) if not _is_inside(path, folder))
     return Access(readable=outside, env=tuple(env.items()), network=network)
 
 
 def python_homes(python: Path, folder: Path) -> list[Path]:
-    """An environment names its base, and the agent can rewrite that. So only real installations count."""
+    """Return the folders that an interpreter needs.
+
+    The agent can rewrite the base that an environment names, so only real installations count.
+    """
     found = []
     with suppress(OSError, ValueError, RuntimeError):
         for prefix in prefixes(python):
@@ -128,7 +138,8 @@ def python_homes(python: Path, folder: Path) -> list[Path]:
 
 
 def _installation(programs: Path, folder: Path) -> list[Path]:
-    if programs.name not in ("bin", "shims") or _touches(programs, folder):
+    """Return the libraries that belong to a folder of programs."""
+    if programs.name not in ("bin", "shims") or _is_inside(programs, folder):
         return []
     prefix = programs.parent
     if (prefix / "VERSION").is_file() and (prefix / "pkg" / "tool").is_dir():  # Go needs all of its own
@@ -136,5 +147,5 @@ def _installation(programs: Path, folder: Path) -> list[Path]:
     return [prefix / part for part in _BESIDE] + python_homes(programs / "python", folder)
 
 
-def _touches(path: Path, folder: Path) -> bool:
+def _is_inside(path: Path, folder: Path) -> bool:
     return path.is_relative_to(folder) or Path(os.path.realpath(path)).is_relative_to(folder)

@@ -1,7 +1,7 @@
 """Recording what a turn changes, apart from what the user changes at the same time.
 
-A turn is pending from `Recording` until `settle`. If this process dies or the disk fills in between, whoever
-next uses the folder's snapshots settles it.
+A turn is pending from `Recording` until `finish_turn`. If this process dies or the disk fills in between,
+whoever next uses the folder's snapshots finishes it.
 """
 
 import os
@@ -12,13 +12,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from . import git_guard, safe_fs, undo
+from .git_guard import GuardRules
 from .snapshots import Snapshots
 from .turn_log import TurnLog
 
 HEARTBEAT_SLACK_NS = 500_000_000
 
 
-class Settlement(NamedTuple):
+class FinishedTurn(NamedTuple):
     restored: list[str]  # guarded files that were put back
     not_the_agents: list[str]  # files that changed during the turn, though the sandbox did not touch them
 
@@ -26,74 +27,78 @@ class Settlement(NamedTuple):
 class Recording:
     """Starts a turn's step in the snapshots. The sandbox appends each path that it changes to `journal`."""
 
-    def __init__(self, snapshots: Snapshots, text: str, terms: dict[str, Any], monitored: bool) -> None:
-        self._snapshots, self._terms = snapshots, terms
+    def __init__(self, snapshots: Snapshots, text: str, rules: GuardRules, monitored: bool) -> None:
+        self._snapshots, self.rules = snapshots, rules
         self.journal = _journal_path(snapshots)
         self.journal.unlink(missing_ok=True)
         if monitored:
             self.journal.write_bytes(b"\0")  # which takes a block now, while the disk has room
         with snapshots.transaction():
-            self.step = snapshots.begin(terms)
+            self.step = snapshots.begin(_note(rules))
             TurnLog(snapshots).add(self.step, text)
         snapshots.sync()
 
-    def look(self) -> None:
+    def scan(self) -> None:
         """Bring the snapshots up to date in mid-turn."""
-        self._snapshots.scan(self.step, git_guard.users_folders(self._terms["sealed"]))
+        self._snapshots.scan(self.step, self.rules.users_folders)
 
     @contextmanager
     def users_time(self) -> Iterator[None]:
-        """Put every change in this block down to the user. The turn's sandboxes must be paused."""
+        """Attribute every change in this block to the user. The turn's sandboxes must be paused."""
         snapshots = self._snapshots
         with snapshots.transaction():
-            self.look()
-            snapshots.set_note(self.step, self._terms | {"at_question": True})
+            self.scan()
+            snapshots.set_note(self.step, _note(self.rules, at_question=True))
         try:
             yield
         finally:
-            _leave_question(snapshots, self.step, self._terms)
+            _leave_question(snapshots, self.step, self.rules)
 
 
-def settle(snapshots: Snapshots, late: bool = False) -> Settlement:
+def finish_turn(snapshots: Snapshots, late: bool = False) -> FinishedTurn:
     """End the pending turn, if there is one. `late` means that the user may have worked since."""
     pending = snapshots.pending()
     if not pending:
-        return Settlement([], [])
+        return FinishedTurn([], [])
     try:
-        return _settle(snapshots, *pending, late)
+        return _finish_turn(snapshots, *pending, late)
     except sqlite3.DatabaseError:  # the turn stays pending, but a full disk must not leave a hook in place
         with suppress(sqlite3.DatabaseError, OSError), snapshots.in_memory():
-            _settle(snapshots, *pending, late)
+            _finish_turn(snapshots, *pending, late)
         raise
 
 
-def _settle(snapshots: Snapshots, step: int, note: dict[str, Any], late: bool) -> Settlement:
-    terms = {"guarded": note["guarded"], "sealed": note["sealed"]}
+def _finish_turn(snapshots: Snapshots, step: int, note: dict[str, Any], late: bool) -> FinishedTurn:
+    rules = GuardRules(note["guarded"], note["sealed"])
     if note.get("at_question"):
-        _leave_question(snapshots, step, terms)
+        _leave_question(snapshots, step, rules)
     if late:
         with snapshots.transaction():
-            snapshots.scan(step, git_guard.users_folders(terms["sealed"]))
+            snapshots.scan(step, rules.users_folders)
             _separate(snapshots, step)
             snapshots.mark_unknown(step, _edited_since_heartbeat(snapshots, step))
-    restored = git_guard.enforce(
-        snapshots, step, **terms
-    )  # on every change, since code could evade the journal
+    # The guard sees every change, and not only the journal's, which code could evade.
+    restored = git_guard.enforce(snapshots, step, rules)
     with snapshots.transaction():
         others = _separate(snapshots, step)
         TurnLog(snapshots).finish(step, undo.matters(snapshots.changes(step)), late)
         snapshots.set_note(step, None)
-    return Settlement(restored, others)
+    return FinishedTurn(restored, others)
 
 
-def _leave_question(snapshots: Snapshots, step: int, terms: dict[str, Any]) -> None:
+def _note(rules: GuardRules, at_question: bool = False) -> dict[str, Any]:
+    """Return what is stored with a pending turn, so that another process can end it."""
+    return {"guarded": rules.paths, "sealed": rules.git_is_read_only, "at_question": at_question}
+
+
+def _leave_question(snapshots: Snapshots, step: int, rules: GuardRules) -> None:
     with snapshots.transaction():
         snapshots.scan()
-        snapshots.set_note(step, terms)
+        snapshots.set_note(step, _note(rules))
 
 
 def _separate(snapshots: Snapshots, step: int) -> list[str]:
-    """Give the user each change that is not in the journal. With no journal, all stay the turn's."""
+    """Attribute to the user each change that is not in the journal. With no journal, all stay the turn's."""
     try:
         journal = set(os.fsdecode(_journal_path(snapshots).read_bytes()).split("\0"))
     except FileNotFoundError:
@@ -108,7 +113,7 @@ def _separate(snapshots: Snapshots, step: int) -> list[str]:
 
 
 def _edited_since_heartbeat(snapshots: Snapshots, step: int) -> list[str]:
-    """The turn's files that were written again after its sandbox had stopped."""
+    """Return the turn's files that were written again after its sandbox had stopped."""
     try:
         stopped = _journal_path(snapshots).stat().st_mtime_ns + HEARTBEAT_SLACK_NS
     except FileNotFoundError:

@@ -10,7 +10,7 @@ Wanted = dict[str, FileState | None]
 
 
 def move_back(snapshots: Snapshots, wanted: Wanted, changes: Changes) -> Files:
-    """Return the files with no copy that were only moved. Gives the folder as it is afterwards."""
+    """Move back the files with no copy that were only moved. Return the folder's files afterwards."""
     now = dict(snapshots.files)
     uncopied = {
         v.digest: name for name, (_, v) in changes.items() if v and not v.copied and now.get(name) == v
@@ -28,7 +28,7 @@ def move_back(snapshots: Snapshots, wanted: Wanted, changes: Changes) -> Files:
 
 
 def leaving(snapshots: Snapshots, wanted: Wanted, now: Files) -> Files:
-    """The files that `move_back` has replaced, or that `restore` will replace or remove."""
+    """Return the files that `move_back` has replaced, or that `restore` will replace or remove."""
     return {
         name: old
         for name, version in wanted.items()

@@ -1,4 +1,4 @@
-"""Reading and writing a folder that untrusted code has had the run of. No link is ever followed."""
+"""Reading and writing a folder that untrusted code could change. No link is ever followed."""
 
 import io
 import os
@@ -20,10 +20,10 @@ _LOOSE = re.compile(r"\.git/objects/\w\w/")
 _NO_FOLLOW = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
 
 
-def survey(
+def find_changed(
     folder: Path, known: Mapping[str, Stamp], settled: Listings, most: float
 ) -> tuple[dict[str, Stamp], set[str]]:
-    """The entries that differ from those known, and the names of those that have gone.
+    """Return the entries that differ from those known, and the names of those that have gone.
 
     It runs twice a turn over every file, so it builds as little as it can. Git's loose objects are
     read-only, so a folder of them is noted in `settled`, and not listed again until it changes itself.
@@ -78,7 +78,7 @@ def _listing(path: str, unlocked: ExitStack) -> Iterator[Iterator[os.DirEntry[st
 
 
 def identity(inode: int, size: int, modified_ns: int) -> str:
-    """Stands in for the digest of a file that is not read."""
+    """Return a substitute for the digest of a file that is not read."""
     return f"!{inode}:{size}:{modified_ns}"
 
 
@@ -87,7 +87,7 @@ def open_file(path: str) -> BinaryIO:
 
 
 def read(path: str, mode: int, most: int) -> bytes | None:
-    """A file's content or a link's target. None if it is neither, is too long, or cannot be read."""
+    """Return a file's content or a link's target, or None if it is too long or cannot be read."""
     with suppress(OSError):
         if stat.S_ISLNK(mode):
             return os.fsencode(Path(path).readlink())
@@ -99,7 +99,7 @@ def read(path: str, mode: int, most: int) -> bytes | None:
 
 @contextmanager
 def writable_path(folder: Path, name: str, make: bool = False) -> Iterator[Path]:
-    """An entry's path, with all above it writable for now. Raises OSError unless those are real folders."""
+    """Yield an entry's path, with its parents writable for now. Raise OSError if one is a link."""
     with ExitStack() as unlocked:
         path = folder
         for part in name.split("/"):
@@ -114,12 +114,15 @@ def writable_path(folder: Path, name: str, make: bool = False) -> Iterator[Path]
 
 
 def remove(path: Path) -> None:
-    """A folder goes only if it is empty."""
-    path.rmdir() if stat.S_ISDIR(path.lstat().st_mode) else path.unlink()
+    """Remove a file, a link or an empty folder."""
+    if stat.S_ISDIR(path.lstat().st_mode):
+        path.rmdir()
+    else:
+        path.unlink()
 
 
 def write(path: Path, mode: int, data: bytes) -> None:
-    """A file is replaced, never written into, so no other name for it is touched."""
+    """Create a folder, link or file. A file is replaced whole, so its hard links are not touched."""
     if stat.S_ISDIR(mode):
         if path.is_symlink() or not path.is_dir():
             path.mkdir()
@@ -146,9 +149,10 @@ def write_file(path: Path, mode: int, source: BinaryIO, durable: bool = False) -
 
 
 def parents(name: str) -> Iterator[str]:
-    """Innermost first, down to the top, which is the empty name."""
+    """Yield a path's parents, innermost first. The last is the top, which has the empty name."""
     while name:
-        yield (name := name.rpartition("/")[0])
+        name = name.rpartition("/")[0]
+        yield name
 
 
 def _unlock(path: Path, afterwards: ExitStack) -> None:

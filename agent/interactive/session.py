@@ -4,25 +4,28 @@ import os
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from ...config import Settings
 from ...errors import UserError
 from ...utils.threads import BackgroundTask
 from ..host.agent_info import Agent
+from ..host.callbacks import AgentCallbacks
 from ..host.model_client import CostLimiter, ModelClient
-from ..host.runtime import model_specs, open_model_clients, open_sandboxes, require_price
+from ..host.runtime import inherited_url, model_specs, open_model_clients, open_sandboxes, require_price
 from ..models import canonical
 from ..sandbox.manager import SandboxManager
 from . import history, project, undo
-from .turn import SessionCallbacks, TurnResult
+from .completion import is_solved
+from .permissions import APPROVED_BY_YES
+from .turn import TurnResult
 from .turn_log import TurnLog
 from .turn_runner import TurnRunner
 from .user_folder import UserFolder
 
 MAX_TEXT = 10**6
 # The usual limits suit a small task. These suit a real project, where the user has set none.
-ROOMY = {
+PROJECT_LIMITS = {
     "max_steps": 100,
     "max_tokens": 10**8,
     "trial_seconds": 3600,
@@ -34,33 +37,41 @@ ROOMY = {
 
 
 class Session:
-    """Making one is quick: the model, the sandbox and the first snapshot wait for `prepare`."""
+    """Takes turns in a folder, for the REPL and for `solve`.
+
+    Creating one is quick. The model, the sandbox and the first snapshot are started by `prepare`.
+    """
 
     def __init__(
         self,
         folder: Path,
         settings: Settings,
-        callbacks: SessionCallbacks,
-        agent: str = "best",
-        check: str = "",
+        callbacks: AgentCallbacks,
+        find_agent: Callable[[str, str], Agent],  # takes an agent's name and a model's
+        *,
+        agent: str | None = None,
+        check: str | None = None,
+        yes: bool = False,
         network: bool = False,
         resume: bool = False,
-        *,
-        find_agent: Callable[[str, str], Agent],  # takes an agent's name and a model's
     ) -> None:
         self._find_agent = find_agent
-        self.folder = UserFolder(folder, callbacks.notice)
-        self.callbacks, self.check, self.network = callbacks, check.strip(), network
-        roomy = {name: value for name, value in ROOMY.items() if name not in settings.model_fields_set}
-        self.settings = settings.model_copy(update=roomy | {"editor_model": None, "editor_base_url": None})
+        self.folder = UserFolder(folder, callbacks.on_notice)
+        self.callbacks = callbacks
+        self.check = (check or "").strip()
+        self.network = network
+        self._approved = set(APPROVED_BY_YES) if yes else set()
+        given = settings.model_fields_set
+        limits = {name: value for name, value in PROJECT_LIMITS.items() if name not in given}
+        self.settings = settings.model_copy(update=limits | {"editor_model": None, "editor_base_url": None})
         self.model = canonical(settings.model)
-        self.choose_agent(agent)
+        self.choose_agent(agent or "best")
         self.chat = history.latest(self.folder.store) if resume else history.Chat()
         self.limiter = CostLimiter(settings.max_cost)
         self.tokens = 0
         self._all_priced = True
         self._price_warning = ""
-        self._path = os.environ.get("PATH", os.defpath)  # whole, as the box gets it
+        self._path = os.environ.get("PATH", os.defpath)  # the sandbox gets it with the project's entries
         self._client = BackgroundTask(lambda: self._connect(self.settings))
         self._sandboxes = BackgroundTask(lambda: open_sandboxes(self.settings))
         self._cleanup = ExitStack()
@@ -80,7 +91,7 @@ class Session:
             task.start()
 
     @property
-    def trouble(self) -> BaseException | None:
+    def startup_error(self) -> BaseException | None:
         return self._client.failure or self._sandboxes.failure or self.folder.first_scan.failure
 
     @property
@@ -93,18 +104,25 @@ class Session:
         return self._sandboxes.result()
 
     def choose_agent(self, given: str) -> None:
-        self.agent, self._agent_choice = self._find_agent(given, self.model), given
+        self.agent = self._find_agent(given, self.model)
+        self._uses_best_agent = given.lower() == "best"
 
     def choose_model(self, name: str, base_url: str | None = None) -> None:
-        """Nothing changes unless the model can be reached."""
-        # It is a second model beside the present one, as an editor's is, so the same rules give its address.
-        second = {"editor_model": name, "editor_base_url": base_url, "editor_price": None}
-        spec = model_specs(self.settings.model_copy(update=second))[1]
-        wanted = {"model": spec.name, "base_url": spec.base_url, "window": spec.window, "price": spec.price}
-        settings = self.settings.model_copy(update=wanted)
-        agent = self._find_agent("best", spec.name) if self._agent_choice.lower() == "best" else self.agent
-        (client := BackgroundTask(lambda: self._connect(settings))).result()
-        self.settings, self.model, self.agent, self._client = settings, spec.name, agent, client
+        """Change to another model, and to its best agent. Nothing changes unless it can be reached."""
+        name = canonical(name)
+        settings = self.settings
+        if name != self.model or base_url:
+            url = base_url or inherited_url(name, settings)
+            settings = settings.model_copy(
+                update={"model": name, "base_url": url, "window": None, "price": None}
+            )
+        agent = self._find_agent("best", name) if self._uses_best_agent else self.agent
+        client = BackgroundTask(lambda: self._connect(settings))
+        client.result()
+        self.settings = settings
+        self.model = name
+        self.agent = agent
+        self._client = client
 
     def clear(self) -> None:
         """Forget what was said. Earlier turns can still be taken back."""
@@ -112,13 +130,15 @@ class Session:
 
     def take_turn(self, text: str) -> TurnResult:
         """Answer the user's text. Once the agent has started, Ctrl-C ends the turn and is not raised."""
+        if not text:
+            raise UserError("The job is empty. Say what the agent should do.")
         if len(text) > MAX_TEXT:
             raise UserError(f"That is over {MAX_TEXT:,} characters. Put it in a file, and name the file.")
         self.prepare()
         self.callbacks.on_status("getting ready")
         client, sandboxes = self._client.result(), self.sandboxes
         if self._price_warning:
-            self.callbacks.notice(self._price_warning)
+            self.callbacks.on_notice(self._price_warning)
             self._price_warning = ""
         self._all_priced &= client.price is not None
         access = project.sandbox_access(self.folder.path, self._path, self.network)
@@ -126,16 +146,31 @@ class Session:
         with self.folder.snapshots() as snapshots:
             self.chat.note_undone(TurnLog(snapshots).latest_first())
             runner = TurnRunner(
-                self.folder, snapshots, sandboxes, access, self.settings, self.callbacks, self.check
+                self.folder,
+                snapshots,
+                sandboxes,
+                access,
+                self.settings,
+                self.callbacks,
+                self._approved,
+                self.check,
             )
             turn = runner.run(client, self.agent.genome, self.chat, text)
         self.tokens += turn.tokens
         turn.dollars = self.limiter.spent - spent_before if client.price else None
         return turn
 
+    def describe(self, turn: TurnResult) -> dict[str, Any]:
+        """Return a turn as `solve --json` prints it."""
+        document = {"solved": is_solved(turn), "agent": self.agent.name, "model": self.model, **vars(turn)}
+        if check := turn.check:
+            outcome = {"passed": check.passed, "code": check.code, "output": check.output}
+            document["check"] = {"command": self.check, **outcome}
+        return document
+
     def diff(self, everything: bool = False) -> str:
         """Return the diff of the turn that undo would take back, or of all this conversation's turns."""
-        ours = {past.step for past in self.chat.turns}
+        ours = {record.step for record in self.chat.turns}
         with self.folder.snapshots() as snapshots:
             self.folder.find_secrets(snapshots)
             steps = [turn.step for turn in TurnLog(snapshots).latest_first() if not turn.undone]
@@ -146,9 +181,9 @@ class Session:
 
     def _connect(self, settings: Settings) -> ModelClient:
         try:
-            client = open_model_clients(settings, self.limiter, self.callbacks.progress)[0]
+            client = open_model_clients(settings, self.limiter, self.callbacks.on_progress)[0]
         finally:
-            self.callbacks.progress("", 0, 0)
-        capped = "max_cost" in settings.model_fields_set
+            self.callbacks.on_progress("", 0, 0)
+        capped = settings.has_cost_cap
         self._price_warning = require_price(model_specs(settings)[0], client.price, capped=capped)
         return client

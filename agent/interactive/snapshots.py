@@ -43,6 +43,8 @@ create index if not exists by_step on changes (step);
 
 
 class FileState(NamedTuple):
+    """One version of a file, link or folder."""
+
     mode: int
     digest: str  # empty for a folder; it starts with "!" where there is no copy
 
@@ -69,7 +71,10 @@ Files = dict[str, FileState]
 
 
 class Snapshots:
-    """Use it only inside `locked`. A step is one turn's changes, or the user's own since the last look."""
+    """A folder's files as of the last scan, and every change to them, grouped in steps.
+
+    A step is one turn's changes, or the user's own between two scans. Use this only inside `locked`.
+    """
 
     def __init__(self, folder: Path, store: Path) -> None:
         self.folder, self.store = folder, store
@@ -82,7 +87,7 @@ class Snapshots:
 
     @contextmanager
     def locked(self, while_busy: Callable[[float], None] = lambda seconds: None) -> Iterator[None]:
-        """Lock the folder against other processes. `while_busy` hears the wait so far, and may raise."""
+        """Lock the folder against other processes. `while_busy` gets the wait so far, and may raise."""
         with (self.store / "lock").open("w") as lock:
             started = time.monotonic()
             while not _try_lock(lock.fileno()):
@@ -126,7 +131,7 @@ class Snapshots:
         self.db.execute("pragma wal_checkpoint(full)")
 
     def begin(self, note: dict[str, Any]) -> int:
-        """Start a turn's step. Until the note is cleared, `pending` gives it to whoever looks next."""
+        """Start a turn's step. Until the note is cleared, `pending` returns it to any process."""
         with self.transaction():
             return self._new_step(json.dumps(note))
 
@@ -139,10 +144,10 @@ class Snapshots:
         return row and (row[0], json.loads(row[1]))
 
     def scan(self, step: int | None = None, except_in: tuple[str, ...] = ()) -> None:
-        """Bring the copies up to date. What has changed is put down to `step`, or else to the user."""
+        """Bring the copies up to date. Changes are attributed to `step`, or else to the user."""
         started = time.time_ns()
         loaded, self._loaded = self._loaded, None  # if this is interrupted, load afresh
-        stale, gone = safe_fs.survey(
+        stale, gone = safe_fs.find_changed(
             self.folder, self._stamps, self._settled, math.inf if step else MAX_ENTRIES
         )
         with self.transaction():
@@ -188,11 +193,11 @@ class Snapshots:
         return bool(self.db.execute("select 1 from steps where id = ?", [step]).fetchone())
 
     def changes(self, step: int) -> Changes:
-        """All that one step came to."""
+        """Return a step's net change to each file."""
         return self._net(step, step) if self.has(step) else {}
 
     def runs(self, step: int) -> dict[str, list[Change]]:
-        """A step's changes to each file, in order. There are several where the user edited it in between."""
+        """Return a step's changes to each file: several, in order, if the user edited it in between."""
         runs: dict[str, list[Change]] = {}
         for name, change in self._changes_between(step, step):
             earlier = runs.setdefault(name, [])
@@ -203,13 +208,13 @@ class Snapshots:
         return runs
 
     def before(self, step: int) -> Files:
-        """The whole folder as it was when a step began."""
+        """Return the whole folder as it was when a step began."""
         files = dict(self.files)
         _apply(files, {name: change.before for name, change in self._net(step, 2**62).items()})
         return files
 
     def content(self, version: FileState | None) -> bytes:
-        """Empty where there is no copy."""
+        """Return a version's bytes, or none if there is no copy."""
         row = version and self.db.execute("select data from blobs where digest = ?", version[1:]).fetchone()
         return row[0] if row else b""
 
@@ -237,6 +242,7 @@ class Snapshots:
         self.db.close()
 
     def prune(self, oldest_step: int) -> None:
+        """Delete the steps before this one, the copies that only they need, and expired files."""
         self.large_files.prune(ASIDE_SECONDS)
         for place in self.store.glob("aside/[0-9]*"):
             if time.time() > place.stat().st_mtime + ASIDE_SECONDS:
@@ -258,7 +264,7 @@ class Snapshots:
             self._loaded = edition
 
     def _copy(self, stale: dict[str, safe_fs.Stamp]) -> Iterator[tuple[str, FileState]]:
-        """Smallest first. Dependencies have room of their own, so that they crowd out no source file."""
+        """Copy files, smallest first. Dependencies have their own room, so they crowd out no source."""
         used = [0, 0]
         if stale and sum(map(_SIZE, chain(stale.values(), self._stamps.values()))) > ROOM:
             for name in self._stamps.keys() - stale.keys():
@@ -326,7 +332,7 @@ def _try_lock(descriptor: int) -> bool:
 
 
 def _trusted(stamp: safe_fs.Stamp, looked: int) -> safe_fs.Stamp:
-    """A stamp that is too fresh to trust is spoilt, so that the file is read again next time."""
+    """Return the stamp, invalidated if it is too fresh to trust, so that the file is read again."""
     return (*stamp[:4], -1) if safe_fs.is_fresh(stamp[4], looked) else stamp
 
 

@@ -1,34 +1,8 @@
-"""The user's side of a turn, and what a turn came to."""
+"""The result of a turn: one request from the user, and all that the agent does in answer."""
 
 from dataclasses import dataclass, field
-from typing import Literal
 
-from ..host.callbacks import AgentCallbacks
 from ..types import Report
-
-Question = Literal["command", "private file", "irreversible change"]
-Consent = Literal["yes", "always", "no"]
-
-
-class SessionCallbacks(AgentCallbacks):
-    """Hears a turn and answers its questions. This one has no user to ask."""
-
-    def __init__(self, yes: bool = False) -> None:
-        self.yes = yes
-
-    def progress(self, label: str, done: int, total: int) -> None:
-        """Hear that the model is being fetched or loaded. This comes from another thread."""
-
-    def notice(self, text: str) -> None:
-        """Hear something that the user should know at once."""
-
-    def standing_answer(self, question: Question, subject: str) -> Consent | None:
-        """Return the answer, if it needs no asking. `--yes` shares no private file."""
-        return "yes" if self.yes and question != "private file" else "no"
-
-    def ask(self, question: Question, subject: str) -> Consent:
-        """Put the question to the user."""
-        return "no"
 
 
 @dataclass

@@ -1,24 +1,26 @@
 """Running one turn: the agent in its sandbox, then the user's check, with every change recorded for undo."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
 
 from ...config import Limits
 from ...errors import UserError
 from ...utils.interrupts import interruptible_once
+from ..host.callbacks import AgentCallbacks, Question
 from ..host.check_runner import check_in
 from ..host.episode import EpisodeConfig, GenomeFiles, Interaction, run_agent
 from ..host.model_client import CostLimitExceeded, ModelClient, RetriesExhausted
 from ..sandbox.manager import Access, Sandbox, SandboxManager
 from ..types import Check, Report
-from . import attachments, completion, context_window, git_guard, history, undo, watchdog
+from . import attachments, completion, git_guard, undo, watchdog
+from .context_window import BYTES_PER_TOKEN, FittedConversation, fit
+from .history import Chat, TurnRecord
 from .permissions import Permissions
-from .recording import Recording, settle
+from .recording import Recording, finish_turn
 from .snapshots import Snapshots, is_bulk
-from .turn import SessionCallbacks, TurnResult
+from .turn import TurnResult
 from .user_folder import UserFolder
 
 CHECK_SECONDS = 900
@@ -36,7 +38,8 @@ class TurnRunner:
         sandboxes: SandboxManager,
         access: Access,
         limits: Limits,
-        callbacks: SessionCallbacks,
+        callbacks: AgentCallbacks,
+        approved: set[Question],
         check: str,
     ) -> None:
         self._folder, self._snapshots, self._secrets = folder, snapshots, folder.secrets
@@ -44,110 +47,109 @@ class TurnRunner:
         self._limits, self._callbacks = limits, callbacks
         self._check = Check(check, timeout=CHECK_SECONDS) if check else None
         self.turn = TurnResult()
-        self._permissions = Permissions(snapshots, folder.private, folder.secrets, callbacks, self.turn)
+        self._permissions = Permissions(
+            snapshots, folder.private, folder.secrets, callbacks, approved, self.turn
+        )
         self._interaction = Interaction(self._permissions.may_run, self._run_check)
         self._permissions.interaction = self._interaction
 
-    def run(self, client: ModelClient, genome: GenomeFiles, chat: history.Chat, text: str) -> TurnResult:
+    def run(self, client: ModelClient, genome: GenomeFiles, chat: Chat, text: str) -> TurnResult:
         """Answer the user's text, and add the exchange to the chat."""
         self._folder.find_secrets(self._snapshots)
-        conversation, brief = self._prepare(client, genome, chat, text)
-        with self._guarded(chat, text, brief) as (step, put_back_guarded):
-            self._run_agent(conversation, brief)
+        conversation, config = self._prepare(client, genome, chat, text)
+        with self._guarded_turn(chat, text, config) as recording:
+            self._run_agent(conversation, config)
             if self._check:  # it runs the agent's code, so it is part of the turn
-                put_back_guarded()
+                self._revert_guarded(recording)
                 self._callbacks.on_status("running the check")
                 self.turn.check = self._run_check()
-        self._summarise(step, text, conversation)
+        self._summarise(recording.step, text, conversation)
         return self.turn
 
     def _prepare(
-        self, client: ModelClient, genome: GenomeFiles, chat: history.Chat, text: str
-    ) -> tuple[context_window.FittedConversation, EpisodeConfig]:
-        conversation = context_window.FittedConversation(
-            client, self._limits, self._callbacks, self._secrets, text
-        )
+        self, client: ModelClient, genome: GenomeFiles, chat: Chat, text: str
+    ) -> tuple[FittedConversation, EpisodeConfig]:
+        """Build the request, with its attachments and the history that fits."""
+        conversation = FittedConversation(client, self._limits, self._callbacks, self._secrets, text)
         conversation.withheld = self.turn.withheld
         folder, room = self._folder.path, conversation.window
         parts = [chat.news + text]
-        for mention, name in attachments.mentioned(folder, text, self._callbacks.notice).items():
+        for mention, name in attachments.mentioned(folder, text, self._callbacks.on_notice).items():
             content = attachments.read_start(folder / name, room)
             self._permissions.share(name)
             parts.append(f"{mention}:\n```\n{content.rstrip()}\n```")
-        notes = attachments.project_notes(folder, self._callbacks.notice)
+        notes = attachments.project_notes(folder, self._callbacks.on_notice)
         if notes and self._permissions.may_read(notes):
             conversation.notes = attachments.read_start(folder / notes, room * 3 // 4)
         if chat.messages:
-            chat.messages = context_window.fit(
-                chat.messages, min(MAX_HISTORY, 4 * room * context_window.BYTES_PER_TOKEN)
-            )
-        request, history = self._secrets.hide("\n\n".join(parts)), list(chat.messages)
+            chat.messages = fit(chat.messages, min(MAX_HISTORY, 4 * room * BYTES_PER_TOKEN))
+        request = self._secrets.hide("\n\n".join(parts))
+        history = list(chat.messages)
         return conversation, EpisodeConfig(
             genome, request, self._check, history=history, mode=self._interaction
         )
 
     @contextmanager
-    def _guarded(
-        self, chat: history.Chat, text: str, brief: EpisodeConfig
-    ) -> Iterator[tuple[int, Callable[[], None]]]:
-        """Record the block as a turn, and put back what it did to guarded files, however it ends.
+    def _guarded_turn(self, chat: Chat, text: str, config: EpisodeConfig) -> Iterator[Recording]:
+        """Record the block as a turn, and revert its changes to guarded files, however it ends.
 
-        Yields the turn's step, and a function that puts those files back sooner. Ctrl-C ends only the block.
+        Ctrl-C ends the block, and is not raised.
         """
         snapshots, turn, hide = self._snapshots, self.turn, self._secrets.hide
-        terms = self._protect_git()
-
-        def put_back_guarded() -> None:
-            with interruptible_once() as hold:
-                hold()
-                turn.restored += git_guard.enforce(snapshots, recording.step, **terms)
-
+        rules = self._protect_git()
         with (
-            self._sandboxes.folder() as sign_of_life,
-            watchdog.watching(snapshots, sign_of_life),
+            self._sandboxes.folder() as liveness_marker,
+            watchdog.watching(snapshots, liveness_marker),
             interruptible_once() as hold_signals,
         ):
-            recording = Recording(snapshots, hide(text), terms, self._sandboxes.monitors_files)
+            recording = Recording(snapshots, hide(text), rules, self._sandboxes.monitors_files)
             self._permissions.recording = recording
             check = self._check.command if self._check else ""
             try:
-                chat.turns.append(history.TurnRecord(step=recording.step, text=hide(text), check=hide(check)))
+                chat.turns.append(TurnRecord(step=recording.step, text=hide(text), check=hide(check)))
                 chat.save(self._folder.store)
-                yield recording.step, put_back_guarded
+                yield recording
                 hold_signals()
             except KeyboardInterrupt:
                 turn.ending = "interrupted"
             finally:
                 hold_signals()
-                said = self._interaction.messages or [{"role": "user", "content": brief.text}]
+                said = self._interaction.messages or [{"role": "user", "content": config.text}]
                 chat.add(hide(said), turn.ending)
-                restored, turn.changed_by_others = settle(snapshots)
+                restored, turn.changed_by_others = finish_turn(snapshots)
                 turn.restored = list(dict.fromkeys(self._folder.recovered + turn.restored + restored))
                 self._folder.recovered.clear()
                 self._folder.private.keep_after_turn(snapshots, snapshots.changes(recording.step))
                 self._save(chat)
 
-    def _save(self, chat: history.Chat) -> None:
+    def _revert_guarded(self, recording: Recording) -> None:
+        with interruptible_once() as hold_signals:
+            hold_signals()
+            self.turn.restored += git_guard.enforce(self._snapshots, recording.step, recording.rules)
+
+    def _save(self, chat: Chat) -> None:
         try:
             chat.save(self._folder.store)
         except OSError as error:  # the turn's result still has to be shown
-            self._callbacks.notice(f"The conversation was not saved: {error.strerror}. Free some disk space.")
+            self._callbacks.on_notice(
+                f"The conversation was not saved: {error.strerror}. Free some disk space."
+            )
 
-    def _protect_git(self) -> dict[str, Any]:
-        """Ask for git's files to be mounted read-only, and return the terms for `guard.enforce`."""
+    def _protect_git(self) -> git_guard.GuardRules:
+        """Ask for git's files to be mounted read-only, and return the rules for the guard."""
         files = self._snapshots.files
         git = git_guard.GitFolders(files)
         guarded = git_guard.guarded_paths(self._snapshots, git)
         names = [*sorted(git.named, key=len)[:MAX_READ_ONLY], *guarded]
         names = [name for name in names if name in files and (files[name].is_file or files[name].is_folder)]
         self._access = replace(self._access, read_only=tuple(str(self._folder.path / name) for name in names))
-        return {"guarded": guarded, "sealed": self._sandboxes.backend == "bubblewrap" and ".git" in names}
+        return git_guard.GuardRules(guarded, self._sandboxes.backend == "bubblewrap" and ".git" in names)
 
-    def _run_agent(self, conversation: context_window.FittedConversation, brief: EpisodeConfig) -> None:
+    def _run_agent(self, conversation: FittedConversation, config: EpisodeConfig) -> None:
         turn = self.turn
         try:
             with self._sandbox(self._access, for_check=False) as sandbox:
-                episode = run_agent(sandbox, conversation, brief)
+                episode = run_agent(sandbox, conversation, config)
         except CostLimitExceeded:
             turn.ending = "out of money"
             cap = conversation.client.limiter.cap
@@ -157,7 +159,7 @@ class TurnRunner:
         else:
             turn.ending, turn.detail = episode.ending, self._secrets.hide(episode.detail)
             if episode.history:
-                self._interaction.messages = list(episode.history[len(brief.history or ()) :])
+                self._interaction.messages = list(episode.history[len(config.history or ()) :])
 
     def _run_check(self) -> Report:
         assert self._check
@@ -179,7 +181,7 @@ class TurnRunner:
             finally:
                 self._permissions.sandboxes.remove(sandbox)
 
-    def _summarise(self, step: int, text: str, conversation: context_window.FittedConversation) -> None:
+    def _summarise(self, step: int, text: str, conversation: FittedConversation) -> None:
         turn, hide = self.turn, self._secrets.hide
         changes = undo.visible(undo.own_changes(self._snapshots, step)[0])
         turn.changed = {name: undo.kind(change) for name, change in changes.items()}

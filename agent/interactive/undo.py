@@ -21,6 +21,8 @@ _CACHES = _UNSEEN - {".git"} | {".coverage", ".hypothesis"}
 
 @dataclass
 class Undone:
+    """What taking back a turn did to each file."""
+
     turn: LoggedTurn
     later_turns: int  # that were passed over, since they changed nothing
     restored: list[str] = field(default_factory=list)
@@ -49,7 +51,7 @@ def undo_last(snapshots: Snapshots) -> Undone:
 
 
 def own_changes(snapshots: Snapshots, step: int) -> tuple[Changes, Wanted]:
-    """A turn's changes, without the edits that the user made to the same files while it waited.
+    """Return a turn's changes, without the edits that the user made to the same files while it waited.
 
     The second result has the files in which the two overlap, each as it was before the turn. For those, only
     what the turn did after the user's edit is among the changes.
@@ -70,7 +72,7 @@ def own_changes(snapshots: Snapshots, step: int) -> tuple[Changes, Wanted]:
 
 
 def visible(changes: Changes) -> Changes:
-    """Without folders, caches and git's own files."""
+    """Return the changes without those to folders, caches and git's own files."""
     return {
         name: change
         for name, change in changes.items()
@@ -79,7 +81,7 @@ def visible(changes: Changes) -> Changes:
 
 
 def diff(snapshots: Snapshots, changes: Changes) -> str:
-    """Dependencies and very long changes come last, so that they crowd out no source file."""
+    """Return a readable diff. Dependencies and long changes come last, so they crowd out no source."""
     parts, size, most = [], 0, diffs.MAX_DIFF
     for name, (before, after) in sorted(visible(changes).items(), key=lambda item: is_bulk(item[0])):
         old, new = snapshots.content(before), snapshots.content(after)
@@ -97,11 +99,13 @@ def diff(snapshots: Snapshots, changes: Changes) -> str:
 
 
 def kind(change: Change) -> str:
-    return "deleted" if not change.after else "changed" if change.before else "new"
+    if not change.after:
+        return "deleted"
+    return "changed" if change.before else "new"
 
 
 def matters(changes: Changes) -> bool:
-    """Running the tests or `git status` changes files too, but no one would call that a turn's work."""
+    """Return whether there is more than the caches that a test run or `git status` writes."""
     return any(_CACHES.isdisjoint(name.split("/")) for name in changes.keys() - {".git/index"})
 
 
@@ -158,7 +162,7 @@ def _was_moved(version: FileState, changes: Changes) -> bool:
 
 
 def _may_be_in_use(name: str, git: GitFolders, changes: Changes) -> bool:
-    """A new object, in a repository that stays. The user's index or stash may have come to need it."""
+    """Return whether this is a new git object, which the user's index or stash may have come to need."""
     stays = not any(parent in git.all and parent in changes for parent in safe_fs.parents(name))
     return stays and "/objects/" in name and not changes[name].before
 
@@ -179,6 +183,7 @@ def _merge(snapshots: Snapshots, change: Change, current: FileState | None) -> F
 
 
 def _earlier(snapshots: Snapshots, step: int, name: str, version: FileState | None) -> str:
+    """Keep a file's earlier version for the user, and return a clause that says where."""
     if not (version and version.is_file):
         return ""
     if not version.copied:

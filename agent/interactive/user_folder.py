@@ -11,7 +11,7 @@ from ...utils.interrupts import interruptible_once
 from ...utils.threads import BackgroundTask
 from . import project, undo
 from .private_files import PrivateFiles
-from .recording import settle
+from .recording import finish_turn
 from .redaction import Secrets
 from .snapshots import Snapshots
 from .turn_log import TurnLog
@@ -25,7 +25,7 @@ class FolderBusy(UserError):
 
 class UserFolder:
     def __init__(self, path: Path, notice: Callable[[str], object]) -> None:
-        self.path = project.checked(path)
+        self.path = project.require_project_folder(path)
         self.store = project.store_for(self.path)
         self.private = PrivateFiles(self.store)
         self.recovered: list[str] = []  # guarded files that were put back for a turn that had died
@@ -69,7 +69,7 @@ class UserFolder:
             return undo.undo_last(snapshots)
 
     def _catch_up(self, snapshots: Snapshots) -> None:
-        self.recovered += settle(snapshots, late=True).restored
+        self.recovered += finish_turn(snapshots, late=True).restored
         snapshots.scan()
 
     def _open(self) -> Snapshots:

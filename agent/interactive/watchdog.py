@@ -8,16 +8,20 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ..bootstrap import call_main
-from .recording import settle
+from .recording import finish_turn
 from .snapshots import Snapshots
 
 WAIT_SECONDS = 30
 
 
 @contextmanager
-def watching(snapshots: Snapshots, sign_of_life: Path) -> Iterator[None]:
-    """A shell waits for our word that all is well. `sign_of_life` goes away once every box has stopped."""
-    arguments = call_main("agent.interactive.watchdog", snapshots.folder, snapshots.store, sign_of_life)
+def watching(snapshots: Snapshots, liveness_marker: Path) -> Iterator[None]:
+    """Finish the pending turn from another process, if this one dies inside the block.
+
+    Until then the watchdog is only a shell that waits on a pipe. `liveness_marker` is a scratch folder, which
+    goes away once every sandbox has stopped.
+    """
+    arguments = call_main("agent.interactive.watchdog", snapshots.folder, snapshots.store, liveness_marker)
     with subprocess.Popen(
         ["/bin/sh", "-c", 'read word || exec "$@"', "sh", sys.executable, "-I", *arguments],
         stdin=subprocess.PIPE,
@@ -32,10 +36,10 @@ def watching(snapshots: Snapshots, sign_of_life: Path) -> Iterator[None]:
             watchdog.communicate(b"\n")
 
 
-def main(folder: str, store: str, sign_of_life: str) -> None:
+def main(folder: str, store: str, liveness_marker: str) -> None:
     snapshots = Snapshots(Path(folder), Path(store))
     with snapshots.locked():
         deadline = time.monotonic() + WAIT_SECONDS
-        while Path(sign_of_life).exists() and time.monotonic() < deadline:
+        while Path(liveness_marker).exists() and time.monotonic() < deadline:
             time.sleep(0.01)
-        settle(snapshots)
+        finish_turn(snapshots)

@@ -31,22 +31,23 @@ def solve(
     """
     from ...agent.interactive.session import Session
     from ...config import load_settings
-    from ...meta.solve import as_data, attempt
     from ...meta.store.agents import find_agent
     from ..output import print_json, say
-    from ..repl.view import TurnView, show_agent, show_outcome, show_risks
+    from ..repl.summaries import show_agent, show_outcome, show_risks
+    from ..repl.view import TurnView
 
     job, settings = _job(text, file), load_settings(**flags)
     can_ask = sys.stdin.isatty() and sys.stderr.isatty()
-    view = TurnView(yes, can_ask, stderr=True)
-    with Session(
-        Path.cwd(), settings, view, agent or "best", check or "", network, find_agent=find_agent
-    ) as session:
+    view = TurnView(can_ask, stderr=True)
+    session = Session(
+        Path.cwd(), settings, view, find_agent, agent=agent, check=check, yes=yes, network=network
+    )
+    with session:
         show_agent(session, stderr=True)
         show_risks(session)
         with view.busy():
-            turn = attempt(session, job)
-    result = as_data(session, turn)
+            turn = session.take_turn(job.strip())
+    result = session.describe(turn)
     if as_json:
         print_json(result)
     else:

@@ -16,7 +16,7 @@ def undo(as_json: bool) -> None:
     from ...agent.interactive.project import without_project_on_path
     from ...agent.interactive.user_folder import UserFolder
     from ..output import print_json, say
-    from ..repl.view import show_undone
+    from ..repl.summaries import show_undone
 
     folder = UserFolder(Path.cwd(), notice=lambda text: say(text, "yellow", stderr=True))
     with without_project_on_path(folder.path), closing(folder):

@@ -10,7 +10,7 @@ from ...errors import UserError
 from ...utils import formatting
 from ...utils.formatting import money
 from ..output import print_diff, say
-from . import view
+from . import summaries
 
 KEYS = """
 Enter sends. Alt-Enter, or \\ at the end of a line, starts a new line.
@@ -35,7 +35,7 @@ def diff(session: Session, given: str) -> None:
 def undo(session: Session, given: str) -> None:
     """Take back the last turn that changed this folder."""
     undone = session.folder.undo()
-    view.show_undone(undone, all(past.step != undone.turn.step for past in session.chat.turns))
+    summaries.show_undone(undone, all(record.step != undone.turn.step for record in session.chat.turns))
 
 
 def check(session: Session, given: str) -> None:
@@ -61,7 +61,7 @@ def task(session: Session, given: str) -> None:
     saved = save_task(session, int(parts[1] or 1), parts[2], parts[4] or "")
     say(f"Saved {saved.folder}" + ", with the present code as its solution" * saved.has_solution, "green")
     if saved.left_out:
-        say(f"Left out, besides ignored files: {view.some(saved.left_out)}", "dim")
+        say(f"Left out, besides ignored files: {summaries.list_names(saved.left_out)}", "dim")
     model = ["--model", session.model, *(["--base-url", url] if (url := session.settings.base_url) else [])]
     tasks = ["--tasks", str(saved.folder.parent), "--tasks", str(BUNDLED)]
     say(f"To learn from it tonight:\n  {shlex.join(['cladewright', 'evolve', *model, *tasks])}")
@@ -72,7 +72,7 @@ def agent(session: Session, given: str) -> None:
     [seed | best | RUN:N | DIR]"""
     if given:
         session.choose_agent(given)
-    view.show_agent(session)
+    summaries.show_agent(session)
 
 
 def model(session: Session, given: str) -> None:
@@ -81,7 +81,7 @@ def model(session: Session, given: str) -> None:
     if given:
         say("Connecting…", "dim")
         session.choose_model(*given.split(maxsplit=1))
-    view.show_agent(session)
+    summaries.show_agent(session)
 
 
 def cost(session: Session, given: str) -> None:

@@ -1,4 +1,4 @@
-"""Read, work, print."""
+"""The REPL's main loop: read a line, run it as a command or a turn, and print the result."""
 
 import re
 import signal
@@ -16,7 +16,8 @@ from ...utils.formatting import cost, printable
 from ..output import say
 from . import commands
 from .prompt import open_prompt
-from .view import TurnView, show_agent, show_outcome, show_risks
+from .summaries import show_agent, show_outcome, show_risks
+from .view import TurnView
 
 DIFF_LINES = 60
 
@@ -28,11 +29,20 @@ def repl(agent: str | None, check: str | None, yes: bool, network: bool, resume:
         )
     for ending in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(ending, lambda number, frame: sys.exit(128 + number))
-    view = TurnView(yes)
+    view = TurnView()
     settings = load_settings(**flags)
-    with Session(
-        Path.cwd(), settings, view, agent or "best", check or "", network, resume, find_agent=find_agent
-    ) as session:
+    session = Session(
+        Path.cwd(),
+        settings,
+        view,
+        find_agent,
+        agent=agent,
+        check=check,
+        yes=yes,
+        network=network,
+        resume=resume,
+    )
+    with session:
         _greet(session)
         prompt = open_prompt(
             session.folder.path, session.folder.store / "history", lambda: _footer(session, view)
@@ -52,7 +62,8 @@ def repl(agent: str | None, check: str | None, yes: bool, network: bool, resume:
 def _exchange(session: Session, view: TurnView, read: Callable[[], str]) -> None:
     line = ""
     try:
-        _handle(session, view, line := read().strip())
+        line = read().strip()
+        _handle(session, view, line)
     except KeyboardInterrupt:
         say("Interrupted." if line else "Ctrl-D leaves.", "dim")
     except (UserError, OSError) as error:
@@ -83,4 +94,4 @@ def _greet(session: Session) -> None:
 
 def _footer(session: Session, view: TurnView) -> str:
     figures = f"{session.agent.name} · {session.model} · {session.tokens:,} tokens · {cost(session.dollars)}"
-    return printable(str(session.trouble or view.loading or figures))
+    return printable(str(session.startup_error or view.loading or figures))

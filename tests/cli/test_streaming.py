@@ -36,7 +36,7 @@ def test_the_preview_of_a_long_block_is_its_end():
 
 @pytest.mark.parametrize("terminal", [True, False])
 def test_a_very_long_block_is_shown_whole_and_inert(terminal):
-    screen, output = TurnView("always"), io.StringIO()
+    screen, output = TurnView(), io.StringIO()
     screen.console = Console(file=output, force_terminal=terminal, markup=False, highlight=False)
     lines = "".join(f"line {number}\n" for number in range(5000))
     screen.on_text(f"{lines}\x1b]0;title\x07\n\nThe end")

@@ -1,0 +1,90 @@
+"""The lines that sum up a session, a turn or an undo."""
+
+import time
+
+from ...agent.interactive.completion import INCOMPLETE
+from ...agent.interactive.project import contains_cladewright
+from ...agent.interactive.session import Session
+from ...agent.interactive.turn import TurnResult
+from ...agent.interactive.undo import Undone
+from ...utils.formatting import cost
+from ..output import print_diff, say
+
+CHECK_LINES = 12
+MAX_NAMES = 8
+
+
+def show_agent(session: Session, stderr: bool = False) -> None:
+    unproven = "the shipped agent" if session.agent.name == "seed" else "no verdict"
+    say(
+        f"Agent {session.agent.name} ({session.agent.verdict or unproven}) with {session.model}",
+        stderr=stderr,
+    )
+
+
+def show_risks(session: Session) -> None:
+    if session.settings.sandbox == "none":
+        say("There is no sandbox: the agent can do all that you can.", "red", True)
+    elif contains_cladewright(session.folder.path):
+        risk = "Cladewright runs from this folder, so a turn could change it. A copy elsewhere is safer."
+        say(risk, "yellow", True)
+
+
+def show_outcome(session: Session, turn: TurnResult, diff_lines: int | None = None) -> None:
+    if lines := turn.diff.splitlines():
+        print_diff("\n".join(lines[:diff_lines]))
+    if diff_lines and len(lines) > diff_lines:
+        say(f"… {len(lines) - diff_lines} more lines: /diff shows them", "dim")
+    if turn.restored:
+        why = "no turn may change them or write over their secrets"
+        say(f"Put back, since {why}: {list_names(turn.restored)}", "yellow")
+    if turn.withheld:
+        say(
+            f"Kept from the model as private: {list_names(turn.withheld)}. To share one, name it as @PATH.",
+            "yellow",
+        )
+    if turn.changed_by_others:
+        say(f"Changed meanwhile, but not by the agent: {list_names(turn.changed_by_others)}", "dim")
+    if turn.ending in INCOMPLETE:
+        say(f"The job is not done ({turn.ending}): {turn.detail}", "red")
+    elif turn.ending == "interrupted":
+        say("Interrupted.", "yellow")
+    elif turn.ending != "finished":
+        say(f"The agent stopped early ({turn.ending}): {turn.detail}", "red")
+    if turn.check and turn.check.passed:
+        say(f"The check passes: {session.check}", "green")
+    elif turn.check:
+        say("\n".join(turn.check.output.strip().splitlines()[-CHECK_LINES:]), "dim")
+        say(f"The check fails: {session.check}", "red")
+    say(f"{_count(len(turn.changed), 'file')} changed · {turn.tokens:,} tokens · {cost(turn.dollars)}", "dim")
+
+
+def show_undone(undone: Undone, is_another_conversations: bool = False) -> None:
+    turn = undone.turn
+    say(f"Undid: {turn.text.splitlines()[0][:80]}")
+    if is_another_conversations:
+        started = time.strftime("%Y-%m-%d %H:%M", time.localtime(turn.started))
+        say(f"That turn was part of another conversation or a `solve`, on {started}.", "yellow")
+    if undone.later_turns:
+        later = _count(undone.later_turns, "later turn")
+        say(f"That was not the last turn: {later} changed nothing.", "yellow")
+    if turn.settled_late:
+        say("That turn had been cut short, by a crash or a full disk.", "yellow")
+    if undone.restored:
+        say(f"Put back: {list_names(undone.restored)}", "green")
+    if undone.merged:
+        say(f"Put back, keeping your later edits: {list_names(undone.merged)}", "green")
+    for name, why in undone.kept.items():
+        say(f"Left {name} as it is: {why}", "yellow")
+    if undone.aside:
+        say(f"What was taken away is kept in {undone.aside}", "dim")
+
+
+def list_names(names: list[str]) -> str:
+    return ", ".join(names[:MAX_NAMES]) + (
+        f" and {len(names) - MAX_NAMES} more" if len(names) > MAX_NAMES else ""
+    )
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
