@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from ..agent.bootstrap import PACKAGE
 from ..errors import UserError
 from ..utils.files import IGNORED_NAMES
 from .task import OWN_PARTS, FileTree, Task, read_task
 
-BUNDLED = Path(__file__).resolve().parents[1] / "tasks"
+BUNDLED = PACKAGE / "tasks"
 MAX_DEPTH = 4
 
 

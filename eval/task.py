@@ -18,7 +18,7 @@ from ..agent.sandbox.manager import Access
 from ..agent.types import Check, is_test
 from ..config import Amount, AnyCase, Limits, parse, read_text, read_toml
 from ..errors import UserError
-from ..utils.files import IGNORED_NAMES
+from ..utils.files import IGNORED_NAMES, walk
 from .access import Toolchain, access_to, installed_copies, module_paths
 
 Split = Literal["train", "holdout", "sealed"]
@@ -77,18 +77,11 @@ class FileTree:
 
     @cached_property
     def files(self) -> Files:
-        files, waiting = {}, [(str(self.folder), "")]
-        while waiting:
-            folder, prefix = waiting.pop()
-            for entry in os.scandir(folder):
-                if entry.name in IGNORED_NAMES or (not prefix and entry.name.lower() in self._skip):
-                    continue
-                if entry.is_dir(follow_symlinks=False):
-                    waiting.append((entry.path, f"{prefix}{entry.name}/"))
-                elif entry.is_file(follow_symlinks=False):
-                    files[prefix + entry.name] = Path(entry.path)
-                else:
-                    raise UserError(f"{entry.path} is a link or a special file. Put a copy in its place.")
+        files = {}
+        for name, entry in walk(self.folder, self._is_skipped):
+            if not entry.is_file(follow_symlinks=False):
+                raise UserError(f"{entry.path} is a link or a special file. Put a copy in its place.")
+            files[name] = Path(entry.path)
             if len(files) > MAX_FILES:
                 raise UserError(
                     f"{self.folder} has over {MAX_FILES:,} files. Remove what the tests do not need."
@@ -101,6 +94,9 @@ class FileTree:
         for name, path in self.files.items():
             digest.update(os.fsencode(name) + b"\0" + hashlib.sha256(path.read_bytes()).digest())
         return digest.hexdigest()
+
+    def _is_skipped(self, name: str, entry: os.DirEntry[str]) -> bool:
+        return entry.name in IGNORED_NAMES or name.lower() in self._skip
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,11 @@
 """Reading back what an agent changed in its folder."""
 
+import os
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from ..utils.files import BUILD_FOLDERS, IGNORED_NAMES, content, walk
+from ..utils.files import BUILD_FOLDERS, IGNORED_NAMES, Entry, content, walk
 
 Changes = dict[str, bytes | None]  # None is a deletion
 MAX_NEW_FILE, MAX_CHANGES = 2**20, 32 * 2**20
@@ -18,8 +19,14 @@ def changes(folder: Path, original: Mapping[str, Path | bytes]) -> Changes:
     """Call it once the box has stopped. No link is followed: a file that became one counts as deleted."""
     found: Changes = dict.fromkeys(original)
     skipped = (IGNORED_NAMES | BUILD_FOLDERS) - {part for name in original for part in name.split("/")}
+
+    def skip(_: str, entry: Entry) -> bool:
+        if entry.name not in skipped:
+            return False
+        return entry.is_symlink() or not os.path.lexists(f"{entry.path}/__init__.py")  # a package is source
+
     room = MAX_CHANGES
-    for name, entry in walk(folder, skipped):
+    for name, entry in walk(folder, skip, ignore_errors=True):
         before = content(original[name]) if name in original else None
         with suppress(OSError):  # unreadable counts as deleted too
             if not entry.is_file(follow_symlinks=False) or (before is None and not name.isprintable()):

@@ -3,10 +3,10 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path, PurePosixPath
 
+Entry = os.DirEntry[str]
 IGNORED_NAMES = {
     "__pycache__",
     "__MACOSX",
@@ -50,23 +50,27 @@ def write_tree(folder: Path, files: Mapping[str, Path | bytes]) -> None:
             target.chmod(0o755)
 
 
-def walk(folder: Path, skipped: set[str]) -> Iterator[tuple[str, os.DirEntry[str]]]:
-    """Everything that is not a real folder, by its path from the top."""
+def walk(
+    folder: Path, skip: Callable[[str, Entry], bool], ignore_errors: bool = False
+) -> Iterator[tuple[str, Entry]]:
+    """Yield everything but folders, each with its path from the top. No link is followed."""
     waiting = [(str(folder), "")]
     while waiting:
         path, prefix = waiting.pop()
-        entries = []
-        with suppress(OSError):
-            entries = [entry for entry in os.scandir(path) if entry.name not in skipped or _is_package(entry)]
+        try:
+            entries = list(os.scandir(path))
+        except OSError:
+            if ignore_errors:
+                continue
+            raise
         for entry in entries:
+            name = prefix + entry.name
+            if skip(name, entry):
+                continue
             if entry.is_dir(follow_symlinks=False):
-                waiting.append((entry.path, f"{prefix}{entry.name}/"))
+                waiting.append((entry.path, f"{name}/"))
             else:
-                yield prefix + entry.name, entry
-
-
-def _is_package(entry: os.DirEntry[str]) -> bool:
-    return entry.is_dir(follow_symlinks=False) and os.path.lexists(f"{entry.path}/__init__.py")
+                yield name, entry
 
 
 def content(source: Path | bytes) -> bytes:

@@ -6,7 +6,6 @@ files and of the index.
 
 import os
 import re
-import subprocess
 import tempfile
 from collections.abc import Collection, Iterable
 from contextlib import suppress
@@ -14,6 +13,7 @@ from pathlib import Path, PurePosixPath
 
 from ...errors import UserError
 from ...utils.files import write_tree
+from ...utils.git import run_git
 from . import safe_fs
 from .git_guard import git_homes
 from .snapshots import Snapshots
@@ -120,12 +120,8 @@ class IgnoreRules:
 
 def _git(repository: Path, *arguments: str, feed: bytes = b"") -> set[str]:
     """Run git with the user's own settings, which can name more ignore rules. Return the names it prints."""
-    kept = ("GIT_CONFIG_GLOBAL", "GIT_CONFIG_NOSYSTEM")
-    env = {name: value for name, value in os.environ.items() if name in kept or not name.startswith("GIT_")}
-    done = subprocess.run(["git", *arguments], input=feed, cwd=repository, env=env, capture_output=True)
-    if done.returncode > 1:
-        raise UserError(f"Git could not tell which files are ignored: {os.fsdecode(done.stderr).strip()}")
-    return {os.fsdecode(name) for name in done.stdout.split(b"\0") if name}
+    output = run_git(repository, *arguments, feed=feed, as_user=True, max_status=1)  # 1 is no match
+    return {os.fsdecode(name) for name in output.split(b"\0") if name}
 
 
 def _excludes_file(top: Path) -> bytes:

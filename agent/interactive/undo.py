@@ -1,14 +1,13 @@
 """Showing a turn's changes, and taking them back without losing what the user has done since."""
 
 import errno
-import subprocess
-import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from ...errors import UserError
 from ...utils import diffs
-from ...utils.files import IGNORED_NAMES, write_tree
+from ...utils.files import IGNORED_NAMES
+from ...utils.git import merge
 from . import safe_fs
 from .git_guard import GitFolders
 from .restore import Wanted, leaving, move_back, restore
@@ -172,14 +171,9 @@ def _merge(snapshots: Snapshots, change: Change, current: FileState | None) -> F
     before, after = change
     if not (before and after and current and all(v.is_file and v.copied for v in (before, after, current))):
         return None
-    with tempfile.TemporaryDirectory(dir=snapshots.store) as folder:
-        sides = {"current": current, "after": after, "before": before}
-        write_tree(Path(folder), {side: snapshots.content(v) for side, v in sides.items()})
-        merged = subprocess.run(
-            ["git", "merge-file", "-p", *sides], cwd=folder, capture_output=True, check=False
-        )
+    merged = merge(*map(snapshots.content, (current, after, before)))
     mode = before.mode if current.mode == after.mode else current.mode
-    return None if merged.returncode else FileState(mode, snapshots.store_content(merged.stdout))
+    return None if merged is None else FileState(mode, snapshots.store_content(merged))
 
 
 def _earlier(snapshots: Snapshots, step: int, name: str, version: FileState | None) -> str:

@@ -48,9 +48,8 @@ def doctor(folders: tuple[Path, ...], as_json: bool, **flags: Any) -> None:
 
 
 def _git() -> str:
-    from ...utils.git import git, require_git
+    from ...utils.git import git
 
-    require_git()
     return git(Path("/"), "--version")
 
 

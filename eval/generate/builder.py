@@ -14,6 +14,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+import tomli_w
+
 from ...agent.host.check_runner import run_check
 from ...agent.host.runtime import no_progress, open_sandboxes
 from ...agent.models.base import ProgressCallback
@@ -53,7 +55,7 @@ class TaskDraft:
         for name in [*self.files, *self.hidden, *self.solution]:
             if not is_inside(name):
                 raise CandidateRejected("a file lies outside its project", name)
-        settings = "".join(f"{key} = {_toml(value)}\n" for key, value in self.options.items() if value)
+        settings = tomli_w.dumps({key: value for key, value in self.options.items() if value})
         parts = {"issue.md": self.issue.strip() + "\n", "task.toml": settings}
         write_tree(folder, {name: text.encode(errors="replace") for name, text in parts.items()})
         write_tree(folder, self.files)
@@ -73,14 +75,6 @@ def slug(*words: object) -> str:
 
 def is_inside(name: str) -> bool:
     return "\0" not in name and {"", ".", ".."}.isdisjoint(name.split("/"))
-
-
-def _toml(value: object) -> str:
-    """JSON's strings, numbers and lists are TOML's too."""
-    if isinstance(value, Mapping):
-        return "{ " + ", ".join(f"{key} = {_toml(item)}" for key, item in value.items()) + " }"
-    several = isinstance(value, list) and len(value) > 3
-    return json.dumps(value, ensure_ascii=False, indent=4 if several else None).replace("\x7f", r"\u007f")
 
 
 @dataclass

@@ -1,13 +1,14 @@
 """Saving a job as a task, so that a run can learn from it."""
 
 import itertools
-import json
 import os
 import re
 import shlex
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+import tomli_w
 
 from ...agent.interactive import safe_fs
 from ...agent.interactive.git_guard import GitFolders
@@ -73,9 +74,7 @@ def save_task(session: Session, turns: int = 1, check: str = "", passed: str = "
         options = _options(session.folder.path, project, secrets.hide(check), passed)
         own = {
             "issue.md": "\n\n".join(past.text for past in job).encode(errors="replace") + b"\n",
-            "task.toml": "".join(
-                f"{k} = {json.dumps(v, ensure_ascii=False)}\n" for k, v in options.items()
-            ).encode(),
+            "task.toml": tomli_w.dumps(options).encode(),
         }
         faults = []
         for files in [project | fix, project] if fix else [project]:  # today's code may not be a solution

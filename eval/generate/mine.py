@@ -3,7 +3,6 @@
 import ast
 import re
 from collections.abc import Callable, Iterator
-from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import PurePosixPath
@@ -42,11 +41,8 @@ _DEFINITION = re.compile(r"^\s*(?:async def|def|class) (\w+)", re.M)
 def mine(
     builder: TaskBuilder, project: Project, count: int, reporter: IssueWriter | None = None
 ) -> BuildResult:
-    with (
-        builder.sandboxes.folder() as store,
-        closing(GitHistory(project.folder, store)) as history,
-        redacting(builder, project) as redactor,
-    ):
+    with builder.sandboxes.folder() as store, redacting(builder, project) as redactor:
+        history = GitHistory(project.folder, store)
         commits = history.commits()
         fixes = [c for c in commits if any(map(is_source, c.changed)) and any(map(_is_test_code, c.changed))]
         shallow = "The history is shallow. `git fetch --unshallow` brings the rest." * history.is_shallow

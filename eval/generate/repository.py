@@ -1,5 +1,6 @@
 """Reading the user's repository: its files and its commits. Nothing here writes to it or runs its code."""
 
+import io
 import os
 import re
 import shutil
@@ -10,42 +11,23 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ...agent.sandbox.spec import site_folders
 from ...errors import UserError
 from ...utils.credentials import is_key_file
 from ...utils.files import BUILD_FOLDERS, IGNORED_NAMES, content
+from ...utils.git import GitError, git, require_git, run_git
 from ..task import MAX_FILES, Files
 from .builder import Contents, is_inside, slug
-
-try:
-    import git
-except ImportError:
-    raise UserError("git is not installed, and making tasks needs it. Install it.") from None
 
 SOURCE_ROOTS = ("src", "lib", "python", "source")
 _VERSION_FILE = re.compile(rb"""\b(?:version[-_]file|write_to)["']?\s*[=:]\s*["']([\w/.-]+\.py)["']""")
 _VERSION = b'__version__ = version = "0.0.0"\n__version_tuple__ = version_tuple = (0, 0, 0)\n'
-_ELSEWHERE = "DIR WORK_TREE INDEX_FILE COMMON_DIR OBJECT_DIRECTORY ALTERNATE_OBJECT_DIRECTORIES"
+BLOBS_PER_CALL = 200  # bounds the memory that reading a revision takes
 PLAIN_MODES = {"100644": 0o644, "100755": 0o755}  # the others are links and submodules
 _MAY_NAME_A_SECRET = "key|token|secret|passw|auth|credential|_(pass|pwd?|pat|sk)[^a-z]"
 _URL = re.compile(r"(https?|ssh|git|file)://|[\w.-]+@[\w.-]+:")
-
-
-class Git(git.Git):
-    """Deaf to the variables, set in hooks, with which git would read and write some other repository."""
-
-    def execute(self, command: Any, *arguments: Any, **options: Any) -> Any:
-        unset = [word for name in _ELSEWHERE.split() for word in ("-u", f"GIT_{name}")]
-        try:
-            return super().execute(["env", *unset, "GIT_OPTIONAL_LOCKS=0", *command], *arguments, **options)
-        except git.GitCommandError as error:
-            raise GitFailed(" ".join(error.stderr.removeprefix("\n  stderr: ").strip("'").split())) from None
-
-
-class GitFailed(Exception):
-    """It holds git's own words."""
 
 
 @dataclass(frozen=True)
@@ -71,6 +53,7 @@ class Project:
 
 
 def open_project(folder: Path, python: str | None) -> Project:
+    require_git()
     if not folder.is_dir():
         raise UserError(f"{folder} is not a folder. Give the top folder of a project.")
     if not python:
@@ -84,10 +67,7 @@ def open_project(folder: Path, python: str | None) -> Project:
 
 
 def ask_git(folder: Path, *arguments: str) -> str:
-    try:
-        return str(Git(folder).execute(["git", *arguments]))
-    except GitFailed as said:
-        raise UserError(f"git failed in {folder}: {said}") from None
+    return git(folder, *arguments, as_user=True)
 
 
 def is_versioned(folder: Path) -> bool:
@@ -144,12 +124,8 @@ class GitHistory:
             raise UserError(f"{folder} is not a git repository, so it has no history. Use `tasks mutate`.")
         self._folder, self._store, self._lock = folder, store, threading.Lock()
         self.is_shallow = ask_git(folder, "rev-parse", "--is-shallow-repository") == "true"
-        self._git = Git(folder)
         self._tracked = {*ask_git(folder, "ls-files", "-z").split("\0")}
         self.ignored: set[str] = set()  # the names that `files` has left out
-
-    def close(self) -> None:
-        self._git.clear_cache()
 
     def commits(self) -> list[Commit]:
         """Those with one parent, newest first."""
@@ -190,16 +166,24 @@ class GitHistory:
             about, _, name = entry.partition("\t")
             mode, _, blob = about.split()
             if mode in PLAIN_MODES and is_wanted(name) and name not in private:
-                files[name] = self._stored(blob, mode)
+                files[name] = self._store / f"{blob}-{mode}"
+        with self._lock:
+            self._fetch([path for path in set(files.values()) if not path.exists()])
         return with_version_file(files)
 
-    def _stored(self, blob: str, mode: str) -> Path:
-        path = self._store / f"{blob}-{mode}"
-        with self._lock:
-            if not path.exists():
-                path.write_bytes(self._git.get_object_data(blob)[3])
-                path.chmod(PLAIN_MODES[mode])
-        return path
+    def _fetch(self, paths: list[Path]) -> None:
+        """Write each of these files, whose names are BLOB-MODE, from the repository."""
+        for start in range(0, len(paths), BLOBS_PER_CALL):
+            batch = paths[start : start + BLOBS_PER_CALL]
+            blobs = "\n".join(path.name.partition("-")[0] for path in batch).encode()
+            output = io.BytesIO(run_git(self._folder, "cat-file", "--batch", feed=blobs, as_user=True))
+            for path in batch:
+                header = output.readline().decode().strip()  # "ID blob SIZE", or "ID missing"
+                if " blob " not in header:
+                    raise GitError(self._folder, header)
+                path.write_bytes(output.read(int(header.split()[2])))
+                path.chmod(PLAIN_MODES[path.name.partition("-")[2]])
+                output.readline()
 
     def _log(self, *arguments: str) -> str:
         plain = ["--no-renames", "--relative", "--no-show-signature", "--no-textconv", "--encoding=UTF-8"]
@@ -220,9 +204,13 @@ def clone_if_remote(source: str, history: bool = False) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix="cladewright-") as folder:
         name = re.sub(r"[^\w-]", "-", re.split("[/:]", source.rstrip("/").removesuffix(".git"))[-1])
         clone = Path(folder).resolve() / (name or "project")
+        options = ["--quiet", "--config=core.symlinks=false"]  # a link could lead to the user's own files
+        if not history:
+            options.append("--depth=1")
         try:
-            # Without links, which could lead to the user's own files.
-            Git().clone("-c", "core.symlinks=false", "-q", "--", source, clone, depth=None if history else 1)
-        except GitFailed as said:
-            raise UserError(f"Cannot clone it ({said}). Check the URL, or give a local copy.") from None
+            ask_git(Path(folder), "clone", *options, "--", source, str(clone))
+        except GitError as error:
+            raise UserError(
+                f"Cannot clone it ({error.reason}). Check the URL, or give a local copy.",
+            ) from None
         yield clone

@@ -1,17 +1,14 @@
 """Deciding how to edit a parent, by what has been working in this run, and packing the editor's order."""
 
 import random
-import tempfile
 from collections.abc import Sequence
-from pathlib import Path
 from statistics import fmean
 
 from ...agent.host.agent_info import Agent
 from ...agent.host.episode import GenomeFiles
 from ...agent.host.runtime import Runtime
-from ...errors import UserError
 from ...eval.task import Task
-from ...utils.git import git
+from ...utils.git import merge
 from ...utils.syntax import parse
 from ..policies.base import Edit
 from ..proposal import EditRequest, Graft, Notes
@@ -154,14 +151,13 @@ def _record(edits: Sequence[EditRow], scores: Scores, prior: float) -> float:
 
 def _merge(ours: GenomeFiles, base: GenomeFiles, theirs: GenomeFiles) -> GenomeFiles | None:
     merged = {}
-    with tempfile.TemporaryDirectory() as folder:
-        for name in ours:
-            for side, genome in {"ours": ours, "base": base, "theirs": theirs}.items():
-                Path(folder, side).write_text(genome[name], "utf-8")
-            try:
-                git(Path(folder), "merge-file", "--quiet", "ours", "base", "theirs")
-                merged[name] = Path(folder, "ours").read_text("utf-8")
-                parse(merged[name])
-            except (UserError, SyntaxError):  # a conflict
-                return None
+    for name in ours:
+        text = merge(ours[name].encode(), base[name].encode(), theirs[name].encode())
+        if text is None:
+            return None
+        merged[name] = text.decode()
+        try:
+            parse(merged[name])
+        except SyntaxError:
+            return None
     return merged

@@ -11,12 +11,12 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from ...agent.bootstrap import PACKAGE
 from ...agent.host.model_client import ModelClient
 from ...agent.models.base import Model, Reply, Request
 from ...agent.models.prices import Price
 from ...eval.task import FileTree
 
-PACKAGE = Path(__file__).resolve().parents[2]
 SILENCE_SECONDS = 60  # after which either end gives the other up
 BATCH_BYTES = 8 * 2**20
 FileBatch = list[tuple[str, bytes, int]]  # each file's name, content and mode

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 
+from ...agent.bootstrap import PACKAGE
 from ...agent.host.agent_info import Agent
 from ...agent.host.episode import load_genome
 from ...agent.host.runtime import open_sandboxes
@@ -19,7 +20,7 @@ from .runs import Run, find_run
 FORMAT = 1  # of the stored choices, and of the genome contract that their agents keep
 GENOME_FILES = ("context.py", "tools.py")
 MAX_FILE_BYTES = 1_000_000
-SHIPPED = Path(__file__).resolve().parents[2]
+SHIPPED = PACKAGE
 IN_A_RUN = re.compile(r"(.+):(\d{1,9}|best)")
 
 

@@ -1,18 +1,16 @@
 """HumanEvalFix: the Python part of HumanEvalPack, as a JSON Lines file."""
 
 import ast
-import json
 import re
 from functools import partial
 from pathlib import Path
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field
 
-from ....config import read_text
-from ....errors import UserError
 from ....utils.syntax import parse
 from ..builder import Candidate, CandidateRejected, TaskBuilder, TaskDraft, slug
 from .cases import with_cases
+from .json_lines import read_rows
 
 CREDIT = (
     "HumanEvalFix, by the OctoPack authors (github.com/bigcode-project/octopack), "
@@ -33,27 +31,12 @@ class Row(BaseModel):
 
 def candidates(source: Path, builder: TaskBuilder) -> list[Candidate]:
     file = next(source.glob(IN_REPOSITORY), source / "humanevalpack.jsonl") if source.is_dir() else source
-    rows: dict[str, Row] = {}
-    for number, line in enumerate(read_text(file).split("\n"), 1):
-        if line.strip():
-            row = _row(line, f"Line {number} of {file}")
-            name = slug("humanevalfix", row.task_id.partition("/")[2].zfill(3), row.entry_point)
-            if rows.setdefault(name, row) != row:
-                raise UserError(f"Line {number} of {file} gives {row.task_id} a second time. Remove one.")
+    rows = read_rows(file, Row, "a Python row of HumanEvalFix", _name)
     return [Candidate(name, partial(_build, builder, row)) for name, row in rows.items()]
 
 
-def _row(line: str, place: str) -> Row:
-    try:
-        return Row.model_validate(json.loads(line))
-    except ValidationError as errors:
-        error = errors.errors()[0]
-        problem = (
-            f"is not a Python row of HumanEvalFix ({': '.join([*map(str, error['loc']), error['msg']])})"
-        )
-    except ValueError:
-        problem = "is not JSON"
-    raise UserError(f"{place} {problem}. Give the Python humanevalpack.jsonl, with one object on each line.")
+def _name(row: Row) -> str:
+    return slug("humanevalfix", row.task_id.partition("/")[2].zfill(3), row.entry_point)
 
 
 def _build(builder: TaskBuilder, row: Row) -> TaskDraft:

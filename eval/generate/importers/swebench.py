@@ -8,13 +8,12 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import AliasChoices, BaseModel, BeforeValidator, Field, ValidationError
+from pydantic import AliasChoices, BaseModel, BeforeValidator, Field
 
 from ....agent.sandbox.container import engine
-from ....config import read_text
-from ....errors import UserError
 from ...swebench import START
 from ..builder import Candidate, CandidateRejected, TaskBuilder, TaskDraft, slug
+from .json_lines import read_rows
 from .solution import GRADING, apply_solution
 
 CREDIT = (
@@ -43,23 +42,9 @@ class Instance(BaseModel):
 
 
 def candidates(source: Path, builder: TaskBuilder) -> list[Candidate]:
-    instances: dict[str, Instance] = {}
-    for number, line in enumerate(read_text(source).split("\n"), 1):
-        if line.strip():
-            instance = _instance(line, f"Line {number} of {source}")
-            if instances.setdefault(slug(instance.instance_id), instance) != instance:
-                raise UserError(f"Line {number} of {source} gives {instance.instance_id} again. Remove one.")
+    instances = read_rows(source, Instance, "a SWE-bench instance", lambda row: slug(row.instance_id))
     engine.of(builder.sandboxes)  # fails early if there is none
     return [Candidate(name, partial(_build, builder, instance)) for name, instance in instances.items()]
-
-
-def _instance(line: str, place: str) -> Instance:
-    try:
-        return Instance.model_validate_json(line)
-    except ValidationError as errors:
-        error = errors.errors()[0]
-    problem = ": ".join([*map(str, error["loc"]), error["msg"]])
-    raise UserError(f"{place} is not a SWE-bench instance ({problem}). Give one JSON object on each line.")
 
 
 def _build(builder: TaskBuilder, instance: Instance) -> TaskDraft:
