@@ -2,10 +2,8 @@
 
 import json
 import os
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -18,15 +16,15 @@ from .meta.events import RunCallbacks
 from .meta.evolve import run_evolution
 from .meta.store.agents import find_agent
 
-Place = str | os.PathLike[str]
+PathArgument = str | os.PathLike[str]
 Listener = Callable[[str], object]
 
 
 def evolve(
-    tasks: Place | Iterable[Place] = (),
+    tasks: PathArgument | Iterable[PathArgument] = (),
     *,
-    start_from: Place | None = None,
-    run_dir: Place | None = None,
+    start_from: PathArgument | None = None,
+    run_dir: PathArgument | None = None,
     resume: bool = False,
     quick: bool = False,
     on_event: Listener | None = None,
@@ -35,7 +33,7 @@ def evolve(
     """Search for a better agent, test the winner on sealed tasks, and write the run's report.
 
     `tasks` is a folder or several, and by default the bundled tasks. `start_from` is an agent, as for
-    `--from`. `on_event` hears a line of text for each trial and edit. Other keywords are settings, such as
+    `--from`. `on_event` gets a line of text for each trial and edit. Other keywords are settings, such as
     `model`, `budget` and `max_cost`.
     """
     origin = None if start_from is None else str(start_from)
@@ -44,7 +42,7 @@ def evolve(
         finished = run_evolution(
             settings,
             _folders(tasks),
-            _Relay(on_event),
+            RunCallbacks(on_event),
             origin=origin,
             run_dir=folder,
             resume=resume,
@@ -54,26 +52,26 @@ def evolve(
 
 
 def evaluate(
-    tasks: Place | Iterable[Place] = (),
+    tasks: PathArgument | Iterable[PathArgument] = (),
     *,
-    agent: Place = "best",
+    agent: PathArgument = "best",
     on_event: Listener | None = None,
     **settings: Any,
 ) -> dict[str, Any]:
     """Score one agent on all the tasks. If a cap or an outage cut that short, `stopped` says why."""
     with _user_errors():
         return _as_json(
-            evaluate_agent(load_settings(**settings), str(agent), _folders(tasks), _Relay(on_event))
+            evaluate_agent(load_settings(**settings), str(agent), _folders(tasks), RunCallbacks(on_event))
         )
 
 
 def solve(
     text: str,
-    folder: Place = ".",
+    folder: PathArgument = ".",
     *,
     check: str = "",
     yes: bool = False,
-    agent: Place = "best",
+    agent: PathArgument = "best",
     network: bool = False,
     **settings: Any,
 ) -> dict[str, Any]:
@@ -99,23 +97,7 @@ def solve(
     return _as_json(session.describe(turn))
 
 
-@dataclass
-class _Relay(RunCallbacks):
-    listener: Listener | None
-
-    def note(self, text: str) -> None:
-        if self.listener:
-            self.listener(text)
-
-    def warn(self, text: str) -> None:
-        self.note(text)
-        warnings.warn(text, stacklevel=2)
-
-    def waiting(self, reason: str, seconds: float) -> None:
-        self.note(f"Waiting {seconds:.0f} s to retry: {reason}")
-
-
-def _folders(tasks: Place | Iterable[Place]) -> list[Path]:
+def _folders(tasks: PathArgument | Iterable[PathArgument]) -> list[Path]:
     if isinstance(tasks, str) or not isinstance(tasks, Iterable):
         return [_path(tasks)]
     return [*map(_path, tasks)]

@@ -17,10 +17,10 @@ from pathlib import Path
 
 from cladewright.config import Settings
 from cladewright.eval.dataset import BUNDLED
-from cladewright.meta.evolve import initial_metadata
 from cladewright.meta.policies.base import EDIT_COST, Result, ScoreEstimate, SearchHistory
 from cladewright.meta.policies.bounds import clopper_pearson
 from cladewright.meta.policies.counts import Counts
+from cladewright.meta.startup import initial_metadata
 from cladewright.meta.stats.objectives import Comparison, Metrics, comparison_data, decide
 from cladewright.meta.store.ledger import AgentRow, EditRow, ProgressRow, TaskRow, TrialRow
 from cladewright.meta.store.runs import Run

@@ -55,6 +55,9 @@ class LiveView(RunCallbacks):
         line.highlight_regex(r": pass$", "green")
         self.console.print(line, soft_wrap=True)
 
+    def warn(self, text: str) -> None:
+        self.note(text)
+
     def waiting(self, reason: str, seconds: float) -> None:
         self.note(f"Waiting {seconds:.1f} s to retry: {reason}")
 

@@ -1,1 +1,1 @@
-"""The search: archive, ledger, policies, editor, driver and verdict."""
+"""One run of evolution, from its settings to its verdict. Start reading at evolve.py."""

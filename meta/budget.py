@@ -1,59 +1,39 @@
 """A run's budget: its trials and generations, and the verdict's share of its dollars and hours."""
 
 import time
-from collections.abc import Callable
-from operator import attrgetter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from math import inf
 from statistics import fmean
-from typing import Any
 
 from ..agent.host.model_client import CostLimiter
-from ..config import Settings, load_settings
+from ..config import Settings
 from ..errors import UserError
 from .execution.pool import WorkerPool
-from .policies import REPEATING, budget_for, make_policy
+from .policies import budget_for, make_policy
 from .policies.base import EDIT_COST
 from .policies.generations import Generations
 from .store.ledger import EditRow, TrialRow
 from .store.state import RunState
 
-QUICK_GENERATIONS = 5
 FIRST_SHARE = 0.25  # of what is left, kept for the verdict until trials show what it will take
-MOST_SHARE = 0.6
-MARGIN = 1.4  # sealed tasks may be dearer than those seen so far
-CLEARLY_DEARER = 1.25  # a winner that costs this many times the seed faces the equal-cost control
-ENOUGH_TRIALS, RECENT_TRIALS = 4, 50
-
-
-def expand_quick(flags: dict[str, Any], resuming: bool) -> dict[str, Any]:
-    """Turn --quick into settings: one trial of each task, for a few generations unless a budget is given."""
-    if flags.get("n_per_eval") not in (None, 1, "1"):
-        raise UserError("--quick means --n-per-eval 1. Give only one of them.")
-    if resuming or flags.get("budget") is not None or load_settings(**flags).generations:
-        return flags | {"n_per_eval": 1}
-    return flags | {"n_per_eval": 1, "generations": QUICK_GENERATIONS}
-
-
-def refuse_unused_repeats(flags: dict[str, Any], settings: Settings) -> None:
-    """Refuse --n-per-eval where it would do nothing. In a config file it may be meant for other runs."""
-    if flags.get("n_per_eval") is None or settings.generations or settings.policy in REPEATING:
-        return
-    raise UserError(
-        f"--n-per-eval and --quick do not apply here, since {settings.policy} decides how often to try each "
-        "task. Leave the option out, add --policy hill, or set the budget with --generations."
-    )
+MAX_SHARE = 0.6
+MARGIN = 1.4  # sealed tasks may cost more than those seen so far
+CONTROL_THRESHOLD = 1.25  # a winner that costs this many times the seed faces the equal-cost control
+ENOUGH_TRIALS = 4
+RECENT_TRIALS = 50
 
 
 def resolve_budget(settings: Settings, tasks: int, is_new: bool) -> tuple[Settings, str]:
-    """The settings to search with, and a few words on what was worked out. `tasks` leaves sealed ones out."""
+    """Return the settings to search with, and how they were derived. `tasks` leaves sealed ones out."""
     if generations := settings.generations:
         budget = budget_for(generations, settings.n_per_eval, tasks)
         source = f"what hill needs for {generations} generations at {settings.n_per_eval} per task"
         return settings.model_copy(update={"budget": budget}), source
     policy = make_policy(settings.policy, 0, n_per_eval=settings.n_per_eval)
-    if (
-        not (is_new and isinstance(policy, Generations))
-        or budget_for(1, policy.repeats, tasks) <= settings.budget
-    ):
+    if not is_new or not isinstance(policy, Generations):
+        return settings, ""
+    if budget_for(1, policy.repeats, tasks) <= settings.budget:
         return settings, ""
     # The whole budget would go on the seed.
     repeats = (settings.budget - EDIT_COST) // (2 * tasks)
@@ -67,73 +47,106 @@ def resolve_budget(settings: Settings, tasks: int, is_new: bool) -> tuple[Settin
 
 
 class Budget:
+    """Divides --max-cost between stages. Nothing else moves the limit, or restarts a pool that reached it."""
+
+    def __init__(self, pool: WorkerPool, limiter: CostLimiter) -> None:
+        self.pool = pool
+        self.limiter = limiter
+        self.max_cost = limiter.cap
+
+    @contextmanager
+    def reserving(self, dollars: float = 0) -> Iterator[None]:
+        """Keep `dollars` from the work inside the block, and give the work after it all that is left."""
+        self.limiter.cap = self.max_cost - dollars
+        yield
+        self.limiter.cap = self.max_cost
+        self.pool.out_of_money = False
+
+
+class SearchBudget(Budget):
+    """Fits a search within the caps, with room for its verdict. It alone sets the history's budget."""
+
     def __init__(self, state: RunState, pool: WorkerPool, limiter: CostLimiter, verdict_trials: int) -> None:
-        self.state, self.pool, self.limiter, self.verdict_trials = state, pool, limiter, verdict_trials
-        self._done_before, self._spent_before, self._began = self.done, limiter.spent, time.monotonic()
+        super().__init__(pool, limiter)
+        self.state = state
+        self.verdict_trials = verdict_trials
+        # A resumed run is paced by what this process has done.
+        self._done_before = self.done
+        self._spent_before = limiter.spent
+        self._began = time.monotonic()
 
     @property
     def done(self) -> int:
         """The part of the budget whose work has finished."""
         return len(self.state.searched) + len(self.state.edits) * self.state.history.edit_cost
 
-    def seconds_to_go(self, searching: int, judging: int) -> float | None:
-        """Until so much of the budget is spent, and so many trials of the verdict are done."""
+    def seconds_left(self, searching: int, judging: int) -> float | None:
+        """Estimate the time that so much more budget and so many verdict trials will take, if it can tell."""
         trials = self.state.trials[-RECENT_TRIALS:]
         if not trials or (searching and self.done == self._done_before):
             return None
-        return searching * self._pace() + judging * fmean(t.seconds for t in trials) / self.pool.executor.size
+        verdict = judging * fmean(trial.seconds for trial in trials) / self.pool.executor.size
+        return max(0, min(searching * self._pace() + verdict, self.pool.deadline - time.monotonic()))
 
     def rescale(self) -> str:
         """Lower the budget to what the caps leave room for, so that the policy still plans its own end.
 
-        Returns the name of the cap that binds, if one does.
+        Returns the flag of the cap that binds, or "".
         """
-        history, settings, limiter, pool = self.state.history, self.state.settings, self.limiter, self.pool
-        dollars, seconds = settings.max_cost - self._spent_before, pool.deadline - self._began
-        limiter.cap = settings.max_cost - self._reserve(
-            dollars, attrgetter("dollars"), 1, limiter.largest_reservation
-        )
-        kept = self._reserve(seconds, attrgetter("seconds"), pool.executor.size, self._slowest_job())
-        seconds_left, fresh = pool.deadline - time.monotonic() - kept, self.done - self._done_before
-        room = {"": float(settings.budget)}
-        if fresh >= ENOUGH_TRIALS * pool.executor.size:  # or work in flight would distort the pace
-            history.time_bound |= (history.budget - self.done) * self._pace() > seconds_left
-            room["--max-hours"] = self.done + seconds_left / self._pace()
-        if fresh >= ENOUGH_TRIALS and (price := (limiter.spent - self._spent_before) / fresh):
-            room["--max-cost"] = (
-                self.done + (limiter.cap - limiter.spent - limiter.largest_reservation) / price
-            )
-        if seconds_left <= 0:
-            room["--max-hours"] = 0
-        if pool.out_of_money:
-            room["--max-cost"] = 0
+        room = {
+            "": self.state.settings.budget,
+            "--max-hours": self._room_in_time(),
+            "--max-cost": self._room_in_dollars(),
+        }
         binding = min(room, key=lambda cap: room[cap])
-        history.budget = max(int(room[binding]), history.spent)
+        self.state.history.budget = max(int(room[binding]), self.state.history.spent)
         return binding
 
-    def release(self) -> None:
-        self.limiter.cap, self.pool.out_of_money = self.state.settings.max_cost, False
+    def _room_in_time(self) -> float:
+        """Return the budget that the deadline allows, and tell the policy if time is short."""
+        history, pool = self.state.history, self.pool
+        available = pool.deadline - self._began
+        kept = self._verdict_share(available, lambda t: t.seconds, pool.executor.size, self._last_jobs())
+        seconds_left = pool.deadline - time.monotonic() - kept
+        if self.done - self._done_before < ENOUGH_TRIALS * pool.executor.size:
+            return inf if seconds_left > 0 else 0  # work in flight would distort the pace
+        history.time_bound |= (history.budget - self.done) * self._pace() > seconds_left
+        return self.done + seconds_left / self._pace() if seconds_left > 0 else 0
+
+    def _room_in_dollars(self) -> float:
+        """Hold back the verdict's dollars, and return the budget that the rest allows."""
+        limiter = self.limiter
+        available = self.max_cost - self._spent_before
+        kept = self._verdict_share(available, lambda t: t.dollars, 1, limiter.largest_reservation)
+        limiter.cap = self.max_cost - kept
+        if self.pool.out_of_money:
+            return 0
+        done = self.done - self._done_before
+        spent = limiter.spent - self._spent_before
+        if done < ENOUGH_TRIALS or not spent:
+            return inf
+        return self.done + (limiter.cap - limiter.spent - limiter.largest_reservation) / (spent / done)
 
     def _pace(self) -> float:
-        """Seconds per unit of budget in this sitting. Until it is hurried, a policy may idle workers."""
+        """Return the seconds per unit of budget. Until time is short, a policy may leave workers idle."""
         busy = self.pool.worked_seconds / self.pool.executor.size
         taken = busy if self.state.history.time_bound else time.monotonic() - self._began
         return taken / max(1, self.done - self._done_before)
 
-    def _slowest_job(self) -> float:
-        """The last work to start, in the search and in the verdict, runs on by itself."""
+    def _last_jobs(self) -> float:
+        """Return the seconds for the last job of the search and of the verdict, which each run alone."""
         jobs: list[TrialRow | EditRow] = [*self.state.trials[-RECENT_TRIALS:], *self.state.edits[-5:]]
         return 2 * max((job.seconds for job in jobs), default=0)
 
-    def _reserve(
+    def _verdict_share(
         self, available: float, cost: Callable[[TrialRow], float], workers: int, slack: float
     ) -> float:
-        """Judged by trials alone, since edits may be far cheaper."""
+        """Return how many of the available dollars or seconds the verdict needs, going by the trials."""
         trials = self.state.searched
         if len(trials) < ENOUGH_TRIALS:
             return FIRST_SHARE * max(available, 0)
         seed = fmean([cost(trial) for trial in trials[:RECENT_TRIALS] if trial.agent == 0] or [0])
         rival = max(seed, fmean([cost(trial) for trial in trials[-RECENT_TRIALS:] if trial.agent] or [0]))
-        control = rival + seed / 2 if rival > CLEARLY_DEARER * seed else 0  # its last retry overshoots
+        control = rival + seed / 2 if rival > CONTROL_THRESHOLD * seed else 0  # its last retry overshoots
         need = MARGIN * (seed + rival + control) * self.verdict_trials / 2 / workers + slack
-        return min(MOST_SHARE * max(available, 0), need)
+        return min(MAX_SHARE * max(available, 0), need)

@@ -15,7 +15,8 @@ from ..errors import UserError
 from ..eval.dataset import load_tasks
 from ..eval.swebench import Predictions
 from ..eval.trial import TrialResult, run_trial
-from .events import RunCallbacks
+from .budget import Budget
+from .events import RunCallbacks, TrialEvent
 from .execution.paired_trials import CONTROL, A, B, PairedTrials, TrialKey, spread_over_families
 from .execution.pool import DeadlineExceeded, WorkItem, open_pool
 from .stats.objectives import comparison_data
@@ -29,32 +30,35 @@ def evaluate_agent(
     callbacks: RunCallbacks,
     predictions: Path | None = None,
 ) -> dict[str, Any]:
-    """A task that a cap or a fault left no room for is `unscored`, and `stopped` says why."""
-    model, limiter = canonical(settings.model), CostLimiter(settings.max_cost)
-    agent, tasks, attempts, stopped = find_agent(name, model), load_tasks(folders), {}, ""
-    sheet = Predictions(predictions, f"cladewright {agent.name} {model}", tasks) if predictions else None
-    trial = partial(run_trial, with_patch=bool(sheet))
+    """Run one agent on every task. A task that was not reached is `unscored`, and `stopped` says why."""
+    model = canonical(settings.model)
+    limiter = CostLimiter(settings.max_cost)
+    agent = find_agent(name, model)
+    tasks = load_tasks(folders)
+    patches = Predictions(predictions, f"cladewright {agent.name} {model}", tasks) if predictions else None
+    trial = partial(run_trial, with_patch=bool(patches))
+    results = {}
+    stopped = ""
     with open_pool(settings, tasks, [agent], callbacks, limiter) as (runtime, suite, pool):
         works = (WorkItem(t.name, t.name, trial, (agent.genome, t, suite.keys[t.name])) for t in suite.tasks)
         callbacks.progress("Running trials", 0, len(suite.tasks))
         try:
-            for work, attempt in pool.run_all(works):
-                attempts[work.tag] = attempt
-                if sheet and attempt.outcome != "unscored":
-                    sheet.add(work.tag, attempt.patch)
-                callbacks.note(f"{work.label}: {attempt.outcome}" + (attempt.cause and f" ({attempt.cause})"))
-                callbacks.progress("Running trials", len(attempts), len(suite.tasks))
+            for work, result in pool.run_all(works):
+                results[work.tag] = result
+                if patches and result.outcome != "unscored":
+                    patches.add(work.tag, result.patch)
+                callbacks.trial_finished(TrialEvent(work.tag, result.outcome, result.cause))
+                callbacks.progress("Running trials", len(results), len(suite.tasks))
+            if pool.out_of_money:
+                stopped = "--max-cost was reached. Raise it to score every task."
         except DeadlineExceeded:
             stopped = "--max-hours was reached. Raise it to score every task."
         except (UserError, KeyboardInterrupt) as error:  # finished trials are paid for, so they are reported
-            if not attempts:
+            if not results:
                 raise
             stopped = str(error) or "It was stopped before every task had been scored."
-        stopped = stopped or (
-            "--max-cost was reached. Raise it to score every task." if pool.out_of_money else ""
-        )
     skipped = TrialResult("unscored", 0, "not run", stopped)
-    trials = [_trial(runtime, task.name, attempts.get(task.name, skipped)) for task in suite.tasks]
+    trials = [_trial(runtime, task.name, results.get(task.name, skipped)) for task in suite.tasks]
     scores = [trial["score"] for trial in trials if trial["outcome"] != "unscored"]
     return {
         "agent": agent.name,
@@ -78,54 +82,48 @@ def compare_agents(
     repeats: int = 1,
     equal_cost: bool = False,
 ) -> dict[str, Any]:
-    """Whether the second agent is better than the first."""
-    model, limiter = canonical(settings.model), CostLimiter(settings.max_cost)
+    """Test whether the second agent is better than the first."""
+    model = canonical(settings.model)
+    limiter = CostLimiter(settings.max_cost)
     first, second = (find_agent(name, model) for name in names)
     labels = ("A with retries" if equal_cost else "A", "B")
-    with open_pool(settings, load_tasks(folders), [first, second], callbacks, limiter) as (
-        runtime,
-        suite,
-        pool,
-    ):
+    loaded = load_tasks(folders)
+    with open_pool(settings, loaded, [first, second], callbacks, limiter) as (runtime, suite, pool):
         tasks = spread_over_families(suite.tasks, settings.seed)
-        paired_trials, pairs = (
-            PairedTrials(first.genome, second.genome, tasks, suite.keys, repeats, ("A", "B")),
-            len(tasks) * repeats,
-        )
+        trials = PairedTrials(first.genome, second.genome, tasks, suite.keys, repeats, ("A", "B"))
+        pairs = len(tasks) * repeats
 
-        def record(trial_key: TrialKey, attempt: TrialResult) -> None:
-            callbacks.note(f"{labels[trial_key.side == B]} on {trial_key.task}: {attempt.outcome}")
-            callbacks.progress("Running trials", len(paired_trials.results) + 1, 2 * pairs)
+        def record(key: TrialKey, result: TrialResult) -> None:
+            label = labels[1] if key.side == B else labels[0]
+            callbacks.trial_finished(TrialEvent(key.task, result.outcome, agent=label))
+            callbacks.progress("Running trials", len(trials.results) + 1, 2 * pairs)
 
         with suppress(DeadlineExceeded):
-            if equal_cost:  # B goes first, since its spending sets A's; half of the money is kept for A
-                limiter.cap = settings.max_cost / 2
-                paired_trials.run(pool, [B], record)
-                limiter.cap, pool.out_of_money = settings.max_cost, False
-            paired_trials.run(pool, [CONTROL] if equal_cost else [A, B], record)
-    if not (comparison := paired_trials.comparison(settings.objective, CONTROL if equal_cost else A)):
+            if equal_cost:  # B goes first, since its spending sets A's
+                with Budget(pool, limiter).reserving(settings.max_cost / 2):
+                    trials.run(pool, [B], record)
+            trials.run(pool, [CONTROL] if equal_cost else [A, B], record)
+    comparison = trials.comparison(settings.objective, CONTROL if equal_cost else A)
+    if not comparison:
         raise UserError(
             "A cap was reached before both agents had tried a task. Raise --max-cost or --max-hours."
         )
-    about = {
+    return {
         "a": first.name,
         "b": second.name,
         "model": model,
         "dollars": runtime.known_cost(limiter.spent),
         "left_out": suite.invalid,
-    }
-    return {
-        **about,
         **comparison_data(comparison, settings.objective, labels),
         "complete": comparison.pairs == pairs,
     }
 
 
-def _trial(runtime: Runtime, task: str, attempt: TrialResult) -> dict[str, Any]:
-    outcome = {name: value for name, value in vars(attempt).items() if name not in ("trajectory", "patch")}
+def _trial(runtime: Runtime, task: str, result: TrialResult) -> dict[str, Any]:
+    outcome = {name: value for name, value in vars(result).items() if name not in ("trajectory", "patch")}
     return {
         "task": task,
         **outcome,
-        **vars(attempt.trajectory),
-        "dollars": runtime.known_cost(attempt.trajectory.dollars),
+        **vars(result.trajectory),
+        "dollars": runtime.known_cost(result.trajectory.dollars),
     }

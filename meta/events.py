@@ -1,11 +1,15 @@
-"""How the search tells a user interface what is going on. Only `cli/` prints."""
+"""The events of a run, and the callbacks through which a user interface follows them."""
 
-from collections.abc import Sequence
+import textwrap
+import warnings
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 from .policies.base import ScoreEstimate
+from .store.ledger import EditRow, TrialRow
+from .store.records import Stage
 
 
 class Estimate(NamedTuple):
@@ -16,6 +20,8 @@ class Estimate(NamedTuple):
 
 @dataclass(frozen=True)
 class Plan:
+    """What a run is about to do, shown before it spends anything."""
+
     run: str
     folder: Path
     model: str
@@ -34,7 +40,7 @@ class Plan:
     spent: int
     verdict_trials: int
     smallest_gain: float
-    openings: int
+    openings: int  # earlier uses of these sealed tasks
     estimate: Estimate
     max_cost: float
     max_hours: float
@@ -42,7 +48,9 @@ class Plan:
 
 @dataclass(frozen=True)
 class Progress:
-    stage: str
+    """Where a run stands now."""
+
+    stage: Stage
     done: int
     total: int
     dollars: float | None  # None if a price is unknown
@@ -55,18 +63,52 @@ class Progress:
     activity: Sequence[tuple[str, str]]  # each busy worker's job, and what it is doing
 
 
-class RunCallbacks:
-    """Hears nothing by default. `waiting` and `progress` may come from any thread."""
+class TrialEvent(NamedTuple):
+    """A trial that has finished. Outside a run it has no split, and under `eval` no agent."""
 
-    def progress(self, label: str, done: int, total: int) -> None: ...
+    task: str
+    outcome: str
+    cause: str = ""
+    agent: str = ""
+    split: str = ""
+
+    @classmethod
+    def of(cls, trial: TrialRow) -> "TrialEvent":
+        return cls(trial.task, trial.outcome, trial.cause, f"agent {trial.agent}", trial.split)
+
+
+@dataclass
+class RunCallbacks:
+    """Receives the events of a run, and passes those that have a line of text to `on_line`.
+
+    The live view overrides it. `waiting` and `progress` may be called from any thread.
+    """
+
+    on_line: Callable[[str], object] | None = None
 
     def planned(self, plan: Plan) -> None: ...
 
-    def note(self, text: str) -> None: ...
+    def progress(self, label: str, done: int, total: int) -> None: ...
+
+    def refresh(self, progress: Progress) -> None: ...
+
+    def trial_finished(self, trial: TrialEvent) -> None:
+        agent = f"{trial.agent} on " if trial.agent else ""
+        split = f" [{trial.split}]" if trial.split else ""
+        cause = f" ({trial.cause})" if trial.cause else ""
+        self.note(f"{agent}{trial.task}{split}: {trial.outcome}{cause}")
+
+    def edit_finished(self, edit: EditRow) -> None:
+        outcome = f"rejected: {edit.rejection}" if edit.rejection else f"agent {edit.child}: {edit.change}"
+        self.note(f"edit of agent {edit.parent} ({edit.mode}) -> {textwrap.shorten(outcome, 100)}")
+
+    def waiting(self, reason: str, seconds: float) -> None:
+        self.note(f"Waiting {seconds:.0f} s to retry: {reason}")
 
     def warn(self, text: str) -> None:
         self.note(text)
+        warnings.warn(text, stacklevel=2)
 
-    def waiting(self, reason: str, seconds: float) -> None: ...
-
-    def refresh(self, progress: Progress) -> None: ...
+    def note(self, text: str) -> None:
+        if self.on_line:
+            self.on_line(text)

@@ -1,172 +1,37 @@
-"""Starting or resuming a run, and reporting on it, for both the command and the API."""
+"""The stages of a run, in order: set up, search, reach a verdict, promote the winner, write the report."""
 
+import errno
+import shlex
 import sqlite3
 from collections.abc import Sequence
-from contextlib import ExitStack, suppress
-from dataclasses import asdict
-from functools import partial
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..agent.host.runtime import model_specs
-from ..config import LOCAL, Limits, Settings, load_settings
+from ..agent.host.agent_info import Agent
+from ..agent.host.model_client import CostLimiter
+from ..config import Settings
 from ..errors import UserError
-from ..eval.dataset import load_tasks
-from ..eval.task import Task
 from ..utils import interrupts
-from . import budget
-from .editor.imports import import_problem, outside_the_kit
+from ..utils.git import require_git
+from .budget import SearchBudget
+from .driver import Driver
+from .editor.planner import EditPlanner
 from .events import RunCallbacks
-from .evolution import Evolution, IncompatibleResume
+from .execution.pool import EvalContext, WorkerPool, open_pool
+from .plan import make_plan
+from .policies import make_policy
+from .policies.base import Policy
+from .progress import ProgressReporter
 from .report.page import remove_report, write_report
-from .store.agents import find_agent
-from .store.records import RunMetadata, RunSummary
-from .store.runs import Run, find_run
+from .startup import IncompatibleResume, RunSetup, expand_quick, load_state, resume_run, start_run
+from .store.clock import keep_time
+from .store.pricing import record_unpriced
+from .store.records import RunSummary
+from .store.runs import Run
+from .store.state import RunState
 from .store.summary import summarise
-
-# Results from before and after a change in any of these could not be compared.
-FIXED = ("window", "policy", "objective", "editor", "n_per_eval", "seed", *Limits.model_fields)
-CAPS = ("budget", "max_cost", "max_hours")
-STANDING = (*CAPS, "generations")
-
-
-def start_run(
-    flags: dict[str, Any],
-    folders: Sequence[Path],
-    origin: str | None,
-    run_dir: Path | None,
-    callbacks: RunCallbacks,
-) -> Evolution:
-    settings, tasks = settings_for(flags), load_tasks(folders)
-    metadata = initial_metadata(settings, origin or "best")
-    metadata["folders"] = [str(folder.expanduser().resolve()) for folder in folders]
-    return Evolution(Run.create(run_dir, metadata), settings, tasks, callbacks)
-
-
-def settings_for(flags: dict[str, Any]) -> Settings:
-    """Return the settings of a new run."""
-    settings = load_settings(**flags)
-    _refuse_unused(flags, settings)
-    return settings
-
-
-def _refuse_unused(flags: dict[str, Any], settings: Settings) -> None:
-    """Refuse an option that this run would ignore."""
-    budget.refuse_unused_repeats(flags, settings)
-    worker, editor = model_specs(settings)
-    if flags.get("editor_price") is not None and editor is worker:
-        raise UserError("--editor-price needs another model in --editor-model. For one model, give --price.")
-    if flags.get("base_url") is not None and worker.name.startswith("embedded/"):
-        raise UserError("--base-url does not apply to an embedded model. Name the server's model in --model.")
-
-
-def initial_metadata(settings: Settings, origin: str) -> RunMetadata:
-    worker, editor_model = (spec.name for spec in model_specs(settings))
-    seed = find_agent(origin, worker)
-    is_folder = Path(origin).expanduser().is_dir()  # any other agent has been through a screen
-    if is_folder and (problem := import_problem(outside_the_kit(seed.genome))):
-        raise UserError(f"A run cannot start from {seed.name}, since {problem}. Mend it first.")
-    editor = None if settings.editor in ("stable", "self") else asdict(find_agent(settings.editor, worker))
-    return {
-        "stage": "search",
-        "model": worker,
-        "editor_model": editor_model,
-        "origin": f"{seed.name}, the current agent"
-        if origin == "best" and seed.name != "seed"
-        else seed.name,
-        "seed": seed.genome,
-        "standing_caps": _standing_caps(),
-        "editor": editor,
-        "settings": settings.model_copy(update={"model": worker}).model_dump(mode="json"),
-    }
-
-
-def resume_run(
-    flags: dict[str, Any],
-    folders: Sequence[Path],
-    origin: str | None,
-    run_dir: Path | None,
-    callbacks: RunCallbacks,
-) -> Evolution:
-    with ExitStack() as until_accepted:
-        run = until_accepted.enter_context(find_run(run_dir))
-        run.lock()
-        metadata, given = (
-            run.ledger.metadata(),
-            {name: value for name, value in flags.items() if value is not None},
-        )
-        # Older runs kept `generations` beside their settings.
-        stored = Settings.model_validate({"generations": metadata.get("generations")} | metadata["settings"])
-        here, standing = load_settings(**flags), _standing_caps()
-        # A cap that has since been changed in a variable or in the config file counts as given.
-        given |= {
-            cap: value
-            for cap, value in standing.items()
-            if value != metadata.get("standing_caps", standing).get(cap)
-        }
-        replaced = {*given, *LOCAL, *(["generations"] if "budget" in given else [])}
-        values = dict(stored) | {name: getattr(here, name) for name in replaced}
-        settings = Settings.model_construct(here.model_fields_set & {*given}, **values)
-        _check_settings(metadata, stored, settings, origin)
-        # A run that began with --quick may repeat it beside a new --budget.
-        _refuse_unused(flags, settings.adjusted(generations=settings.generations or stored.generations))
-        folders = [folder.expanduser().resolve() for folder in folders] or [*map(Path, metadata["folders"])]
-        tasks = _same_tasks(run, load_tasks(folders))
-        changes: RunMetadata = {"folders": [*map(str, folders)], "standing_caps": standing}
-        raised = {cap for cap in CAPS if getattr(settings, cap) > getattr(stored, cap)}
-        raised |= {"budget"} if (settings.generations or 0) > (stored.generations or 0) else set()
-        verdict = metadata.get("verdict")
-        cut_short = verdict and not verdict.get("complete", metadata["selected"] == 0)
-        if "budget" in raised or (
-            metadata["stage"] == "finished" and metadata.get("ending") and not cut_short
-        ):
-            changes["stage"] = "search"
-        elif cut_short and metadata["stage"] == "finished":
-            changes["stage"] = "verdict"
-        until_accepted.pop_all()
-    return Evolution(run, settings, tasks, callbacks, changes)
-
-
-def _standing_caps() -> dict[str, Any]:
-    return load_settings(sandbox="auto").model_dump(include={*STANDING})
-
-
-def _check_settings(metadata: RunMetadata, stored: Settings, settings: Settings, origin: str | None) -> None:
-    worker, editor = (spec.name for spec in model_specs(settings))
-    terms = {"model": (metadata["model"], worker), "editor_model": (metadata["editor_model"], editor)}
-    terms |= {name: (getattr(stored, name), getattr(settings, name)) for name in FIXED}
-    for name, (before, now) in terms.items():
-        if before != now:
-            raise IncompatibleResume(
-                f"This run began with {name} = {before}, not {now}, and the results cannot be mixed. "
-                "Leave that option out, or start a new run."
-            )
-    if origin not in (None, "best") and find_agent(str(origin), worker).genome != metadata["seed"]:
-        raise IncompatibleResume(f"This run began from {metadata['origin']}, not {origin}. Leave --from out.")
-
-
-def _same_tasks(run: Run, tasks: list[Task]) -> list[Task]:
-    before = {row.name: row.digest for row in run.ledger.tasks()}
-    if not before:  # it was stopped before its tasks had been checked
-        return tasks
-    left_out = run.ledger.metadata()["left_out"]
-    now = {task.name: task.digest for task in tasks if task.name not in left_out}
-    if now != before:
-        kinds = {
-            "changed": [name for name in before if name in now and now[name] != before[name]],
-            "removed": [name for name in before if name not in now],
-            "added": [name for name in now if name not in before],
-        }
-        lists = (
-            f"{kind}: {', '.join(names[:5])}{', ...' * (len(names) > 5)}"
-            for kind, names in kinds.items()
-            if names
-        )
-        raise IncompatibleResume(
-            f"The tasks have changed since this run began ({'; '.join(lists)}). Put them back as they were, "
-            f"or start a new run with --from {run.id}:best."
-        )
-    return [task for task in tasks if task.name in before]
+from .verdict import kept_seed, promote, reach_verdict
 
 
 class Finished(NamedTuple):
@@ -184,34 +49,136 @@ def run_evolution(
     resume: bool,
     quick: bool,
 ) -> Finished:
-    """Start or resume a run, and carry it out."""
+    """Start or resume a run, and take it to its end. The command and the API both call this."""
     if quick:
-        flags = budget.expand_quick(flags, resume)
+        flags = expand_quick(flags, resume)
     begin = resume_run if resume else start_run
-    return run_and_report(begin(flags, folders, origin, run_dir, callbacks))
+    return Evolution(begin(flags, folders, origin, run_dir), callbacks).run_and_report()
 
 
-@interrupts.unwinding_on_termination()
-def run_and_report(evolution: Evolution) -> Finished:
-    """Carry out a run, and rewrite its report however it stops."""
-    replace_report = partial(_replace_report, callbacks=evolution.callbacks)
-    # A kill leaves no time to write a report, so an earlier verdict is replaced at the start.
-    evolution.on_reopened = replace_report
-    try:
-        evolution.run_to_end()
-    except BaseException:
-        # A run that never began has been removed.
-        with suppress(UserError, sqlite3.Error), Run.open(evolution.run.folder) as run:
-            replace_report(run)
-        raise
-    with Run.open(evolution.run.folder) as run:
-        return Finished(summarise(run), replace_report(run))
+class Evolution:
+    """Runs the search and the verdict for one run."""
+
+    remembers_tasks = True  # whether checked tasks are recorded in the data folder
+
+    def __init__(self, setup: RunSetup, callbacks: RunCallbacks) -> None:
+        self.setup = setup
+        self.run = setup.run
+        self.callbacks = callbacks
+
+    @interrupts.unwinding_on_termination()
+    def run_and_report(self) -> Finished:
+        """Run the stages, close the run, and rewrite its report however it stops."""
+        try:
+            with self.run:
+                self._run_explaining_stops()
+        except BaseException:
+            # A run that never began has been removed.
+            with suppress(UserError, sqlite3.Error), Run.open(self.run.folder) as run:
+                self._replace_report(run)
+            raise
+        with Run.open(self.run.folder) as run:
+            return Finished(summarise(run), self._replace_report(run))
+
+    def run_stages(self) -> None:
+        """Set up, search and conclude, skipping what a resumed run has done."""
+        require_git()
+        run, settings, tasks, _ = self.setup
+        metadata = run.ledger.metadata()
+        limiter = CostLimiter(settings.max_cost, sum(run.ledger.dollars()), run.ledger)
+        agents = [Agent(metadata["origin"], metadata["seed"])]
+        editor = Agent(**metadata["editor"]) if metadata["editor"] else None
+        if editor:
+            agents.append(editor)
+        used = metadata.get("seconds", 0)
+        workers = open_pool(
+            settings, tasks, agents, self.callbacks, limiter, used, [run.folder], self.remembers_tasks
+        )
+        with keep_time(run.ledger), workers as context:
+            runtime, suite, pool = context
+            state = self._load_state(context, agents[0])
+            record_unpriced(run.ledger, runtime)
+            plan = make_plan(state, runtime, pool.executor.size, suite.invalid)
+            self.callbacks.planned(plan)
+            policy = self._policy(state.settings)
+            budget = SearchBudget(state, pool, limiter, plan.verdict_trials)
+            progress = ProgressReporter(state, policy, budget, self.callbacks)
+            if run.ledger.metadata()["stage"] == "search":
+                planner = EditPlanner(state, runtime, editor)
+                with budget.reserving():  # the search keeps adjusting how much is held for the verdict
+                    self._search(Driver(state, policy, pool, budget, planner, progress, self.callbacks))
+            state.archive.mark_best(state.agents[run.selected])
+            self._conclude(state, pool, progress)
+
+    def _load_state(self, context: EvalContext, seed: Agent) -> RunState:
+        state = load_state(self.setup, context, seed)
+        if "stage" in (self.setup.changes or {}):
+            self._replace_report(self.run)  # now, since a kill would leave the earlier verdict on show
+        return state
+
+    def _policy(self, settings: Settings) -> Policy:
+        return make_policy(settings.policy, settings.seed, n_per_eval=settings.n_per_eval)
+
+    def _search(self, driver: Driver) -> None:
+        ledger = self.run.ledger
+        ending = driver.search(may_give_up=not ledger.metadata().get("ending"))
+        winner = driver.policy.select(driver.state.history)
+        ledger.set(stage="verdict", selected=winner, ending=ending, verdict=None)
+
+    def _conclude(self, state: RunState, pool: WorkerPool, progress: ProgressReporter) -> None:
+        if winner := self.run.selected:
+            verdict = reach_verdict(state, pool, self.callbacks, progress.report_verdict, winner)
+        else:
+            verdict = kept_seed(state)
+        self.run.ledger.set(verdict=verdict)
+        self.run.ledger.set(stage="finished", promotion=promote(self.run, verdict))
+
+    def _run_explaining_stops(self) -> None:
+        """Run the stages. If they stop, say how to resume, or remove a run that never began."""
+        try:
+            self.run_stages()
+        except KeyboardInterrupt:
+            raise KeyboardInterrupt(
+                f"Stopped. Nothing that had finished is lost. {self._resume_hint()}"
+            ) from None
+        except IncompatibleResume:
+            raise
+        except (UserError, OSError, sqlite3.OperationalError) as error:
+            if self.setup.changes is None and not self._has_begun():
+                self.run.discard()
+                raise
+            raise UserError(
+                f"{_explain(error)}\nThe run has stopped, and is intact. {self._resume_hint()}"
+            ) from error
+
+    def _has_begun(self) -> bool:
+        with suppress(sqlite3.Error):
+            return bool(self.run.ledger.tasks())
+        return True
+
+    def _resume_hint(self) -> str:
+        settings = self.setup.settings
+        command = ["cladewright", "evolve", "--resume", "--run-dir", str(self.run.folder)]
+        if settings.sandbox == "none":
+            command += ["--sandbox", "none"]
+        if settings.scheduler:
+            command += ["--scheduler", settings.scheduler]
+        return f"To go on:\n  {shlex.join(command)}"
+
+    def _replace_report(self, run: Run) -> Path | None:
+        try:
+            remove_report(run)
+            return write_report(run)
+        except Exception as error:  # the run's results stand, whatever becomes of its report
+            self.callbacks.warn(f"The run has no report. {error}")
+            return None
 
 
-def _replace_report(run: Run, callbacks: RunCallbacks) -> Path | None:
-    try:
-        remove_report(run)
-        return write_report(run)
-    except Exception as error:  # the run's results stand, whatever becomes of its report
-        callbacks.warn(f"The run has no report. {error}")
-        return None
+def _explain(error: Exception) -> str:
+    """Return the cause of a stop in words."""
+    no_space = getattr(error, "errno", 0) in (errno.ENOSPC, errno.EDQUOT)
+    if no_space or "disk is full" in str(error) or "No space left" in str(error):
+        name = getattr(error, "filename", None)
+        place = f" ({Path(name).parent})" if name else ""
+        return f"The disk is full{place}. Free some space."
+    return str(error) if isinstance(error, UserError) else f"A file could not be used: {error}."

@@ -12,13 +12,15 @@ from ..eval.dataset import load_tasks
 from ..eval.task import SPLITS
 from .driver import Driver
 from .events import RunCallbacks
-from .evolution import Evolution
-from .evolve import initial_metadata, settings_for
-from .execution.pool import EvalContext
+from .evolve import Evolution
+from .execution.pool import EvalContext, WorkerPool
 from .policies import make_policy
 from .policies.base import EDIT_COST, Action, Edit, Policy, ScoreEstimate, SearchHistory, Trial
+from .progress import ProgressReporter
+from .startup import RunSetup, initial_metadata, settings_for
 from .store.records import RunSummary
 from .store.runs import Run
+from .store.state import RunState
 from .store.summary import summarise
 from .verdict import reach_verdict
 
@@ -36,7 +38,7 @@ class OneChild:
     """Try the seed on each task, edit until there is a child, try that too, and let `clade` choose."""
 
     def __init__(self) -> None:
-        self._judge = make_policy("clade", 0)
+        self._clade = make_policy("clade", 0)
 
     def next(self, history: SearchHistory) -> Action | None:
         begun = [Trial(result.agent, result.task) for result in history.results] + history.running
@@ -48,41 +50,44 @@ class OneChild:
         return Edit(0) if wanted and not history.running else None
 
     def select(self, history: SearchHistory) -> int:
-        return self._judge.select(history)
+        return self._clade.select(history)
 
     def standings(self, history: SearchHistory) -> list[ScoreEstimate]:
-        return self._judge.standings(history)
+        return self._clade.standings(history)
 
 
 class SmokeTest(Evolution):
     """A run that fails unless it reaches every stage, and that changes nothing outside its folder."""
 
-    remembers = False
+    remembers_tasks = False
 
     def _policy(self, settings: Settings) -> Policy:
         return OneChild()
 
-    def _initialise(self, context: EvalContext, seed: Agent) -> Settings:
+    def _load_state(self, context: EvalContext, seed: Agent) -> RunState:
         if context.suite.invalid:
             raise UserError("A bundled task could not be graded here. Run `cladewright doctor`.")
-        return super()._initialise(context, seed)
+        return super()._load_state(context, seed)
 
-    def _conclude(self, driver: Driver, winner: int) -> None:
-        state, ledger = driver.state, self.run.ledger
+    def _search(self, driver: Driver) -> None:
+        super()._search(driver)
         if driver.pool.out_of_money or time.monotonic() >= driver.pool.deadline:
             cap = "--max-cost" if driver.pool.out_of_money else "--max-hours"
             raise UserError(f"{cap} was reached before the smoke test ended. Raise it.")
+
+    def _conclude(self, state: RunState, pool: WorkerPool, progress: ProgressReporter) -> None:
         if len(state.agents) == 1:
             rejection = state.edits[-1].rejection
             raise UserError(f"The model made no usable child in {MAX_EDITS} edits: {rejection}")
-        driver.caps.release()
         # The child is tried on the sealed task even if the seed is kept, so that every stage runs.
-        verdict = reach_verdict(driver, 1, self.run.folder / "openings")
-        ledger.set(stage="finished", verdict=verdict, ending="")
+        verdict = reach_verdict(
+            state, pool, self.callbacks, progress.report_verdict, 1, self.run.folder / "openings"
+        )
+        self.run.ledger.set(stage="finished", verdict=verdict, ending="")
 
 
 def smoke(flags: dict[str, Any], callbacks: RunCallbacks) -> RunSummary:
-    """Raises UserError if any stage does not work. How well the model does is no part of that."""
+    """Run the smoke test. Raises UserError if a stage does not work, however well the model does."""
     settings = settings_for(flags | SMALL)
     settings = settings.adjusted(max_rounds=min(1, settings.max_rounds))
     easy = [task for task in load_tasks([]) if task.options.level == "easy"]
@@ -93,5 +98,5 @@ def smoke(flags: dict[str, Any], callbacks: RunCallbacks) -> RunSummary:
         tempfile.TemporaryDirectory(prefix="cladewright-smoke-") as folder,
         Run.create(Path(folder), initial_metadata(settings, "seed"), listed=False) as run,
     ):
-        SmokeTest(run, settings, tasks, callbacks).work()
+        SmokeTest(RunSetup(run, settings, tasks), callbacks).run_stages()
         return summarise(run)

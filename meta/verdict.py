@@ -1,6 +1,6 @@
 """The sealed verdict: the winner against the seed, on tasks that played no part in choosing it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import cast
@@ -9,67 +9,73 @@ from ..config import Settings
 from ..eval import splits
 from ..eval.task import Task
 from ..eval.trial import TrialResult
-from .budget import CLEARLY_DEARER
-from .driver import Driver, describe
+from .budget import CONTROL_THRESHOLD
+from .events import RunCallbacks, TrialEvent
 from .execution.paired_trials import CONTROL, A, B, PairedTrials, TrialKey, spread_over_families
-from .execution.pool import DeadlineExceeded
+from .execution.pool import DeadlineExceeded, WorkerPool
 from .stats.objectives import comparison_data
 from .store.agents import agent_of, choices, current_best, make_current, save_choices
 from .store.records import SealedUse, Verdict
 from .store.runs import Run
-from .store.state import measure_of
+from .store.state import RunState, measure_of
 
-FEWEST_TASKS, MOST_REPEATS = 30, 3
+FEWEST_TASKS = 30
+MOST_REPEATS = 3
 
 
 def schedule(sealed: Sequence[Task], settings: Settings) -> tuple[list[Task], int]:
-    """The tasks and repeats of a verdict: on a fair budget, about a third as many trials as the search."""
+    """Return a verdict's tasks and repeats: on a usual budget, a third as many trials as the search."""
     tasks = spread_over_families(sealed, settings.seed)[: max(FEWEST_TASKS, settings.budget // 4)]
     return tasks, settings.verdict_repeats or max(1, min(MOST_REPEATS, settings.budget // 6 // len(tasks)))
 
 
-def reach_verdict(driver: Driver, winner: int, openings: Path | None = None) -> Verdict:
-    state, pool = driver.state, driver.pool
-    sealed_use = _sealed_use(driver, winner)
-    tasks = spread_over_families(state.sealed_tasks, state.settings.seed)[: sealed_use["tasks"]]
-    splits.record_sealed_use(f"{state.run.id}-{sealed_use['number']}", tasks, openings)
+def reach_verdict(
+    state: RunState,
+    pool: WorkerPool,
+    callbacks: RunCallbacks,
+    on_progress: Callable[[int, int], None],
+    winner: int,
+    uses_folder: Path | None = None,
+) -> Verdict:
+    """Run the winner and the seed on the sealed tasks, and compare them.
+
+    A winner that costs clearly more is also compared with a seed that retries until it has spent as much.
+    `uses_folder` counts the uses of sealed tasks, and is by default in the data folder.
+    """
+    use = _sealed_use(state, winner)
+    tasks = spread_over_families(state.sealed_tasks, state.settings.seed)[: use["tasks"]]
+    splits.record_sealed_use(f"{state.run.id}-{use['number']}", tasks, uses_folder)
     names = ("the seed", f"agent {winner}")
-    paired_trials = PairedTrials(
-        state.agents[0].genome, state.agents[winner].genome, tasks, state.keys, sealed_use["repeats"], names
-    )
-    for trial in state.trials:
-        if trial.opening == sealed_use["number"] and trial.outcome != "unscored":
-            side = CONTROL if trial.phase == "control" else B if trial.agent else A
-            paired_trials.results[TrialKey(side, trial.task, trial.repeat)] = measure_of(trial)
-    pairs = len(tasks) * paired_trials.repeats
+    genomes = state.agents[0].genome, state.agents[winner].genome
+    trials = PairedTrials(*genomes, tasks, state.keys, use["repeats"], names)
+    for row in state.trials:  # a resumed verdict keeps the trials that it has
+        if row.opening == use["number"] and row.outcome != "unscored":
+            side = B if row.agent else A
+            key = TrialKey(CONTROL if row.phase == "control" else side, row.task, row.repeat)
+            trials.results[key] = measure_of(row)
+    pairs = len(tasks) * trials.repeats
 
-    def record(trial_key: TrialKey, attempt: TrialResult) -> None:
-        agent, phase = (
-            winner if trial_key.side == B else 0,
-            "control" if trial_key.side == CONTROL else "verdict",
-        )
-        trial = state.add_trial(agent, trial_key.task, attempt, phase, sealed_use["number"], trial_key.repeat)
-        driver.verdict_progress = (
-            len(paired_trials.results) + 1,
-            pairs * (3 if trial_key.side == CONTROL else 2),
-        )
-        driver.callbacks.note(describe(trial))
+    def record(key: TrialKey, result: TrialResult) -> None:
+        agent = winner if key.side == B else 0
+        phase = "control" if key.side == CONTROL else "verdict"
+        row = state.add_trial(agent, key.task, result, phase, use["number"], key.repeat)
+        callbacks.trial_finished(TrialEvent.of(row))
 
-    driver.verdict_progress = len(paired_trials.results), 2 * pairs
     with suppress(DeadlineExceeded):
-        paired_trials.run(pool, [A, B], record)
-    if not (comparison := paired_trials.comparison(state.settings.objective)):
+        trials.run(pool, [A, B], record, lambda: on_progress(len(trials.results), 2 * pairs))
+    comparison = trials.comparison(state.settings.objective)
+    if not comparison:
         return not_shown(winner, "A cap was reached before any sealed task had been tried by both agents.")
     verdict = cast(Verdict, comparison_data(comparison, state.settings.objective, names))
     verdict["winner"] = winner
     verdict["complete"] = comparison.pairs == pairs
-    verdict["openings"] = splits.sealed_uses(tasks, openings)
-    if comparison.pairs < pairs:
+    verdict["openings"] = splits.sealed_uses(tasks, uses_folder)
+    if not verdict["complete"]:
         verdict["explanation"] += f" A cap cut the verdict short of its {pairs} pairs."
-    if comparison.second.cost > CLEARLY_DEARER * comparison.first.cost:
+    if comparison.second.cost > CONTROL_THRESHOLD * comparison.first.cost:
         with suppress(DeadlineExceeded):
-            paired_trials.run(pool, [CONTROL], record)
-        if control := paired_trials.comparison("pass", CONTROL):
+            trials.run(pool, [CONTROL], record, lambda: on_progress(len(trials.results), 3 * pairs))
+        if control := trials.comparison("pass", CONTROL):
             verdict["control"] = comparison_data(control, "pass", ("the seed with retries", names[1]))
         else:
             verdict["explanation"] += " A cap left no room for the equal-cost control."
@@ -77,19 +83,32 @@ def reach_verdict(driver: Driver, winner: int, openings: Path | None = None) -> 
 
 
 def not_shown(winner: int, explanation: str) -> Verdict:
+    """Return a verdict that rests on no sealed trial."""
     return {"result": "not shown", "winner": winner, "summary": "not shown", "explanation": explanation}
 
 
-def promote(run: Run, model: str, verdict: Verdict) -> str:
+def kept_seed(state: RunState) -> Verdict:
+    """Return the verdict of a search that selected its seed."""
+    if len(state.agents) > 1:
+        why = "No agent was shown to beat the seed on the holdout tasks, so the sealed tasks stay closed."
+        return not_shown(0, why)
+    why = "every edit was rejected" if state.edits else "it ended before any edit. Raise --budget or the caps"
+    return not_shown(0, f"There was no child to compare with the seed: {why}.")
+
+
+def promote(run: Run, verdict: Verdict) -> str:
     """Make an `improved` winner the model's current agent. Returns what happened, in words."""
-    winner, best = agent_of(run, verdict["winner"]), current_best(model)
-    if verdict["winner"] == 0 or run.ledger.metadata().get("racing"):
+    metadata = run.ledger.metadata()
+    model = metadata["model"]
+    winner = agent_of(run, verdict["winner"])
+    best = current_best(model)
+    if verdict["winner"] == 0 or metadata.get("racing"):
         return ""
     promoted = f"{winner.name} is now the current agent for {model}."
     if verdict["result"] != "improved":
         outcome = f"The current agent for {model} is unchanged."
-        # An earlier verdict, cut short, may have let it in. If the user chose it, it stays.
-        if best and best.name == winner.name and run.ledger.metadata().get("promotion") == promoted:
+        # An earlier verdict, cut short, may have promoted it. If the user chose it, it stays.
+        if best and best.name == winner.name and metadata.get("promotion") == promoted:
             save_choices(model, choices(model)[:-1])
             outcome = f"{winner.name} is no longer the current agent for {model}."
         if verdict["result"] == "not shown":
@@ -108,14 +127,13 @@ def promote(run: Run, model: str, verdict: Verdict) -> str:
     return promoted
 
 
-def _sealed_use(driver: Driver, winner: int) -> SealedUse:
-    """Each winner is tried on the sealed tasks once, however often the run is resumed or extended."""
-    state = driver.state
+def _sealed_use(state: RunState, winner: int) -> SealedUse:
+    """Return this winner's test on the sealed tasks. It has one, however often the run is resumed."""
     earlier = state.ledger.metadata().get("openings", [])
-    for sealed_use in earlier:
-        if sealed_use["winner"] == winner:
-            return sealed_use
+    for use in earlier:
+        if use["winner"] == winner:
+            return use
     tasks, repeats = schedule(state.sealed_tasks, state.settings)
-    sealed_use = {"number": len(earlier) + 1, "winner": winner, "tasks": len(tasks), "repeats": repeats}
-    state.ledger.set(openings=[*earlier, sealed_use])
-    return sealed_use
+    use = {"number": len(earlier) + 1, "winner": winner, "tasks": len(tasks), "repeats": repeats}
+    state.ledger.set(openings=[*earlier, use])
+    return use

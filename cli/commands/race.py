@@ -29,14 +29,13 @@ def race(
     An editor is `stable`, `self` or an AGENT. --budget is for each run, and the caps are for all together.
     """
     from ...meta import race as ignition
-    from ...meta.evolve import run_and_report
     from ...utils.formatting import money
     from ..live import LiveView
     from ..output import print_json, say
     from ..results import STYLES
 
     with LiveView() as display:
-        result = ignition.race((a, b), seeds, flags, folders, origin or "best", display, run_and_report)
+        result = ignition.race((a, b), seeds, flags, folders, origin or "best", display)
     if as_json:
         print_json(result)
         return

@@ -36,14 +36,18 @@ class PairedTrials:
     )  # may start with those of an earlier attempt
 
     def run(
-        self, pool: WorkerPool, sides: Sequence[str], record: Callable[[TrialKey, TrialResult], None]
+        self,
+        pool: WorkerPool,
+        sides: Sequence[str],
+        record: Callable[[TrialKey, TrialResult], None],
+        on_tick: Callable[[], None] = lambda: None,
     ) -> None:
         works = (
             self._work(trial_key, task)
             for trial_key, task in self._trials(sides)
             if trial_key not in self.results
         )
-        for work, attempt in pool.run_all(works):
+        for work, attempt in pool.run_all(works, on_tick):
             record(work.tag, attempt)
             if attempt.outcome != "unscored":
                 used = attempt.trajectory

@@ -77,7 +77,6 @@ class _Worker(AgentCallbacks):
 class WorkerPool:
     def __init__(self, executor: Executor, callbacks: RunCallbacks, deadline: float) -> None:
         self.executor, self.callbacks, self.deadline = executor, callbacks, deadline
-        self.on_tick: Callable[[], None] = lambda: None
         self.out_of_money = False
         self.worked_seconds = 0.0
         self._running: dict[Future[Any], _Worker] = {}
@@ -114,9 +113,10 @@ class WorkerPool:
             self._outages = self._outages + 1 if outage else 0
         if self._outages >= MAX_OUTAGES:
             raise UserError("The model has been out of reach for too long. Check its server and the network.")
-        self.on_tick()
 
-    def run_all(self, works: Iterable[WorkItem]) -> Iterator[tuple[WorkItem, Any]]:
+    def run_all(
+        self, works: Iterable[WorkItem], on_tick: Callable[[], None] = lambda: None
+    ) -> Iterator[tuple[WorkItem, Any]]:
         """Do each in turn, as far as the money goes. A trial that comes back unscored is run again."""
         waiting = list(works)[::-1]
         while True:
@@ -129,6 +129,7 @@ class WorkerPool:
                     yield work, result
                 if result is None or result.outcome == "unscored":
                     waiting.append(work)
+            on_tick()
 
     def _result(self, future: Future[Any]) -> tuple[Any, bool]:
         try:

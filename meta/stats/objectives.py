@@ -128,14 +128,14 @@ def comparison_data(comparison: Comparison, objective: str, names: tuple[str, st
     """Return the comparison's figures and its wording. `names` are those of A and B."""
     decision = comparison.decision
     interval = decision.interval
-    points = _points(interval)
+    points = interval.in_points()
     return {
         "result": decision.result,
         "objective": objective,
         "difference": points["difference"],
         "low": points["low"],
         "high": points["high"],
-        "passes": _points(decision.passes),
+        "passes": decision.passes.in_points(),
         "families": interval.families,
         "pairs": comparison.pairs,
         "scores": [comparison.first.score, comparison.second.score],
@@ -163,7 +163,3 @@ def _gap(objective: str, interval: Interval) -> str:
     unit = {"pass": " points", "cost": "% of cost saved", "utility": " points of utility"}[objective]
     low, difference, high = (100 * value for value in (interval.low, interval.difference, interval.high))
     return f"{difference:+.1f}{unit} (95% interval {low:+.1f} to {high:+.1f})"
-
-
-def _points(interval: Interval) -> dict[str, float]:
-    return {name: round(100 * getattr(interval, name), 3) for name in ("difference", "low", "high")}

@@ -32,6 +32,9 @@ class Interval:
             return "improved"
         return "worse" if self.high < 0 else "not shown"
 
+    def in_points(self, scale: int = 100) -> dict[str, float]:
+        return {name: round(scale * getattr(self, name), 3) for name in ("difference", "low", "high")}
+
 
 def paired(differences: Mapping[str, Sequence[float]], *, pseudo_count: float = PSEUDO_COUNT) -> Interval:
     """Student's interval on the families' mean differences. Each family counts once, whatever its size."""

@@ -11,9 +11,9 @@ from selenium.webdriver import ActionChains
 from support import CURING, ROOT, cli, cli_json, evolving, make_suite, refusal, solver, turn, wait_until
 
 from cladewright.config import Settings
-from cladewright.meta.evolve import initial_metadata
 from cladewright.meta.report import transcripts
 from cladewright.meta.report.page import write_report
+from cladewright.meta.startup import initial_metadata
 from cladewright.meta.store.ledger import AgentRow, TrialRow
 from cladewright.meta.store.runs import Run
 from cladewright.meta.verdict import not_shown

@@ -8,7 +8,7 @@ from support import COMMAND, ROOT, cli, cli_json, make_genome, refusal, write_fi
 
 from cladewright.agent.models import DEFAULT_MODEL
 from cladewright.config import Settings
-from cladewright.meta.evolve import initial_metadata
+from cladewright.meta.startup import initial_metadata
 from cladewright.meta.store.agents import SHIPPED, read_genome
 from cladewright.meta.store.ledger import AgentRow
 from cladewright.meta.store.runs import Run
