@@ -3,6 +3,9 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
+
+from .statements import Statement, snippet_statements
 
 _OPENING = re.compile(r"(?P<before>[^`]*?)(?P<fence>`{3,}|^[ \t]*~{3,})(?P<info>[^`]*)")
 _BARE_DEFINITION = re.compile(r"(?m)^(?:@.*\n)*(?:(?:async )?def \w+\(|class \w+[(:]).*\n(?:[ \t)].*\n|\n)*")
@@ -20,6 +23,11 @@ class Block:
     @property
     def may_be_python(self) -> bool:
         return self.language in _PYTHON
+
+    @cached_property
+    def statements(self) -> list[Statement]:
+        """Its Python statements, or none if it is not Python."""
+        return snippet_statements(self.code) if self.may_be_python else []
 
 
 def code_blocks(reply: str) -> list[Block]:

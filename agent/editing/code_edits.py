@@ -4,7 +4,9 @@ Each block is applied whole, ignored as a quotation or an example, or rejected w
 """
 
 import ast
+import builtins
 import re
+import sys
 from difflib import SequenceMatcher
 from itertools import takewhile
 from pathlib import Path
@@ -12,7 +14,17 @@ from pathlib import Path
 from ..types import Job, Message, is_test
 from . import intent, merge
 from .code_blocks import Block, bare_definitions, code_blocks
-from .placement import NAME_THE_FILE, FileEdit, Project, Unusable, namesakes, statements_of, unbound
+from .examples import usage_examples
+from .placement import (
+    NAME_THE_FILE,
+    FileEdit,
+    Project,
+    Unusable,
+    namesakes,
+    refers_to,
+    top_level,
+    unbound,
+)
 from .splice import likeness
 from .statements import (
     MAIN_GUARD,
@@ -90,7 +102,7 @@ def _apply(project: Project, block: Block) -> None:
             raise Unusable(f"{path} exists and is not Python, so only the `edit` tool can change it.")
     elif _is_example(project, block):
         return
-    elif block.may_be_python and (statements_of(block) or _DEFINITION.search(block.code)):
+    elif block.may_be_python and (block.statements or _DEFINITION.search(block.code)):
         _apply_python(project, block, path)
     for edit in project.edits():
         if edit.path.endswith(".py") and (error := syntax_error(edit.new)):
@@ -101,7 +113,9 @@ def _is_example(project: Project, block: Block) -> bool:
     """Whether a block follows the answer, is introduced as use or output, and defines nothing expected."""
     if not project.edits() or not re.search(r"(?i)\b(usage|example|output|use it|to use)\b", block.caption):
         return False
-    definitions = (new for new in statements_of(block) if isinstance(new.node, Definition))
+    if intent.asks_for_main_guard(project.request) and MAIN_GUARD in block.code:
+        return False
+    definitions = (new for new in block.statements if isinstance(new.node, Definition))
     return not any(namesakes(new, project.before) or new.name in project.request for new in definitions)
 
 
@@ -128,7 +142,7 @@ def _create(project: Project, block: Block, path: str) -> None:
 
 
 def _apply_python(project: Project, block: Block, path: str) -> None:
-    found = statements_of(block)
+    found = block.statements
     if not found:
         raise Unusable(f"It is not valid Python: {syntax_error(block.code)}")
     if not block.closed and not found[-1].is_loose:
@@ -138,22 +152,88 @@ def _apply_python(project: Project, block: Block, path: str) -> None:
         project.after[rewritten] = block.code
         return
     unchanged = dict(project.after)
+    examples = usage_examples(project)
     for new in found:
-        if new.name and not _is_sample_data(new, found, project.request):
+        if new.name and not _is_sample_data(new, found, examples, project.request):
             _merge_definition(project, new, found, path)
     is_only_change = project.after == unchanged
     for new in found:
         if isinstance(new.node, Import) and not new.owner:
             _merge_import(project, new, found, path, is_only_change)
-    # Beside a real change, different steps are more likely the model's own example.
+    # Beside a real change, the block may hold the model's own example, so its steps are taken one by one.
     if rewritten and (not project.edits() or intent.mentions_steps(project.request)):
         project.after[rewritten] = block.code
+        return
+    for new in found:
+        if new not in examples and _is_step(project, new, found):
+            _merge_step(project, new, block, path, is_whole_file=bool(rewritten))
+
+
+def _is_step(project: Project, new: Statement, block: list[Statement]) -> bool:
+    """Whether this is a loose statement for the top level, and no quotation or part of a function's body."""
+    if not new.is_loose or new.name or new.indent or project.job.restart:
+        return False
+    if isinstance(new.node, ast.Raise | ast.Break | ast.Continue | ast.Global):
+        return False
+    if any(isinstance(node, ast.Return | ast.Yield | ast.Await) for node in ast.walk(new.node)):
+        return False
+    # Beside a fix, a block of loose statements is more likely quoted from a test or a traceback.
+    is_aside = _has_definition(project.offered) and not _has_definition(block)
+    if project.is_repair and is_aside:
+        return False
+    # A fragment of a function uses names that the top level does not have.
+    missing = _undefined(project, new, project.after)
+    return not missing or (
+        not project.is_repair and (_has_definition(block) or missing <= sys.stdlib_module_names)
+    )
+
+
+def _undefined(project: Project, new: Statement, texts: dict[str, str]) -> set[str]:
+    """Return the names that a statement needs, and that neither the reply nor the sources define."""
+    needed = uses(new.node) - {*vars(builtins), "__file__"}
+    if isinstance(new.node, ast.AugAssign):
+        needed |= binds(new.node)
+    others = [*top_level(texts, needed), *(s for s in project.offered if s is not new and not s.owner)]
+    return needed - {name for other in others for name in binds(other.node)}
+
+
+def _merge_step(project: Project, new: Statement, block: Block, path: str, is_whole_file: bool) -> None:
+    """Add a loose statement, such as a call or a loop, or put it in place of its old version."""
+    path = path or project.file_for(new, block.statements)
+    present = [old for old in statements(project.open(path)) if old.is_loose]
+    if refers_to(block, path) or any(old.is_same(new) for old in present):
+        return
+    if missing := _undefined(project, new, {path: project.open(path)}):
+        raise Unusable(f"`{min(missing)}` is used, but {path} neither imports nor defines it.")
+    for old in present:
+        is_gone = not any(old.is_same(other) for other in project.offered)
+        if is_gone and old.subject == new.subject and (is_whole_file or _revises(project, old, new)):
+            project.after[path] = merge.replace(old, new, project.offered)
+            return
+    later = block.statements[block.statements.index(new) + 1 :]
+    project.after[path] = merge.add_step(_valid_source(project, path), new, later, project.offered)
+
+
+def _revises(project: Project, old: Statement, new: Statement) -> bool:
+    """Whether `new` is meant in place of a loose statement with the same subject, and not as one more."""
+    match old.node, new.node:
+        case ast.Expr(value=ast.Call() as before), ast.Expr(value=ast.Call() as after):
+            if [*map(ast.dump, before.args)] != [*map(ast.dump, after.args)]:
+                return False
+            return not project.adds_code or {*map(ast.dump, before.keywords)} < {
+                *map(ast.dump, after.keywords)
+            }
+    return isinstance(new.node, ast.Assign) or not project.adds_code
+
+
+def _has_definition(found: list[Statement]) -> bool:
+    return any(isinstance(new.node, Definition) for new in found)
 
 
 def _rewritten_file(project: Project, block: Block, path: str) -> str:
     """Return the file that a block gives in full, if it is one whose statements cannot be merged."""
     homes = {
-        name for new in statements_of(block) for name, _ in namesakes(new, project.after) if not new.is_loose
+        name for new in block.statements for name, _ in namesakes(new, project.after) if not new.is_loose
     }
     for name in [path] if path else project.after:
         is_meant = name in homes or name in project.named or len(project.after) == 1
@@ -165,7 +245,7 @@ def _rewritten_file(project: Project, block: Block, path: str) -> str:
 
 def _merge_definition(project: Project, new: Statement, block: list[Statement], path: str) -> None:
     originals = _versions(project, new, path, project.before)
-    if any(ast.dump(old.node) == ast.dump(new.node) for _, old in originals):
+    if any(old.is_same(new) for _, old in originals):
         return  # a quotation
     if places := _versions(project, new, path, project.after):
         path, old = max(places, key=lambda place: likeness(place[1], new))
@@ -177,9 +257,13 @@ def _merge_definition(project: Project, new: Statement, block: list[Statement], 
 
 
 def _add(project: Project, new: Statement, path: str, owner: str = "") -> None:
+    project.after[path] = merge.add(_valid_source(project, path), new, owner, project.offered)
+
+
+def _valid_source(project: Project, path: str) -> str:
     if syntax_error(project.open(path)):
         raise Unusable(f"{path} is not valid Python, so send all of it. {NAME_THE_FILE}")
-    project.after[path] = merge.add(project.open(path), new, owner, project.offered)
+    return project.open(path)
 
 
 def _versions(
@@ -195,12 +279,12 @@ def _versions(
 
 
 def _may_replace(project: Project, old: Statement, new: Statement) -> bool:
-    if is_stub(new.node) or ast.dump(old.node) == ast.dump(new.node):
+    if is_stub(new.node) or old.is_same(new):
         return False
     if not isinstance(new.node, Function):
         # A model that started afresh has not seen the classes and constants, and makes them up.
         is_same_kind = isinstance(old.node, Definition) == isinstance(new.node, Definition)
-        is_demo = new.name == MAIN_GUARD and not intent.mentions(project.request, "main")
+        is_demo = new.name == MAIN_GUARD and not _wants_guard(project)
         return is_same_kind and not is_demo and not project.job.restart
     if _omits_code(new) and not _omits_code(old):
         raise Unusable(f"Part of `{new.name}` is left out. Send all of it.")
@@ -213,6 +297,10 @@ def _is_wanted(project: Project, new: Statement, path: str) -> bool:
     if new.owner:
         has_class = bool(namesakes(Statement(new.top, new.top, new.lines), project.after))
         return has_class and not is_stub(new.node) and not (project.job.restart and not new.takes_self)
+    if new.name == MAIN_GUARD:
+        return _wants_guard(project) and (
+            not project.is_repair or intent.asks_for_main_guard(project.request)
+        )
     if is_test_name(new.name):
         return project.adds_tests
     if is_example_name(new.name) or is_stub(new.node):
@@ -220,9 +308,9 @@ def _is_wanted(project: Project, new: Statement, path: str) -> bool:
     if any(new.name in unbound(text) for text in project.after.values() if new.name in text):
         return True
     if not isinstance(new.node, Definition) and not new.name.isupper():
-        defined = {other.name for other in project.offered if isinstance(other.node, Definition)}
-        is_asked_for = re.search(rf"\b{new.name}\b", project.request) and not project.is_repair
-        return bool(is_asked_for) and len(new.name) > 1 and not uses(new.node) & defined
+        is_named = len(new.name) > 1 and bool(re.search(rf"\b{new.name}\b", project.request))
+        is_data = not uses(new.node) and not new.name.startswith("__")
+        return not project.is_repair and (is_named or not is_data)
     if any(re.search(rf"(?m)^\s+def {new.name}\((?!self|cls)", text) for text in project.before.values()):
         if not project.adds_code:
             raise Unusable(f"`{new.name}` is inside other code. Send all of the code around it.")
@@ -235,6 +323,12 @@ def _is_wanted(project: Project, new: Statement, path: str) -> bool:
             )
         return False
     return True
+
+
+def _wants_guard(project: Project) -> bool:
+    return intent.asks_for_main_guard(project.request) or bool(
+        re.search(r"(?i)\bmain\b(?!\.py)", project.request)
+    )
 
 
 def _merge_import(
@@ -273,7 +367,7 @@ def _omits_code(statement: Statement) -> bool:
     return bool(_OMISSION.search("\n".join([*statement.text(""), *comments])))
 
 
-def _is_sample_data(new: Statement, block: list[Statement], request: str) -> bool:
+def _is_sample_data(new: Statement, block: list[Statement], examples: list[Statement], request: str) -> bool:
     """Whether this is an assignment that belongs to a usage example, or whose value is left out."""
     if not isinstance(new.node, ast.Assign | ast.AnnAssign):
         return False
@@ -282,7 +376,8 @@ def _is_sample_data(new: Statement, block: list[Statement], request: str) -> boo
     later = [other for other in block if other.node.lineno > new.node.lineno]
     precedes_code = any(isinstance(s.node, Definition) and not is_example_name(s.name) for s in later)
     is_asked_for = new.name.isupper() and intent.mentions(request, new.name)
-    return not (new.owner or precedes_code or is_asked_for) and any(other.is_loose for other in later)
+    is_used_later = any(other in examples and binds(new.node) & uses(other.node) for other in later)
+    return not (new.owner or precedes_code or is_asked_for) and (new in examples or is_used_later)
 
 
 def _is_new_version(code: str, source: str) -> bool:

@@ -40,6 +40,28 @@ def mentions_steps(request: str) -> bool:
     return bool(re.search(r"(?i)\b(?:call|print|main|script|rename)\b", request))
 
 
+def asks_for_main_guard(request: str) -> bool:
+    ways = r"__main__|main (?:guard|block)|as a (?:script|program)|(?:run|executed) directly|runnable"
+    return bool(re.search(rf"(?i){ways}", request))
+
+
+def asks_to_run(request: str, name: str) -> bool:
+    """Whether a job says to call `name`, as in "and print it", "add an assert" or "then call setup"."""
+    verbs = "call|invoke"
+    if name in ("print", "assert"):
+        verbs = name
+    elif not re.fullmatch(_CHANGE, name) and re.search(rf"{_COMMAND}{re.escape(name)} ", request):
+        return True
+    add = r"(?:(?:add|put|append) (?:(?:an?|the|line|statement|top-level) )*`?)?"
+    return mentions(request, name) and bool(re.search(rf"{_COMMAND}{add}(?:{verbs})\b", request))
+
+
+def names_variable(request: str, name: str) -> bool:
+    """Whether a job speaks of a variable as one, as in "app = ...", "`app`" or "a global app"."""
+    kind = "(?:variable|global|instance|alias|level|called|named)"
+    return bool(re.search(rf"\b{name} =|`{name}`|\b{kind} {name}\b|\b{name} {kind}\b", request))
+
+
 def names_to_add(request: str) -> list[str]:
     kind = r"(?:(?:an?|the|new|function|method|called|named) )*"
     return re.findall(rf"{_COMMAND}(?:{_NEW_CODE}) {kind}`?(?:\w+\.)?(\w+)\(", request)

@@ -27,6 +27,17 @@ def add(source: str, new: Statement, owner: str, offered: list[Statement]) -> st
     return _insert(_add_needs(source, new, owner, offered), new, owner)
 
 
+def add_step(source: str, new: Statement, later: list[Statement], offered: list[Statement]) -> str:
+    """Add a loose statement: after others of its kind, or above those that are `later` in its block."""
+    source = _add_needs(source, new, "", offered)
+    body = [old for old in statements(source) if not old.owner]
+    alike = [i + 1 for i, old in enumerate(body) if old.is_loose and old.subject == new.subject]
+    names = {MAIN_GUARD, *(other.name for other in later if other.name and not other.owner)}
+    below = [i for i, old in enumerate(body) if old.name in names or any(map(old.is_same, later))]
+    index = [*alike[-1:], *below, len(body)][0]
+    return _insert(source, new, "", max(index, _after_needs(body, new)))
+
+
 def replace(old: Statement, new: Statement, offered: list[Statement]) -> str:
     """Return the source of `old` with `new` in its place. Of a class, only the header is replaced."""
     if isinstance(old.node, Function) and isinstance(new.node, Function):
@@ -112,11 +123,13 @@ def _replace_lines(old: Statement, code: list[str]) -> str:
     return "\n".join([*old.lines[: rows.start], *code, *old.lines[rows.stop :]])
 
 
-def _insert(source: str, new: Statement, owner: str) -> str:
+def _insert(source: str, new: Statement, owner: str, index: int | None = None) -> str:
     siblings = [old for old in statements(source) if old.owner == owner]
     lines = source.rstrip("\n").split("\n") if source.strip() else []
     code = new.text(siblings[0].indent if owner else "")
-    index, row = _position(siblings, new), len(lines)
+    if index is None:
+        index = _position(siblings, new)
+    row = len(lines)
     if index:
         row = span(siblings[index - 1].node).stop
         code = _gap(siblings[index - 1].node, new.node, owner) + code
@@ -133,22 +146,25 @@ def _insert(source: str, new: Statement, owner: str) -> str:
 def _position(body: list[Statement], new: Statement) -> int:
     """Return where a statement goes: in the usual place for its kind, and after all that it depends on."""
     if isinstance(new.node, Import):
-        follows = (
-            is_preamble(s.node) or (isinstance(s.node, Import) and not is_preamble(new.node)) for s in body
-        )
-        return [*follows, False].index(False)
+        ahead = takewhile(lambda old: is_preamble(old.node) or isinstance(old.node, Import), body)
+        return sum(is_preamble(old.node) or not is_preamble(new.node) for old in ahead)
     if new.name == MAIN_GUARD:
         return len(body)
-    is_variable = not isinstance(new.node, Definition)
-    precedes = (
-        old.is_loose
-        or (is_variable and isinstance(old.node, Definition))
-        or new.name in _needed_on_import(old.node)
-        for old in body
-    )
+    definitions = [i for i, old in enumerate(body) if isinstance(old.node, Definition)]
+    loose = [i for i, old in enumerate(body) if old.is_loose]
+    users = [i for i, old in enumerate(body) if new.name in _needed_on_import(old.node)]
+    if isinstance(new.node, Definition):  # set-up calls above the first definition stay on top
+        successors = [i for i in loose if i >= min(definitions, default=0)]
+    else:
+        successors = definitions + loose
+    return max(min([*successors, *users, len(body)]), _after_needs(body, new))
+
+
+def _after_needs(body: list[Statement], new: Statement) -> int:
+    """Return the first position at which all that a statement looks up at once is defined."""
     used = _needed_on_import(new.node)
-    after_needs = [i + 1 for i, old in enumerate(body) if binds(old.node) & used and old.name != MAIN_GUARD]
-    return max([[*precedes, True].index(True), *after_needs])
+    needed = [i for i, old in enumerate(body) if binds(old.node) & used and old.name != MAIN_GUARD]
+    return max(needed, default=-1) + 1
 
 
 def _above_comments(lines: list[str], row: int) -> int:

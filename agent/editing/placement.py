@@ -16,7 +16,6 @@ from .statements import (
     binds,
     is_example_name,
     is_test_name,
-    snippet_statements,
     statements,
     uses,
 )
@@ -52,7 +51,7 @@ class Project:
         self.named_in_reply = self.names.in_text(messages[-1]["content"])
         self.before = {str(path): read_text(path) for path in source_files() if path.suffix == ".py"}
         self.after = dict(self.before)
-        self.offered = [new for block in blocks for new in statements_of(block)]
+        self.offered = [new for block in blocks for new in block.statements]
 
     def edits(self) -> list[FileEdit]:
         edits = (FileEdit(path, self.before.get(path, ""), text) for path, text in self.after.items())
@@ -60,19 +59,19 @@ class Project:
 
     def file_of(self, block: Block) -> str:
         """Return the file that the reply or the job gives a block, if either does."""
-        definitions = [new for new in statements_of(block) if isinstance(new.node, Definition)]
+        definitions = [new for new in block.statements if isinstance(new.node, Definition)]
         is_fix = any(namesakes(new, self.before) for new in definitions if not is_example_name(new.name))
         path = self.names.of_block(block)
         if path and (path in self.named or path in self.after or Path(path).exists()):
-            return "" if _refers_to(block, path) else path
+            return "" if refers_to(block, path) else path
         if path:
             # Models make up names, such as solution.py for a fix and example.py for its demonstration.
-            is_usage = any(_refers_to(block, known) for known in self.after) and not definitions
+            is_usage = any(refers_to(block, known) for known in self.after) and not definitions
             is_unasked = self.is_repair and not intent.mentions(self.told, Path(path).stem)
             if not (is_fix or is_usage or is_unasked or (is_example_name(Path(path).stem) and self.after)):
                 return path
         missing = [name for name in self.named if not Path(name).exists()]
-        fitting = [name for name in missing if fits(block, name) and not _refers_to(block, name)]
+        fitting = [name for name in missing if fits(block, name) and not refers_to(block, name)]
         fitting = [name for name in fitting if name not in self.after] or fitting
         if len(fitting) == 1 and not self.is_repair and (self.adds_code or not is_fix):
             return fitting[0]
@@ -107,7 +106,7 @@ class Project:
                 return found[0]
         known = f" The files are: {', '.join(paths[:20])}." if paths else ""
         raise Unusable(
-            f"It is not clear which file `{new.name or 'import'}` belongs in. {NAME_THE_FILE}{known}"
+            f"It is not clear which file `{new.name or new.subject}` belongs in. {NAME_THE_FILE}{known}"
         )
 
     def class_for(self, new: Statement, path: str) -> tuple[str, str]:
@@ -140,8 +139,10 @@ class Project:
         return self.after.get(path, "")
 
 
-def statements_of(block: Block) -> list[Statement]:
-    return snippet_statements(block.code) if block.may_be_python else []
+def top_level(texts: dict[str, str], words: set[str]) -> list[Statement]:
+    """Return the top-level statements of the sources that hold any of the words. The rest are not parsed."""
+    likely = (text for text in texts.values() if any(word in text for word in words))
+    return [old for text in likely for old in statements(text) if not old.owner]
 
 
 def namesakes(new: Statement, texts: dict[str, str]) -> list[tuple[str, Statement]]:
@@ -169,9 +170,9 @@ def unbound(source: str) -> set[str]:
     return {name for node in top for name in uses(node)} - {name for node in top for name in binds(node)}
 
 
-def _refers_to(block: Block, path: str) -> bool:
+def refers_to(block: Block, path: str) -> bool:
     """Whether a block runs or imports a file, and so is not that file's content."""
     imports = rf"(?m)^(?:>>> )?(?:from|import) (?:\S+\.)?{re.escape(Path(path).stem)}\b"
     runs = rf"(?m)^(?!#|//)(?:\$ |\S+ )*\S*{re.escape(Path(path).name)}"
-    is_shell = block.language in ("", "bash", "sh", "shell", "console") and not statements_of(block)
+    is_shell = block.language in ("", "bash", "sh", "shell", "console") and not block.statements
     return bool(re.search(runs if is_shell else imports, block.code))

@@ -57,7 +57,7 @@ def proposes_code(reply: str, sources: Mapping[str, str]) -> bool:
     """
     versions: dict[tuple[str, str], list[Statement]] = {}
     for block in code_blocks(reply) or [Block(reply)]:
-        for new in snippet_statements(block.code) if block.may_be_python else ():
+        for new in block.statements:
             if is_example_name(new.owner or new.name) or is_stub(new.node):
                 continue
             if isinstance(new.node, Function | ast.ClassDef):
@@ -96,7 +96,7 @@ def _namesakes(new: Statement, sources: Mapping[str, str]) -> Iterator[tuple[str
 
 
 def _is_quotation(new: Statement, sources: Mapping[str, str]) -> bool:
-    return any(ast.dump(old.node) == ast.dump(new.node) for _, old in _namesakes(new, sources))
+    return any(old.is_same(new) for _, old in _namesakes(new, sources))
 
 
 def likeness(old: Statement, new: Statement) -> tuple[bool, float]:

@@ -50,6 +50,20 @@ class Statement:
         return self.name in ("", MAIN_GUARD) and not self.owner and not is_inert
 
     @property
+    def subject(self) -> str:
+        """What a loose statement is about: the function that it calls, its target, or its first line."""
+        match self.node:
+            case ast.Expr(value=ast.Call(func=part)) | ast.Assign(targets=[part]):
+                return ast.unparse(part)
+            case ast.Assert():
+                return "assert"
+        return ast.unparse(self.node).partition("\n")[0]
+
+    def is_same(self, other: "Statement") -> bool:
+        """Whether the two differ in layout and comments at most."""
+        return ast.dump(self.node) == ast.dump(other.node)
+
+    @property
     def indent(self) -> str:
         return self.lines[self.node.lineno - 1][: self.node.col_offset]
 

@@ -59,6 +59,14 @@ WAYS_TO_ADD = {
     "with a command and output": block(MUL)
     + block("python calc.py\n", "bash")
     + block("6\n", "", "calc.py:"),
+    "with a bare call": block(f"{MUL}\nmul(2, 3)\nadd(2, 3)\nproduct = mul(1, 2)\n"),
+    "with a loop of checks": block(f"{MUL}\nfor n in range(3):\n    assert mul(n, 1) == n\n"),
+    "with a loop of calls": block(f"{MUL}\nns = [1]\nfor n in ns:\n    r = mul(n, n)\n"),
+    "with data that is built up": block(f"{MUL}\nns = [1]\nns.append(2)\nr = mul(*ns)\nprint(r)\n"),
+    "with an example by name": block(f"import random\n{MUL}\n# Example usage\nrandom.seed(0)\n"),
+    "with a test runner": block(f"import doctest\n{MUL}\ndoctest.testmod()\n"),
+    "with use through its module": block(MUL) + block("import calc\ncalc.mul(1, 2)\n"),
+    "with a line of its body": block(MUL) + block("a *= b\n") + block("return a * b\n"),
     "with an example that is cut off": f"```python\n{MUL}\nprint(mul(1, 2))\n",
 }
 
@@ -164,6 +172,77 @@ def test_any_top_level_code_is_added_or_changed(apply, job, source, code, expect
     assert apply(job, {"a.py": source}, block(code)) == ({"a.py": expected}, [])
 
 
+REGISTRY = f"OPS = {{}}\n\n\ndef register(f):\n    OPS[f.__name__] = f\n    return f\n\n\n{ADD}"
+LOGGING = "import logging\n\nlogging.basicConfig(level=10)\n"
+OPTIONAL = "try:\n    import ujson\nexcept ImportError:\n    print('slow')\n"
+STEPS = {  # the job, a.py, the block, and a.py afterwards
+    "a set-up call": (
+        "Add mul and set up logging",
+        ADD,
+        f"import logging\nlogging.basicConfig()\n{BOTH}print(mul(2, 3))\n",
+        f"import logging\n\nlogging.basicConfig()\n\n\n{BOTH}",
+    ),
+    "a registration": (
+        "Add mul",
+        f"{REGISTRY}\n\nregister(add)\nprint(OPS)\n",
+        f"{MUL}register(mul)\nprint(mul(2, 3))\n",
+        f"{REGISTRY}\n\n{MUL}\n\nregister(add)\nregister(mul)\nprint(OPS)\n",
+    ),
+    "entries in a table, in order": (
+        "Add mul",
+        f"{REGISTRY}\n\n{GUARD}",
+        f"{MUL}OPS['*'] = mul\nOPS['x'] = mul\n",
+        f"{REGISTRY}\n\n{MUL}\n\nOPS['*'] = mul\nOPS['x'] = mul\n\n\n{GUARD}",
+    ),
+    "a step with its variable": (
+        "Add mul",
+        ADD,
+        f"import logging\nlog = logging.getLogger()\nlog.setLevel(10)\n{BOTH}",
+        f"import logging\n\nlog = logging.getLogger()\nlog.setLevel(10)\n\n\n{BOTH}",
+    ),
+    "an optional import": ("Add mul", ADD, OPTIONAL + BOTH, f"{OPTIONAL}\n\n{BOTH}"),
+    "an alias and a list of names": (
+        "Add mul",
+        ADD,
+        f"__all__ = ['mul']\n{MUL}times = mul\n",
+        f"__all__ = ['mul']\n\n\n{BOTH}\n\ntimes = mul\n",
+    ),
+    "a changed step": (
+        "Log less",
+        f"{LOGGING}\n\n{BUG}",
+        f"logging.basicConfig(level=30)\n{ADD}",
+        f"{LOGGING.replace('10', '30')}\n\n{ADD}",
+    ),
+    "a quoted step": ("Add mul", f"{LOGGING}\n\n{ADD}", LOGGING + MUL, f"{LOGGING}\n\n{BOTH}"),
+    "a print that is asked for": (
+        "Add mul, and print mul(2, 3) at the end",
+        ADD,
+        f"{MUL}print(mul(2, 3))\n",
+        f"{BOTH}\n\nprint(mul(2, 3))\n",
+    ),
+    "a call that is asked for": ("Add mul and call it", ADD, f"{MUL}mul(2, 3)\n", f"{BOTH}\n\nmul(2, 3)\n"),
+    "a guard that is asked for": (
+        "Add mul. It should run as a script",
+        ADD,
+        MUL + GUARD,
+        f"{BOTH}\n\n{GUARD}",
+    ),
+    "a guard beside a fix": ("Fix add and give it a __main__ guard", BUG, ADD + GUARD, f"{ADD}\n\n{GUARD}"),
+    "a step that is the fix": (
+        "mul is not offered",
+        f"{REGISTRY}\n\n{MUL}",
+        "register(mul)\n",
+        f"{REGISTRY}\n\n{MUL}\n\nregister(mul)\n",
+    ),
+}
+
+
+@pytest.mark.parametrize("job, source, code, expected", STEPS.values(), ids=STEPS)
+@pytest.mark.parametrize("check", [None, Check("true")], ids=["no check", "a check"])
+def test_a_top_level_statement_is_taken_unless_it_is_an_example(apply, job, source, code, expected, check):
+    assert apply(job, {"a.py": source}, block(code), check) == ({"a.py": expected}, [])
+
+
 TEST = "from calc import add\n\n\ndef test_add():\n    assert add(1, 2) == 3\n"
 FILES = {  # the job, the project, the reply, and the files that change
     "named by the job": ("Create ops.py with mul", CALC, block(MUL), {"ops.py": MUL}),
@@ -239,6 +318,7 @@ REJECTED = {  # the job, the project, the reply, and part of the reason
     ),
     "only a command": ("Create a.txt", CALC, block("echo hi > a.txt\n", "bash"), "changes nothing"),
     "another name": ("Add mul(a, b)", CALC, block(MUL.replace("mul", "times")), "called `mul`"),
+    "a step without its import": ("Add mul", CALC, block(f"logging.basicConfig()\n{MUL}"), "`logging`"),
     "no clear file": ("Add mul", TWO, block(MUL), "calc.py, text.py"),
     "no clear class": ("Add peek", {"a.py": STACK + GETTER}, block(PEEK), "which class"),
     "a private file": ("Add KEY to keys.py", {**CALC, "keys.py": PRIVATE}, block("KEY = 1\n"), "private"),
