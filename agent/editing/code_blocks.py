@@ -33,7 +33,8 @@ class Block:
 def code_blocks(reply: str) -> list[Block]:
     """Return the reply's fenced blocks, in order."""
     lines = iter(re.split(r"\r\n?|\n", reply))
-    blocks, caption = [], ""
+    blocks = []
+    caption = ""
     for line in lines:
         opening = _OPENING.fullmatch(line)
         if not opening:

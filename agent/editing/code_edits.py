@@ -4,9 +4,7 @@ Each block is applied whole, ignored as a quotation or an example, or rejected w
 """
 
 import ast
-import builtins
 import re
-import sys
 from difflib import SequenceMatcher
 from itertools import takewhile
 from pathlib import Path
@@ -14,21 +12,11 @@ from pathlib import Path
 from ..types import Job, Message, is_test
 from . import intent, merge
 from .code_blocks import Block, bare_definitions, code_blocks
-from .examples import usage_examples
-from .placement import (
-    NAME_THE_FILE,
-    FileEdit,
-    Project,
-    Unusable,
-    namesakes,
-    refers_to,
-    top_level,
-    unbound,
-)
+from .examples import is_example_block, is_sample_data, usage_examples
+from .placement import NAME_THE_FILE, FileEdit, Place, Project, Unusable, namesakes, unbound
 from .splice import likeness
 from .statements import (
     MAIN_GUARD,
-    Definition,
     Function,
     Import,
     Statement,
@@ -41,6 +29,7 @@ from .statements import (
     syntax_error,
     uses,
 )
+from .steps import is_step, merge_step
 
 _DEFINITION = re.compile(r"(?m)^[ \t]*(?:(?:async )?def \w+\(|class \w+.*:)|^[A-Z][A-Z_\d]+ =")
 _OMISSION = re.compile(
@@ -52,10 +41,7 @@ _OMISSION = re.compile(
 def code_edits(messages: list[Message], job: Job) -> tuple[list[FileEdit], list[str]]:
     """Return the edits that the last message's code blocks ask for, and why any block was rejected."""
     reply = messages[-1]["content"]
-    is_all_code = _DEFINITION.search(reply) and statements(reply)
-    blocks = code_blocks(reply) or (
-        [Block(reply.replace("\r\n", "\n"))] if is_all_code else bare_definitions(reply)
-    )
+    blocks = code_blocks(reply) or _unfenced(reply)
     if not blocks or (intent.is_question(intent.own_words(job.text)) and not job.check):
         return [], []
     project = Project(messages[job.start :], job, blocks)
@@ -74,6 +60,12 @@ def code_edits(messages: list[Message], job: Job) -> tuple[list[FileEdit], list[
     return project.edits(), problems
 
 
+def _unfenced(reply: str) -> list[Block]:
+    if _DEFINITION.search(reply) and statements(reply):
+        return [Block(reply.replace("\r\n", "\n"))]
+    return bare_definitions(reply)
+
+
 def _shortfall(project: Project) -> str:
     """Return why the reply as a whole plainly does not do the job, or nothing."""
     wanted = intent.names_to_add(project.request)
@@ -88,6 +80,7 @@ def _shortfall(project: Project) -> str:
 
 
 def _apply(project: Project, block: Block) -> None:
+    """Apply one block to the project, or ignore it. Raises Unusable with the reason for the model."""
     if block.language in ("diff", "patch"):
         raise Unusable("A diff cannot be applied. Send the whole function in a python block.")
     path = project.file_of(block)
@@ -100,7 +93,7 @@ def _apply(project: Project, block: Block) -> None:
         differs = path in project.before and block.code.strip() not in project.before[path]
         if differs and intent.asks_for_change(project.request):
             raise Unusable(f"{path} exists and is not Python, so only the `edit` tool can change it.")
-    elif _is_example(project, block):
+    elif is_example_block(project, block):
         return
     elif block.may_be_python and (block.statements or _DEFINITION.search(block.code)):
         _apply_python(project, block, path)
@@ -109,22 +102,10 @@ def _apply(project: Project, block: Block) -> None:
             raise Unusable(f"{edit.path} would not be valid Python: {error}")
 
 
-def _is_example(project: Project, block: Block) -> bool:
-    """Whether a block follows the answer, is introduced as use or output, and defines nothing expected."""
-    if not project.edits() or not re.search(r"(?i)\b(usage|example|output|use it|to use)\b", block.caption):
-        return False
-    if intent.asks_for_main_guard(project.request) and MAIN_GUARD in block.code:
-        return False
-    definitions = (new for new in block.statements if isinstance(new.node, Definition))
-    return not any(namesakes(new, project.before) or new.name in project.request for new in definitions)
-
-
 def _remove_as_asked(project: Project) -> None:
     """Remove each definition that the job says to remove or rename, once nothing has or uses it."""
     for name in intent.names_to_remove(project.request):
-        places = [
-            (path, s) for path, text in project.after.items() for s in statements(text) if s.name == name
-        ]
+        places = [place for place in project.places() if place[1].name == name]
         if len(places) == 1 and project.offered and not any(new.name == name for new in project.offered):
             path, old = places[0]
             after = {**project.after, path: merge.remove(old)}
@@ -154,7 +135,7 @@ def _apply_python(project: Project, block: Block, path: str) -> None:
     unchanged = dict(project.after)
     examples = usage_examples(project)
     for new in found:
-        if new.name and not _is_sample_data(new, found, examples, project.request):
+        if new.name and not is_sample_data(new, found, examples, project.request):
             _merge_definition(project, new, found, path)
     is_only_change = project.after == unchanged
     for new in found:
@@ -165,76 +146,13 @@ def _apply_python(project: Project, block: Block, path: str) -> None:
         project.after[rewritten] = block.code
         return
     for new in found:
-        if new not in examples and _is_step(project, new, found):
-            _merge_step(project, new, block, path, is_whole_file=bool(rewritten))
-
-
-def _is_step(project: Project, new: Statement, block: list[Statement]) -> bool:
-    """Whether this is a loose statement for the top level, and no quotation or part of a function's body."""
-    if not new.is_loose or new.name or new.indent or project.job.restart:
-        return False
-    if isinstance(new.node, ast.Raise | ast.Break | ast.Continue | ast.Global):
-        return False
-    if any(isinstance(node, ast.Return | ast.Yield | ast.Await) for node in ast.walk(new.node)):
-        return False
-    # Beside a fix, a block of loose statements is more likely quoted from a test or a traceback.
-    is_aside = _has_definition(project.offered) and not _has_definition(block)
-    if project.is_repair and is_aside:
-        return False
-    # A fragment of a function uses names that the top level does not have.
-    missing = _undefined(project, new, project.after)
-    return not missing or (
-        not project.is_repair and (_has_definition(block) or missing <= sys.stdlib_module_names)
-    )
-
-
-def _undefined(project: Project, new: Statement, texts: dict[str, str]) -> set[str]:
-    """Return the names that a statement needs, and that neither the reply nor the sources define."""
-    needed = uses(new.node) - {*vars(builtins), "__file__"}
-    if isinstance(new.node, ast.AugAssign):
-        needed |= binds(new.node)
-    others = [*top_level(texts, needed), *(s for s in project.offered if s is not new and not s.owner)]
-    return needed - {name for other in others for name in binds(other.node)}
-
-
-def _merge_step(project: Project, new: Statement, block: Block, path: str, is_whole_file: bool) -> None:
-    """Add a loose statement, such as a call or a loop, or put it in place of its old version."""
-    path = path or project.file_for(new, block.statements)
-    present = [old for old in statements(project.open(path)) if old.is_loose]
-    if refers_to(block, path) or any(old.is_same(new) for old in present):
-        return
-    if missing := _undefined(project, new, {path: project.open(path)}):
-        raise Unusable(f"`{min(missing)}` is used, but {path} neither imports nor defines it.")
-    for old in present:
-        is_gone = not any(old.is_same(other) for other in project.offered)
-        if is_gone and old.subject == new.subject and (is_whole_file or _revises(project, old, new)):
-            project.after[path] = merge.replace(old, new, project.offered)
-            return
-    later = block.statements[block.statements.index(new) + 1 :]
-    project.after[path] = merge.add_step(_valid_source(project, path), new, later, project.offered)
-
-
-def _revises(project: Project, old: Statement, new: Statement) -> bool:
-    """Whether `new` is meant in place of a loose statement with the same subject, and not as one more."""
-    match old.node, new.node:
-        case ast.Expr(value=ast.Call() as before), ast.Expr(value=ast.Call() as after):
-            if [*map(ast.dump, before.args)] != [*map(ast.dump, after.args)]:
-                return False
-            return not project.adds_code or {*map(ast.dump, before.keywords)} < {
-                *map(ast.dump, after.keywords)
-            }
-    return isinstance(new.node, ast.Assign) or not project.adds_code
-
-
-def _has_definition(found: list[Statement]) -> bool:
-    return any(isinstance(new.node, Definition) for new in found)
+        if new not in examples and is_step(project, new, block):
+            merge_step(project, new, block, path, is_whole_file=bool(rewritten))
 
 
 def _rewritten_file(project: Project, block: Block, path: str) -> str:
     """Return the file that a block gives in full, if it is one whose statements cannot be merged."""
-    homes = {
-        name for new in block.statements for name, _ in namesakes(new, project.after) if not new.is_loose
-    }
+    homes = project.homes(block.statements)
     for name in [path] if path else project.after:
         is_meant = name in homes or name in project.named or len(project.after) == 1
         source = project.after[name]
@@ -244,6 +162,7 @@ def _rewritten_file(project: Project, block: Block, path: str) -> str:
 
 
 def _merge_definition(project: Project, new: Statement, block: list[Statement], path: str) -> None:
+    """Put a named statement in place of its old version, or add it if the job needs it."""
     originals = _versions(project, new, path, project.before)
     if any(old.is_same(new) for _, old in originals):
         return  # a quotation
@@ -253,22 +172,10 @@ def _merge_definition(project: Project, new: Statement, block: list[Statement], 
             project.after[path] = merge.replace(old, new, project.offered)
     elif _is_wanted(project, new, path):
         path, owner = project.class_for(new, path) if new.owner or new.takes_self else (path, "")
-        _add(project, new, path or project.file_for(new, block), owner)
+        project.add(new, path or project.file_for(new, block), owner)
 
 
-def _add(project: Project, new: Statement, path: str, owner: str = "") -> None:
-    project.after[path] = merge.add(_valid_source(project, path), new, owner, project.offered)
-
-
-def _valid_source(project: Project, path: str) -> str:
-    if syntax_error(project.open(path)):
-        raise Unusable(f"{path} is not valid Python, so send all of it. {NAME_THE_FILE}")
-    return project.open(path)
-
-
-def _versions(
-    project: Project, new: Statement, path: str, texts: dict[str, str]
-) -> list[tuple[str, Statement]]:
+def _versions(project: Project, new: Statement, path: str, texts: dict[str, str]) -> list[Place]:
     """Return the statements that `new` could be a new version of."""
     places = namesakes(new, texts)
     homes = [path] if path else [name for name in project.named if name in texts and not project.is_repair]
@@ -279,12 +186,15 @@ def _versions(
 
 
 def _may_replace(project: Project, old: Statement, new: Statement) -> bool:
+    """Whether `new` is a real new version of `old`, and no stub or demonstration with its name."""
     if is_stub(new.node) or old.is_same(new):
         return False
     if not isinstance(new.node, Function):
         # A model that started afresh has not seen the classes and constants, and makes them up.
-        is_same_kind = isinstance(old.node, Definition) == isinstance(new.node, Definition)
-        is_demo = new.name == MAIN_GUARD and not _wants_guard(project)
+        is_same_kind = old.is_definition == new.is_definition
+        is_demo = new.name == MAIN_GUARD and not (
+            project.wants_guard or intent.mentions_main(project.request)
+        )
         return is_same_kind and not is_demo and not project.job.restart
     if _omits_code(new) and not _omits_code(old):
         raise Unusable(f"Part of `{new.name}` is left out. Send all of it.")
@@ -298,16 +208,14 @@ def _is_wanted(project: Project, new: Statement, path: str) -> bool:
         has_class = bool(namesakes(Statement(new.top, new.top, new.lines), project.after))
         return has_class and not is_stub(new.node) and not (project.job.restart and not new.takes_self)
     if new.name == MAIN_GUARD:
-        return _wants_guard(project) and (
-            not project.is_repair or intent.asks_for_main_guard(project.request)
-        )
+        return project.wants_guard
     if is_test_name(new.name):
         return project.adds_tests
     if is_example_name(new.name) or is_stub(new.node):
         return not project.is_repair and intent.mentions(project.request, new.name)
     if any(new.name in unbound(text) for text in project.after.values() if new.name in text):
         return True
-    if not isinstance(new.node, Definition) and not new.name.isupper():
+    if not new.is_definition and not new.name.isupper():
         is_named = len(new.name) > 1 and bool(re.search(rf"\b{new.name}\b", project.request))
         is_data = not uses(new.node) and not new.name.startswith("__")
         return not project.is_repair and (is_named or not is_data)
@@ -315,20 +223,12 @@ def _is_wanted(project: Project, new: Statement, path: str) -> bool:
         if not project.adds_code:
             raise Unusable(f"`{new.name}` is inside other code. Send all of the code around it.")
     elif project.is_repair and not re.search(rf"\b{new.name}\b", project.told):
-        if not any(namesakes(other, project.before) for other in project.offered):
-            if path:
-                return True
-            raise Unusable(
-                f"The project has no `{new.name}`. To fix code, keep its name. To add it, name its file."
-            )
-        return False
+        if any(namesakes(other, project.before) for other in project.offered):
+            return False
+        if not path:
+            advice = "To fix code, keep its name. To add it, name its file."
+            raise Unusable(f"The project has no `{new.name}`. {advice}")
     return True
-
-
-def _wants_guard(project: Project) -> bool:
-    return intent.asks_for_main_guard(project.request) or bool(
-        re.search(r"(?i)\bmain\b(?!\.py)", project.request)
-    )
 
 
 def _merge_import(
@@ -339,7 +239,7 @@ def _merge_import(
     module = getattr(new.node, "module", None) or new.node.names[0].name
     is_asked_for = "import" in project.request.lower() and intent.mentions(project.request, module)
     is_alone = all(isinstance(other.node, Import) for other in project.offered)
-    homes = [name for other in block for name, _ in namesakes(other, project.after) if not other.is_loose]
+    homes = project.homes(block)
     if re.match(r"(your|my)_", module) or not (is_asked_for or is_alone or homes):
         return
     path = path or (homes[0] if homes else project.file_for(new, block))
@@ -348,11 +248,11 @@ def _merge_import(
     if module.rpartition(".")[2] == Path(path).stem or _imported([new]) <= _imported(present):
         return
     rebinds = any(binds(new.node) & binds(old.node) for old in present)
-    is_point = is_asked_for or is_alone or (rebinds and is_only_change and not project.job.restart)
-    if is_point or binds(new.node) & unbound(source):
+    is_the_change = is_asked_for or is_alone or (rebinds and is_only_change and not project.job.restart)
+    if is_the_change or binds(new.node) & unbound(source):
         for alias in new.node.names:
             project.after[path] = merge.without_import(project.open(path), alias.asname or alias.name)
-        _add(project, new, path)
+        project.add(new, path)
 
 
 def _imported(imports: list[Statement]) -> set[tuple[str | None, str]]:
@@ -362,28 +262,16 @@ def _imported(imports: list[Statement]) -> set[tuple[str | None, str]]:
 
 def _omits_code(statement: Statement) -> bool:
     """Whether a function has `...` or a comment in place of some of its body."""
-    rows, inner = span(statement.node), (statement.indent + " ", statement.indent + "\t")
-    comments = takewhile(lambda line: line.startswith(inner) or not line, statement.lines[rows.stop :])
+    inner = (statement.indent + " ", statement.indent + "\t")
+    below = statement.lines[span(statement.node).stop :]
+    comments = takewhile(lambda line: line.startswith(inner) or not line, below)
     return bool(_OMISSION.search("\n".join([*statement.text(""), *comments])))
-
-
-def _is_sample_data(new: Statement, block: list[Statement], examples: list[Statement], request: str) -> bool:
-    """Whether this is an assignment that belongs to a usage example, or whose value is left out."""
-    if not isinstance(new.node, ast.Assign | ast.AnnAssign):
-        return False
-    if new.node.value and re.search(r"(^|[\[{]|, )\.\.\.([\]},]|$)", ast.unparse(new.node.value)):
-        return True
-    later = [other for other in block if other.node.lineno > new.node.lineno]
-    precedes_code = any(isinstance(s.node, Definition) and not is_example_name(s.name) for s in later)
-    is_asked_for = new.name.isupper() and intent.mentions(request, new.name)
-    is_used_later = any(other in examples and binds(new.node) & uses(other.node) for other in later)
-    return not (new.owner or precedes_code or is_asked_for) and (new in examples or is_used_later)
 
 
 def _is_new_version(code: str, source: str) -> bool:
     """Whether code is a new version of all of a script whose steps change, or of a file that is broken."""
-    names = [set(re.findall(r"(?m)^\s*(?:async )?(?:def|class) (\w+)", text)) for text in (source, code)]
-    if not names[0] <= names[1] or len(code) * 2 < len(source) or _OMISSION.search(code):
+    defined = re.compile(r"(?m)^\s*(?:async )?(?:def|class) (\w+)").findall
+    if not {*defined(source)} <= {*defined(code)} or len(code) * 2 < len(source) or _OMISSION.search(code):
         return False
     old, new = ([ast.unparse(s.node) for s in statements(text) if s.is_loose] for text in (source, code))
     if (not old or not new or old == new) and not syntax_error(source):

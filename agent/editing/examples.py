@@ -5,8 +5,9 @@ import builtins
 import re
 
 from . import intent
-from .placement import Project, top_level
-from .statements import Definition, Import, Statement, binds, is_example_name, uses
+from .code_blocks import Block
+from .placement import Project, namesakes, top_level
+from .statements import MAIN_GUARD, Definition, Import, Statement, binds, is_example_name, uses
 
 _HEADING = re.compile(r"(?i)#\W*(?:an? |some |quick |simple )?(?:example|usage|test|demo|sample|try it)")
 _SHOWS_OR_RUNS = re.compile(
@@ -20,9 +21,7 @@ def usage_examples(project: Project) -> list[Statement]:
     code = [new for new in project.offered if not (new.owner or isinstance(new.node, Definition | Import))]
     code = [new for new in code if not _is_asked_for(project, new)]
     present = top_level(project.before, {name for new in code for name in _names(new)})
-    definitions = [
-        s for s in project.offered if isinstance(s.node, Definition) and not is_example_name(s.name)
-    ]
+    definitions = [s for s in project.offered if s.is_definition and not is_example_name(s.name)]
     lasting = {name for s in present for name in binds(s.node)} | {*vars(builtins)}
     lasting |= {name for s in definitions for name in {s.name, *uses(s.node)}}
     lasting |= {name for s in project.offered if isinstance(s.node, Import) for name in binds(s.node)}
@@ -31,13 +30,35 @@ def usage_examples(project: Project) -> list[Statement]:
     tried = {s.name for s in definitions if ast.dump(s.node) not in unchanged}
     tried |= {old.name for old in present if _gives_a_result(old)}
 
-    examples = [
-        new for new in code if _is_under_heading(new, project.offered) or _tries_out(new, tried, lasting)
-    ]
+    code = [new for new in code if ast.dump(new.node) not in unchanged]
+    examples = [s for s in code if _is_under_heading(s, project.offered) or _tries_out(s, tried, lasting)]
     for example in examples:  # the list grows, since whatever shares a variable with an example is part of it
         variables = _names(example) - lasting
         examples += [new for new in code if new not in examples and variables & _names(new)]
     return examples
+
+
+def is_example_block(project: Project, block: Block) -> bool:
+    """Whether a block follows the answer, is introduced as use or output, and defines nothing expected."""
+    if not project.edits() or not re.search(r"(?i)\b(usage|example|output|use it|to use)\b", block.caption):
+        return False
+    if intent.asks_for_main_guard(project.request) and MAIN_GUARD in block.code:
+        return False
+    definitions = (new for new in block.statements if new.is_definition)
+    return not any(namesakes(new, project.before) or new.name in project.request for new in definitions)
+
+
+def is_sample_data(new: Statement, block: list[Statement], examples: list[Statement], request: str) -> bool:
+    """Whether this is an assignment that belongs to a usage example, or whose value is left out."""
+    if not isinstance(new.node, ast.Assign | ast.AnnAssign):
+        return False
+    if new.node.value and re.search(r"(^|[\[{]|, )\.\.\.([\]},]|$)", ast.unparse(new.node.value)):
+        return True
+    later = [other for other in block if other.node.lineno > new.node.lineno]
+    precedes_code = any(other.is_definition and not is_example_name(other.name) for other in later)
+    is_asked_for = new.name.isupper() and intent.mentions(request, new.name)
+    is_used_later = any(other in examples and binds(new.node) & uses(other.node) for other in later)
+    return not (new.owner or precedes_code or is_asked_for) and (new in examples or is_used_later)
 
 
 def _is_asked_for(project: Project, new: Statement) -> bool:
@@ -46,14 +67,14 @@ def _is_asked_for(project: Project, new: Statement) -> bool:
         return not project.is_repair and intent.names_variable(project.request, new.name)
     verb = new.subject.rpartition(".")[2]
     # "Add greet(name) and print a greeting" is about the function, if that is what prints.
-    is_done_inside = any(verb in uses(s.node) for s in project.offered if isinstance(s.node, Definition))
+    is_done_inside = any(verb in uses(s.node) for s in project.offered if s.is_definition)
     return not is_done_inside and intent.asks_to_run(project.request, verb)
 
 
 def _is_under_heading(new: Statement, offered: list[Statement]) -> bool:
     """Whether a comment such as "Example usage" stands between the last definition and this statement."""
     block = (s for s in offered if s.lines is new.lines)
-    above = [s.node for s in block if isinstance(s.node, Definition) and s.node.lineno < new.node.lineno]
+    above = [s.node for s in block if s.is_definition and s.node.lineno < new.node.lineno]
     start = above[-1].end_lineno if above else 0
     return any(_HEADING.match(line) for line in new.lines[start : new.node.lineno])
 

@@ -45,6 +45,10 @@ def asks_for_main_guard(request: str) -> bool:
     return bool(re.search(rf"(?i){ways}", request))
 
 
+def mentions_main(request: str) -> bool:
+    return bool(re.search(r"(?i)\b_*main_*\b(?!\.py)", request))
+
+
 def asks_to_run(request: str, name: str) -> bool:
     """Whether a job says to call `name`, as in "and print it", "add an assert" or "then call setup"."""
     verbs = "call|invoke"

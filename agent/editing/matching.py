@@ -37,7 +37,8 @@ def nearest_text(text: str, wanted: str) -> str:
 
 def _places(text: str, wanted: str) -> Iterator[str]:
     """Yield each run of as many lines as `wanted` has."""
-    lines, height = text.split("\n"), wanted.strip("\n").count("\n") + 1
+    lines = text.split("\n")
+    height = wanted.strip("\n").count("\n") + 1
     return ("\n".join(lines[start : start + height]) for start in range(len(lines)))
 
 

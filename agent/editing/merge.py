@@ -53,10 +53,10 @@ def replace(old: Statement, new: Statement, offered: list[Statement]) -> str:
 def remove(old: Statement) -> str:
     """Return the source of `old` without it, and without the blank lines that set it apart."""
     rows = span(old.node)
-    before, after = "\n".join(old.lines[: rows.start]), "\n".join(old.lines[rows.stop :])
+    before, after = old.lines[: rows.start], "\n".join(old.lines[rows.stop :])
     if not after.strip():
-        return before.rstrip("\n") + "\n"
-    return "\n".join([*old.lines[: rows.start], after.lstrip("\n")])
+        return "\n".join(before).rstrip("\n") + "\n"
+    return "\n".join([*before, after.lstrip("\n")])
 
 
 def without_import(source: str, name: str) -> str:
@@ -80,12 +80,14 @@ def _add_needs(source: str, new: Statement, owner: str, offered: list[Statement]
 def _move_needs_up(source: str, old: Statement) -> str:
     """Move above the replacement of `old` whatever it now needs on import, if that is defined only later."""
     body = [statement for statement in statements(source) if not statement.owner]
-    name, earlier = old.owner or old.name, _needed_on_import(old.top)
+    name = old.owner or old.name
+    earlier = _needed_on_import(old.top)
     for user in body:
         if user.name == name:
             for later in body[body.index(user) + 1 :]:
                 if later.name != name and later.name in _needed_on_import(user.node) - earlier:
-                    lines, row = remove(later).split("\n"), _above_comments(user.lines, span(user.node).start)
+                    lines = remove(later).split("\n")
+                    row = _above_comments(user.lines, span(user.node).start)
                     lines[row:row] = later.text("") + _gap(later.node, user.node, "")
                     return _move_needs_up("\n".join(lines), old)
         earlier |= binds(user.node)
@@ -102,10 +104,9 @@ def _needed_on_import(node: ast.AST) -> set[str]:
 
 def _replace_header(lines: list[str], old: ast.ClassDef, new: ast.ClassDef) -> str:
     """Replace a class's bases and decorators. Models often leave them out, and then they are kept."""
-    fields = ("bases", "keywords", "decorator_list")
     before, after = copy.copy(old), copy.copy(old)
     before.body = after.body = [ast.Pass()]
-    for field in fields:
+    for field in ("bases", "keywords", "decorator_list"):
         setattr(after, field, getattr(new, field) or getattr(old, field))
     if ast.dump(before) == ast.dump(after):
         return "\n".join(lines)
@@ -135,7 +136,7 @@ def _insert(source: str, new: Statement, owner: str, index: int | None = None) -
         code = _gap(siblings[index - 1].node, new.node, owner) + code
     elif siblings:
         row = span(siblings[0].node).start
-        if isinstance(siblings[0].node, Definition):
+        if siblings[0].is_definition:
             row = _above_comments(lines, row)
     if index < len(siblings):
         blank = len(list(takewhile(lambda line: not line.strip(), lines[row:])))
@@ -150,10 +151,10 @@ def _position(body: list[Statement], new: Statement) -> int:
         return sum(is_preamble(old.node) or not is_preamble(new.node) for old in ahead)
     if new.name == MAIN_GUARD:
         return len(body)
-    definitions = [i for i, old in enumerate(body) if isinstance(old.node, Definition)]
+    definitions = [i for i, old in enumerate(body) if old.is_definition]
     loose = [i for i, old in enumerate(body) if old.is_loose]
     users = [i for i, old in enumerate(body) if new.name in _needed_on_import(old.node)]
-    if isinstance(new.node, Definition):  # set-up calls above the first definition stay on top
+    if new.is_definition:  # set-up calls above the first definition stay on top
         successors = [i for i in loose if i >= min(definitions, default=0)]
     else:
         successors = definitions + loose
@@ -175,6 +176,7 @@ def _above_comments(lines: list[str], row: int) -> int:
 
 
 def _gap(first: ast.stmt, second: ast.stmt, owner: str) -> list[str]:
+    """Return the blank lines that go between two statements."""
     if isinstance(first, Definition) or isinstance(second, Definition):
         return [""] if owner else ["", ""]
     return [""] if isinstance(first, Import) != isinstance(second, Import) or is_preamble(first) else []

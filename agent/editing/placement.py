@@ -6,23 +6,24 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..types import Job, Message, is_test
-from . import intent
+from . import intent, merge
 from .code_blocks import Block
 from .file_names import FileNames, fits
 from .statements import (
-    Definition,
     Function,
     Statement,
     binds,
     is_example_name,
     is_test_name,
     statements,
+    syntax_error,
     uses,
 )
 from .textfiles import is_private, read_text, source_files
 
 FIRST_FILE = "main.py"  # where code goes in a project that has none
 NAME_THE_FILE = "Put the file's name on the line above the block."
+Place = tuple[str, Statement]  # a statement, and the path of its file
 
 
 class FileEdit(NamedTuple):
@@ -39,13 +40,16 @@ class Project:
     """The project's files before and after the blocks that have been applied so far."""
 
     def __init__(self, messages: list[Message], job: Job, blocks: list[Block]) -> None:
-        self.job, self.request = job, intent.own_words(job.text)
+        self.job = job
+        self.request = intent.own_words(job.text)
         told = (message["content"] for message in messages if message["role"] != "assistant")
         self.told = "\n".join(text for text in told if not text.startswith("Error"))
         self.adds_code = intent.asks_for_new_code(self.request)
         self.adds_tests = intent.asks_for_tests(self.request)
         # In a repair, new code that the job does not name and the fix does not use is part of an example.
         self.is_repair = bool(job.check) and not self.adds_code
+        self.wants_guard = intent.asks_for_main_guard(self.request)
+        self.wants_guard |= intent.mentions_main(self.request) and not self.is_repair
         self.names = FileNames()
         self.named = self.names.in_text(self.request)
         self.named_in_reply = self.names.in_text(messages[-1]["content"])
@@ -57,9 +61,19 @@ class Project:
         edits = (FileEdit(path, self.before.get(path, ""), text) for path, text in self.after.items())
         return [edit for edit in edits if edit.new != edit.old or edit.path not in self.before]
 
+    def places(self) -> list[Place]:
+        return [(path, old) for path, text in self.after.items() for old in statements(text)]
+
+    def homes(self, block: list[Statement]) -> list[str]:
+        """Return the files that hold old versions of a block's definitions."""
+        return [path for new in block if not new.is_loose for path, _ in namesakes(new, self.after)]
+
+    def add(self, new: Statement, path: str, owner: str = "") -> None:
+        self.after[path] = merge.add(self.open_python(path), new, owner, self.offered)
+
     def file_of(self, block: Block) -> str:
         """Return the file that the reply or the job gives a block, if either does."""
-        definitions = [new for new in block.statements if isinstance(new.node, Definition)]
+        definitions = [new for new in block.statements if new.is_definition]
         is_fix = any(namesakes(new, self.before) for new in definitions if not is_example_name(new.name))
         path = self.names.of_block(block)
         if path and (path in self.named or path in self.after or Path(path).exists()):
@@ -113,8 +127,7 @@ class Project:
         """Return the file and the name of the class that a new member belongs to."""
         classes = [
             (name, old.name)
-            for name, text in self.after.items()
-            for old in statements(text)
+            for name, old in self.places()
             if isinstance(old.node, ast.ClassDef) and not old.owner and new.owner in ("", old.name)
         ]
         in_file = [place for place in classes if place[0] in ([path] if path else self.named)]
@@ -138,6 +151,11 @@ class Project:
             self.before[path] = self.after[path] = read_text(path)
         return self.after.get(path, "")
 
+    def open_python(self, path: str) -> str:
+        if syntax_error(source := self.open(path)):
+            raise Unusable(f"{path} is not valid Python, so send all of it. {NAME_THE_FILE}")
+        return source
+
 
 def top_level(texts: dict[str, str], words: set[str]) -> list[Statement]:
     """Return the top-level statements of the sources that hold any of the words. The rest are not parsed."""
@@ -145,7 +163,7 @@ def top_level(texts: dict[str, str], words: set[str]) -> list[Statement]:
     return [old for text in likely for old in statements(text) if not old.owner]
 
 
-def namesakes(new: Statement, texts: dict[str, str]) -> list[tuple[str, Statement]]:
+def namesakes(new: Statement, texts: dict[str, str]) -> list[Place]:
     """Return the statements with the same name and role. A method may come without its class."""
 
     def matches(old: Statement) -> bool:

@@ -36,15 +36,13 @@ def splice(reply: str, sources: Mapping[str, str]) -> dict[str, str]:
     A function comes with the imports, constants and helpers in the reply that it needs and the source lacks.
     """
     reply = re.sub(r"\r\n?", "\n", reply)
-    offered = [
-        statement for block in _BLOCK.findall(reply) or [reply] for statement in snippet_statements(block)
-    ]
+    offered = [new for block in _BLOCK.findall(reply) or [reply] for new in snippet_statements(block)]
     texts = dict(sources)
     for new in offered:
-        is_change = (
-            isinstance(new.node, Function) and not is_stub(new.node) and not _is_quotation(new, sources)
-        )
-        if is_change and (places := list(_namesakes(new, texts))):
+        if not isinstance(new.node, Function) or is_stub(new.node):
+            continue
+        is_quotation = any(old.is_same(new) for _, old in _namesakes(new, sources))
+        if not is_quotation and (places := list(_namesakes(new, texts))):
             path, old = max(places, key=lambda place: likeness(place[1], new))
             texts[path] = replace_function(old, new, offered)
     return {path: text for path, text in texts.items() if text != sources[path]}
@@ -72,12 +70,12 @@ def _is_present(new: Statement, sources: Mapping[str, str]) -> bool:
     word = new.name.partition(",")[0]
     present = (old for source in sources.values() if word in source for old in statements(source))
     return any(
-        old.name == new.name and new.owner in ("", old.owner) and _essence(old.node) == _essence(new.node)
+        old.name == new.name and new.owner in ("", old.owner) and _behaviour(old.node) == _behaviour(new.node)
         for old in present
     )
 
 
-def _essence(node: ast.stmt) -> list[str]:
+def _behaviour(node: ast.stmt) -> list[str]:
     """Return what a definition does, without the docstring and decorators, which `splice` may keep."""
     if isinstance(node, ast.ClassDef):
         return []  # its members are compared one by one
@@ -93,10 +91,6 @@ def _namesakes(new: Statement, sources: Mapping[str, str]) -> Iterator[tuple[str
         for old in statements(source) if f"def {name}" in source else ():
             if isinstance(old.node, Function) and old.node.name == name and new.owner in ("", old.owner):
                 yield path, old
-
-
-def _is_quotation(new: Statement, sources: Mapping[str, str]) -> bool:
-    return any(old.is_same(new) for _, old in _namesakes(new, sources))
 
 
 def likeness(old: Statement, new: Statement) -> tuple[bool, float]:
@@ -120,17 +114,21 @@ def replace_function(old: Statement, new: Statement, offered: list[Statement]) -
         else:
             before += [*needed.text(""), "", ""]
     head = next(s.top for s in present if not is_preamble(s.top))
-    lines, first, top = list(old.lines), span(head).start, span(old.top).start
+    if imports and not isinstance(head, Import):
+        imports += ["", ""]
+    lines = list(old.lines)
+    first, top = span(head).start, span(old.top).start
     lines[start : span(old.node).stop] = code
     lines[top:top] = before
-    lines[first:first] = imports + ["", ""] * bool(imports and not isinstance(head, Import))
+    lines[first:first] = imports
     return "\n".join(lines)
 
 
 def _with_docstring(old: Statement, new: Statement) -> list[str]:
     """Return the lines of the new function, with the old one's docstring if the model left it out."""
     assert isinstance(new.node, Function)
-    code, doc, first = new.text(old.indent), docstring(old.node), new.node.body[0]
+    code = new.text(old.indent)
+    doc, first = docstring(old.node), new.node.body[0]
     if doc and not docstring(new.node) and _has_own_line(doc, old.lines) and _has_own_line(first, new.lines):
         at = span(first).start - span(new.node).start
         indent = code[at][: -len(code[at].lstrip())]

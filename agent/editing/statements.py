@@ -40,6 +40,10 @@ class Statement:
         return ""
 
     @property
+    def is_definition(self) -> bool:
+        return isinstance(self.node, Definition)
+
+    @property
     def takes_self(self) -> bool:
         return parameters(self.node)[:1] in (["self"], ["cls"])
 
