@@ -1,5 +1,7 @@
 """The `cladewright` command."""
 
+import atexit
+import gc
 import io
 import os
 import signal
@@ -96,6 +98,7 @@ def _refuse_repeats(command: click.Command, arguments: list[str]) -> None:
 def main(arguments: list[str] | None = None) -> None:
     # Small matrices gain nothing from threads, which would compete with the workers.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    atexit.register(gc.freeze)  # collecting the libraries' objects at exit takes up to half a second
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # as Python does for standard error
     interrupts.listen()
