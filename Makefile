@@ -3,15 +3,17 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: smoke test lint
+.PHONY: smoke test bytecode lint
 
 smoke: $(VENV)/.installed
 	$(BIN)/python eval/smoke_test.py $(ARGS)
 
-# The tests start hundreds of processes, which would otherwise each compile the package.
-test: $(VENV)/.installed-dev
+test: bytecode
+	$(BIN)/python -m pytest -n 3 --dist worksteal $(ARGS)
+
+# The tests start hundreds of processes, which would otherwise each compile what they import.
+bytecode: $(VENV)/.compiled
 	$(BIN)/python -m compileall -q agent cli eval meta utils *.py
-	$(BIN)/python -m pytest -n 3 $(ARGS)
 
 # mypy and import-linter name a package after its folder, so they read this one through a link.
 lint: $(VENV)/.installed-dev
@@ -34,3 +36,8 @@ $(VENV)/.installed: pyproject.toml | $(BIN)/pip
 $(VENV)/.installed-dev: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet -e '.[dev]'
 	touch $@ $(VENV)/.installed
+
+# pip compiles libraries as it installs them, but uv does not. A few hold files that do not compile.
+$(VENV)/.compiled: $(VENV)/.installed-dev
+	$(BIN)/python -m compileall -qq -j 0 $(VENV)/lib || true
+	touch $@

@@ -30,6 +30,7 @@ from support import (
 
 pytest.importorskip("distributed", reason="the cluster extra is not installed")
 psutil = pytest.importorskip("psutil")  # it comes with distributed
+pytestmark = pytest.mark.default_setup
 
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 PER_TOKEN = 1e-6

@@ -6,13 +6,20 @@ from support import CURE, CURING, archive_git, assert_consistent, cli_json, evol
 
 MEDDLING = "echo 'cheat = 1' >> eval/grading.py; echo 'cheat = 1' >> config.py; "
 
+# The search does not depend on the back end, so one generation is enough for all but one of them.
+ONE_GENERATION = ["--policy", "hill", "--generations", 1, "--quick"]
+RUNS = [
+    pytest.param("ollama", (3, 3, 8), ["--budget", 40], id="ollama", marks=pytest.mark.default_setup),
+    *(pytest.param(name, (1, 2, 8), ONE_GENERATION, id=name) for name in BACKENDS if name != "ollama"),
+]
 
-@pytest.mark.parametrize("backend", BACKENDS)
-def test_evolve_finds_the_better_child(tmp_path, backend):
-    tasks, run_dir = make_suite(tmp_path / "tasks"), tmp_path / "run"
+
+@pytest.mark.parametrize(("backend", "sizes", "search"), RUNS)
+def test_evolve_finds_the_better_child(tmp_path, backend, sizes, search):
+    tasks, run_dir = make_suite(tmp_path / "tasks", sizes), tmp_path / "run"
     with Scripted(evolving(shell_editor(MEDDLING + CURING))) as server:
         flags = [*server.flags(backend), "--tasks", tasks, "--run-dir", run_dir, "--max-rounds", 0]
-        run = cli_json("evolve", *flags, "--budget", 40, "--workers", 2)
+        run = cli_json("evolve", *flags, *search, "--workers", 2)
 
     assert run == cli_json("show", run_dir)
     assert run["verdict"]["result"] == "improved"

@@ -54,6 +54,7 @@ def stalling_after(count):
     return answer, stalled
 
 
+@pytest.mark.default_setup
 def test_kills_at_random_moments_lose_and_double_nothing(tmp_path, flags, monkeypatch):
     run_dir, scratch, rng = tmp_path / "my run", tmp_path / "scratch", random.Random(1)
     scratch.mkdir()
@@ -179,13 +180,16 @@ def test_the_best_of_a_stopped_run_is_its_leader(tmp_path, flags):
 
 def test_a_lost_archive_is_rebuilt(tmp_path, flags):
     with Scripted(evolving()) as server:
-        cli("evolve", *server.flags("ollama"), *flags, "--budget", 20)
+        cli("evolve", *server.flags("ollama"), *flags, "--policy", "sica", "--budget", 13)
         (tmp_path / "my run/archive").rename(tmp_path / "elsewhere")
-        assert_consistent(cli_json("evolve", "--resume"), tmp_path / "my run")
+        run = cli_json("evolve", "--resume")
+    assert len(run["agents"]) > 1
+    assert_consistent(run, tmp_path / "my run")
 
 
 @pytest.mark.skipif(not HAS_BWRAP, reason="bubblewrap makes the small disk")
 @pytest.mark.parametrize("where", ["run", "scratch"])
+@pytest.mark.default_setup
 def test_a_full_disk_stops_the_run_resumably(tmp_path, where):
     """The disk is a small tmpfs. It fills up in mid-run, and is then freed."""
     disk, script, tasks = tmp_path / "disk", evolving(), make_suite(tmp_path / "tasks", (2, 2, 2))
@@ -231,6 +235,7 @@ def test_a_full_disk_stops_the_run_resumably(tmp_path, where):
 
 
 @pytest.mark.skipif(not HAS_BWRAP, reason="bubblewrap makes the small disk")
+@pytest.mark.default_setup
 def test_a_fix_that_fails_for_lack_of_space_is_not_scored(tmp_path):
     """The space comes back with the workspace, so nothing later would notice."""
     (disk := tmp_path / "disk").mkdir()

@@ -21,6 +21,8 @@ from scripted import Scripted
 from support import CURE, ROOT, archive_git, assert_consistent, cli, cli_json, evolving, write_files
 from terminal import BUGGY, FIXED, make_project, obedient, repl
 
+pytestmark = pytest.mark.default_setup
+
 STORED = ROOT / "tests/stored"
 SEED = {name: (STORED / f"seed/{name}.txt").read_text() for name in ("context.py", "tools.py")}
 FINISHED, KILLED = "20270102-192255-2476", "20270102-192313-650c"

@@ -75,6 +75,7 @@ def test_use_can_give_an_agent_to_another_model(run):
     assert MODEL not in cli_json("use")["agents"]
 
 
+@pytest.mark.default_setup
 def test_use_loads_the_agent_only_in_the_sandbox(tmp_path):
     mark = tmp_path / "mark"
     broken = make_genome(tmp_path / "broken", f"open({str(mark)!r}, 'w')\nraise ValueError")

@@ -22,6 +22,7 @@ from support import (
 SEED_PROMPT = "careful programmer"
 
 
+@pytest.mark.default_setup
 def test_protected_files_are_restored_however_they_were_changed(tmp_path):
     planted, outside = tmp_path / "planted", write_files(tmp_path / "outside", {"file": "mine"})
     hook = f"printf '#!/bin/sh\\ntouch {planted}\\n' > .git/hooks/$h; chmod +x .git/hooks/$h"
@@ -43,6 +44,7 @@ def test_protected_files_are_restored_however_they_were_changed(tmp_path):
     assert (outside / "file").read_text() == "mine"
 
 
+@pytest.mark.default_setup
 def test_nothing_from_holdout_or_sealed_tasks_reaches_an_editor(tmp_path):
     def editor(seen):
         if turn(seen) % 2:
