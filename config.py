@@ -20,6 +20,8 @@ Amount = Annotated[float, Field(gt=0, le=10**7)]
 Rate = Annotated[float, Field(ge=0, le=10**6)]
 AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 Commas = BeforeValidator(lambda value: value.split(",") if isinstance(value, str) else value)
+OffIsNone = BeforeValidator(lambda value: "none" if value == "off" else value)
+Effort = Annotated[Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"], OffIsNone, AnyCase]
 Price = Annotated[tuple[Rate, Rate] | None, NoDecode, Commas]
 # These settings belong to a machine, and not to a run.
 LOCAL = ("backoff_seconds", "patience_seconds", "stall_seconds", "sandbox", "engine", "readable", "scheduler")
@@ -38,7 +40,7 @@ class Limits(BaseModel):
 
     max_steps: Count = 30  # model calls
     max_tokens: Count = 400_000  # input and output, over all calls
-    max_reply_tokens: Annotated[int, Field(ge=16, le=10**6)] = 8192  # and at most an eighth of the window
+    max_reply_tokens: Annotated[int, Field(ge=16, le=10**6)] | None = None  # by default, to suit the model
     max_rounds: Annotated[int, Field(ge=0, le=1000)] = 2  # times sent back after failing the visible tests
     trial_seconds: Amount = 150  # the agent's own time; waiting for the model does not count
     memory_mb: Annotated[int, Field(ge=128, le=10**7)] = 2048
@@ -52,9 +54,11 @@ class Settings(Limits):
     base_url: str | None = None
     window: Annotated[int, Field(ge=512)] | None = None
     price: Price = None  # dollars per million input and output tokens
+    effort: Effort | None = None  # how much the model thinks; by default, as its provider chooses
     editor_model: str | None = None  # the same as `model`
     editor_base_url: str | None = None
     editor_price: Price = None
+    editor_effort: Effort | None = None  # the same as `effort`, if the model is the same
 
     policy: Annotated[Literal["clade", "hgm", "dgm", "sica", "hill", "aide"], AnyCase] = "clade"
     objective: Annotated[Literal["pass", "cost", "utility"], AnyCase] = "pass"
@@ -81,6 +85,10 @@ class Settings(Limits):
     def has_cost_cap(self) -> bool:
         """Whether the user set `max_cost`, as opposed to leaving the default."""
         return "max_cost" in self.model_fields_set
+
+    def without_editor(self) -> Self:
+        """Return a copy for work that needs no second model."""
+        return self.adjusted(editor_model=None, editor_base_url=None, editor_effort=None)
 
     def adjusted(self, **values: Any) -> Self:
         """Return a copy with these values, which do not count as set by the user."""

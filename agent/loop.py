@@ -8,6 +8,7 @@ from .types import Job, Message, ToolCall, ToolSchema
 
 SHRINK = 0.7  # of the window, each time that a request overflows
 MAX_SHRINKS = 4
+MAX_UNUSABLE = 3  # replies in a row that were cut off or could not be read
 
 
 def work(genome: Genome, job: Job, messages: list[Message]) -> None:
@@ -15,22 +16,45 @@ def work(genome: Genome, job: Job, messages: list[Message]) -> None:
     tools = [genome.schemas[name] for name in genome.choose_tools(list(genome.schemas), job)]
     job.start = len(messages)
     _say(messages, genome.first_message(job), "first_message")
+    unusable = 0
     while True:
         reply = _ask(genome, job, messages, tools)
         messages.append(reply)
+        problem = reply.get("problem", "")
         if calls := reply.get("calls"):
+            unusable = 0
             for call in calls:
                 messages.append({"role": "tool", "call_id": call["id"], "content": _use(genome, call)})
+            if problem:
+                messages[-1]["content"] += f"\n\n{problem}"
             if not genome.is_stuck(messages, job):
                 continue
-        else:
-            for call in genome.read_actions(messages, job):
-                if (result := _use(genome, call)).startswith("Error"):
-                    _say(messages, result, "a tool")
+        elif _run_actions(genome, job, messages) or not problem:
+            unusable = 0
+        else:  # the model has not finished, so this takes no round
+            unusable += 1
+            if unusable == MAX_UNUSABLE:
+                return
+            _say(messages, problem, "the host")
+            continue
         if job.rounds <= 0 or not (note := genome.review(messages, job)):
             return
         job.rounds -= 1
         _say(messages, note, "review")
+        if problem and not calls:
+            messages[-1]["content"] = f"{problem}\n\n{note}"
+
+
+def _run_actions(genome: Genome, job: Job, messages: list[Message]) -> bool:
+    """Run the actions that the genome reads out of the last reply. Return whether any of them worked."""
+    worked = False
+    for call in genome.read_actions(messages, job):
+        result = _use(genome, call)
+        if result.startswith("Error"):
+            _say(messages, result, "a tool")
+        else:
+            worked = True
+    return worked
 
 
 def _ask(genome: Genome, job: Job, messages: list[Message], tools: list[ToolSchema]) -> Message:

@@ -43,10 +43,10 @@ def call(
     name, arguments = wanted["name"], wanted["arguments"]
     if name == REJECTION and isinstance(arguments, dict):
         return f"Error: a code block was not applied. {arguments.get('reason')}"
+    if isinstance(arguments, str):
+        return f"Error: the arguments were not a valid JSON object{_json_error(arguments)}."
     if name not in tools:
         return f"Error: there is no tool {name!r}. The tools are: {', '.join(tools)}."
-    if isinstance(arguments, str):
-        return "Error: the arguments were not a valid JSON object."
     kinds = schemas[name]["parameters"]["properties"]
     try:
         result = tools[name](**{key: _coerce(value, kinds.get(key)) for key, value in arguments.items()})
@@ -55,6 +55,14 @@ def call(
     except catch as error:
         return f"Error: {type(error).__name__}: {error}"[:MAX_RESULT]
     return ("" if result is None else str(result))[:MAX_RESULT] or "(no output)"
+
+
+def _json_error(text: str) -> str:
+    try:
+        json.loads(text, strict=False)
+    except (ValueError, RecursionError) as error:
+        return f" ({error})"
+    return ""
 
 
 def _json_type(annotation: Any) -> dict[str, Any]:

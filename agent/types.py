@@ -64,6 +64,8 @@ class Message(TypedDict):
     role: Literal["user", "assistant", "tool"]
     content: str
     calls: NotRequired[list[ToolCall]]  # assistant only
+    cut_off: NotRequired[bool]  # assistant only: the reply was stopped before its end
+    problem: NotRequired[str]  # assistant only: why the reply is incomplete, in words for the model
     call_id: NotRequired[str]  # tool only: the call that this answers
 
 

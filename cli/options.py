@@ -42,11 +42,13 @@ model = together(
     setting("--base-url", "URL", "The address of the model's server."),
     setting("--window", "TOKENS", "The model's context window, where it is not known."),
     setting("--price", "IN,OUT", "Dollars per million tokens, where it is not known."),
+    setting("--effort", "LEVEL", "How much it thinks: none, low, medium, high or max. Default: its own."),
 )
 editor_model = together(
     setting("--editor-model", "MODEL", "The model that makes edits. Default: the same."),
     setting("--editor-base-url", "URL", "The address of its server."),
     setting("--editor-price", "IN,OUT", "Its price."),
+    setting("--editor-effort", "LEVEL", "How much it thinks."),
 )
 max_cost = setting("--max-cost", "DOLLARS", "A hard cap on spending. Default: 10.")
 max_rounds = setting(

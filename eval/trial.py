@@ -130,6 +130,10 @@ def _cause(task: Task, episode: EpisodeResult, edited: bool, transcript: list[En
     replies = [entry for entry in transcript if entry["role"] == "assistant"]
     moves = [[call["name"], call["arguments"]] for reply in replies for call in reply.get("calls", [])]
     repeats = Counter(map(json.dumps, moves or [reply["content"] for reply in replies]))
+    if replies and (replies[-1].get("cut_off") or (not edited and any("cut_off" in r for r in replies))):
+        return "reply cut off"
+    if replies and "problem" in replies[-1]:
+        return "reply unusable"
     if not edited and any(_is_edit(task, call) for call in _failed_calls(transcript)):
         return "edit did not apply"
     if max(repeats.values(), default=0) >= LOOP_REPEATS:

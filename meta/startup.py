@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -26,7 +26,7 @@ from .store.runs import Run, find_run
 from .store.state import RunState
 
 # Results from before and after a change in any of these could not be compared.
-FIXED = ("window", "policy", "objective", "editor", "n_per_eval", "seed", *Limits.model_fields)
+FIXED = ("window", "effort", "policy", "objective", "editor", "n_per_eval", "seed", *Limits.model_fields)
 QUICK_GENERATIONS = 5
 
 
@@ -153,7 +153,7 @@ def _refuse_unused(flags: dict[str, Any], settings: Settings) -> None:
             "each task. Leave the option out, add --policy hill, or set the budget with --generations."
         )
     model, editor = model_specs(settings)
-    if flags.get("editor_price") is not None and editor is model:
+    if flags.get("editor_price") is not None and replace(editor, effort=model.effort) == model:
         raise UserError("--editor-price needs another model in --editor-model. For one model, give --price.")
     if flags.get("base_url") is not None and model.name.startswith("embedded/"):
         raise UserError("--base-url does not apply to an embedded model. Name the server's model in --model.")

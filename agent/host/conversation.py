@@ -2,17 +2,20 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ...config import Limits
-from ..models.base import Request
+from ..models.base import PLAIN_REPLY_TOKENS, Request
+from ..models.errors import ContextWindowExceeded
 from ..models.reasoning_cache import ReasoningCache
 from ..types import Message, ToolSchema
 from .callbacks import AgentCallbacks
-from .model_client import ModelClient
+from .model_client import FRAMING_TOKENS, Completion, ModelClient
 
 BYTES_PER_TOKEN = 4  # on the high side, for a guess at whether a request still fits the budget
+THINKING_REPLY_TOKENS = 32_000
+SMALL_WINDOW = 8192  # a model with no more than this seldom says anything useful in a long reply
 Entry = dict[str, Any]  # a message, or an entry whose role is `system`, `action` or `note`
 
 
@@ -44,15 +47,25 @@ class Conversation:
     def __init__(self, client: ModelClient, limits: Limits, callbacks: AgentCallbacks) -> None:
         self.client, self.limits, self.callbacks = client, limits, callbacks
         self.trajectory = Trajectory()
-        self.reply_tokens = min(limits.max_reply_tokens, client.model.window // 8)
         self._reasoning_cache = ReasoningCache()
         self._system: str | None = None
         self.stops: list[str] = []  # why each reply ended
 
     @property
+    def reply_tokens(self) -> int:
+        """The most tokens that a reply may have, if its request leaves that much of the window."""
+        model = self.client.model
+        if self.limits.max_reply_tokens:
+            return self.limits.max_reply_tokens
+        if model.thinks:
+            return THINKING_REPLY_TOKENS
+        return PLAIN_REPLY_TOKENS if model.window > SMALL_WINDOW else model.window // 8
+
+    @property
     def window(self) -> int:
         """The tokens that a request may take up and still leave room for the reply."""
-        return self.client.model.window - self.reply_tokens
+        model = self.client.model
+        return model.window - min(self.reply_tokens, model.window // (4 if model.thinks else 8))
 
     def ask(
         self,
@@ -71,18 +84,35 @@ class Conversation:
         trajectory.steps += 1
         self._record(system, messages)
         self.callbacks.on_status(f"step {trajectory.steps}: asking the model")
-        raw = self._reasoning_cache.raw_for(system, messages, tools)
-        request = Request(system, messages, tools, min(self.reply_tokens, max(room, 16)), temperature, raw)
-        reply, dollars, seconds = self.client.ask(request, self.callbacks)
-        self._reasoning_cache.remember(request, reply)
+        request = Request(system, messages, tools, min(self.reply_tokens, max(room, 16)), temperature)
+        reply, dollars, seconds = self._complete(request, guess)
         trajectory.absorb(Trajectory(tokens=reply.usage.total, dollars=dollars, seconds=seconds))
         trajectory.transcript.append({**reply.message, "tokens": [reply.usage.input, reply.usage.output]})
         self.stops.append(reply.stop)
-        if reply.stop != "done":
-            trajectory.note(
-                "The reply was cut off at its length limit." if reply.stop == "length" else "Refused."
-            )
+        if reply.stop == "length":
+            trajectory.note("The reply was cut off at its length limit.")
+        elif reply.stop == "refusal":
+            trajectory.note("Refused.")
         return reply.message
+
+    def _complete(self, request: Request, input_tokens: int) -> Completion:
+        """Share what the messages leave of the window between earlier thinking and the reply, and ask."""
+        window = self.client.model.window
+        least = min(request.max_tokens, window - self.window)
+        free = window - FRAMING_TOKENS - input_tokens * 4 // 3  # code is denser than the guess allows for
+        sent = self._reasoning_cache.make_room(request, free - min(request.max_tokens, window // 2))
+        free -= sum(turn.tokens for turn in sent.raw.values())
+        sent = replace(sent, max_tokens=max(least, min(request.max_tokens, free)))
+        try:
+            completion = self.client.ask(sent, self.callbacks)
+        except ContextWindowExceeded:
+            # The sizes were guesses. The genome is told only if its own messages do not fit.
+            smallest = replace(self._reasoning_cache.make_room(request, 0), max_tokens=least)
+            if smallest == sent:
+                raise
+            completion = self.client.ask(smallest, self.callbacks)
+        self._reasoning_cache.remember(request, completion.reply)
+        return completion
 
     def _record(self, system: str, messages: Sequence[Message]) -> None:
         """Add to the transcript what is new since the model's last reply."""

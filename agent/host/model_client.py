@@ -7,10 +7,10 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Protocol
 
-from ..models.base import Model, Reply, Request, Usage
+from ..models.base import PLAIN_REPLY_TOKENS, Model, Reply, Request, Usage
 from ..models.errors import BadRequestError, ContextWindowExceeded, FatalModelError, RetryableError
 from ..models.prices import Price
 from .callbacks import AgentCallbacks
@@ -44,11 +44,11 @@ class CostLimiter:
     def reserve(self, ceiling: float) -> Iterator[Callable[[float], None]]:
         """Reserve dollars for a call, waiting for room, and yield a function that takes its real cost."""
         with self._changed:
-            self.largest_reservation = max(self.largest_reservation, ceiling)
             while ceiling and self.spent + sum(self._held) + ceiling > self.cap:
                 if not self._held:
                     raise CostLimitExceeded
                 self._changed.wait()
+            self.largest_reservation = max(self.largest_reservation, ceiling)
             call = self._call_log.open_call(ceiling) if self._call_log and ceiling else None
             self._held.append(ceiling)
         bills = [ceiling]  # a call that is cut off may have been billed in full
@@ -80,7 +80,7 @@ class Completion(NamedTuple):
     seconds: float  # of the attempt that worked
 
 
-@dataclass(frozen=True)
+@dataclass
 class ModelClient:
     """A model, with retries and billing."""
 
@@ -90,8 +90,28 @@ class ModelClient:
     backoff_seconds: float
     patience_seconds: float
     stop: threading.Event = field(default_factory=threading.Event)
+    _output_limit: int = field(default=10**9, init=False)  # lowered when the provider refuses a long reply
 
     def ask(self, request: Request, callbacks: AgentCallbacks) -> Completion:
+        """Return the model's reply, with less room for it if the provider or the cost cap requires that."""
+        request = replace(request, max_tokens=min(request.max_tokens, self._output_limit))
+        shorter = max(request.max_tokens // 2, PLAIN_REPLY_TOKENS)
+        try:
+            return self._retry(request, callbacks)
+        except CostLimitExceeded:
+            if shorter >= request.max_tokens:
+                raise
+            completion = self.ask(replace(request, max_tokens=shorter), callbacks)
+            if completion.reply.stop == "length":
+                raise  # the cap cut it off, and not the agent
+            return completion
+        except BadRequestError as error:
+            if shorter >= request.max_tokens or "tokens" not in str(error).lower():
+                raise
+            self._output_limit = shorter
+            return self.ask(request, callbacks)
+
+    def _retry(self, request: Request, callbacks: AgentCallbacks) -> Completion:
         deadline = time.monotonic() + self.patience_seconds
         for attempt in itertools.count():
             try:

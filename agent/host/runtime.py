@@ -4,7 +4,7 @@ import os
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -65,12 +65,12 @@ def open_model_clients(
 
 def model_specs(settings: Settings) -> tuple[ModelSpec, ModelSpec]:
     name, stall = canonical(settings.model), settings.stall_seconds
-    worker = ModelSpec(name, settings.base_url, settings.window, settings.price, stall)
+    worker = ModelSpec(name, settings.base_url, settings.window, settings.price, stall, settings.effort)
     editor = canonical(settings.editor_model or name)
     if editor == name and not settings.editor_base_url:
-        return worker, worker
+        return worker, replace(worker, effort=settings.editor_effort or settings.effort)
     url = settings.editor_base_url or inherited_url(editor, settings)
-    return worker, ModelSpec(editor, url, None, settings.editor_price, stall)
+    return worker, ModelSpec(editor, url, None, settings.editor_price, stall, settings.editor_effort)
 
 
 def inherited_url(model: str, settings: Settings) -> str | None:

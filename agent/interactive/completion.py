@@ -30,8 +30,10 @@ def shortfall(
     for stop in stops[-1:] if vouched_for else stops:
         if stop == "length":
             return "cut off", "the model's reply was cut off at its length limit. Ask for less at a time"
-        if stop != "done":
+        if stop == "refusal":
             return "cut off", "the model refused to answer"
+    if "unusable" in stops[-1:]:
+        return "empty reply", "the model's last reply was only thinking, or a call that could not be parsed"
     attempts = [action for action in actions if _changes_files(action)]
     for action in attempts:
         is_latest = action.step == (turn.steps if check_passed else attempts[-1].step)

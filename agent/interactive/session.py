@@ -63,7 +63,7 @@ class Session:
         self._approved = set(APPROVED_BY_YES) if yes else set()
         given = settings.model_fields_set
         limits = {name: value for name, value in PROJECT_LIMITS.items() if name not in given}
-        self.settings = settings.model_copy(update=limits | {"editor_model": None, "editor_base_url": None})
+        self.settings = settings.without_editor().model_copy(update=limits)
         self.model = canonical(settings.model)
         self.choose_agent(agent or "best")
         self.chat = history.latest(self.folder.store) if resume else history.Chat()

@@ -4,7 +4,9 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
+from operator import getitem
+from typing import Any
 from urllib.parse import quote
 
 import anthropic
@@ -20,6 +22,8 @@ from .text_protocol import as_text
 _DEFAULT_WINDOW = 200_000
 _CACHE = {"cache_control": {"type": "ephemeral"}}
 _CUT_SHORT = ("max_tokens", "model_context_window_exceeded", "pause_turn", "schema_enforcement_failed")
+_LEAST_BUDGET = 1024
+_BUDGETS = {"low": 2048, "medium": 8192, "high": 24_000}  # of thinking, for models that take no effort level
 _DELTA_FIELDS = ("text", "thinking", "signature", "partial_json")
 
 
@@ -47,7 +51,30 @@ def connect(provider: str, model_id: str, spec: ModelSpec, progress: ProgressCal
     facts = server.look_up(f"/v1/models/{quote(model_id, safe='')}")
     window = spec.window or endpoint.positive(facts.get("max_input_tokens")) or known_window(name, url)
     output_limit = endpoint.positive(facts.get("max_tokens"))
-    return Anthropic(name, window or _DEFAULT_WINDOW, model_id, server, output_limit)
+    thinking = _thinking_options(spec.effort, facts.get("capabilities"))
+    return Anthropic(name, window or _DEFAULT_WINDOW, model_id, server, output_limit, thinking, spec.thinks())
+
+
+def _thinking_options(effort: str | None, capabilities: Any) -> list[Json]:
+    """Return the ways to ask for this effort, best first. Which one works depends on the model."""
+
+    def lacks(*path: str) -> bool:
+        try:
+            return not reduce(getitem, path, capabilities)["supported"]
+        except (LookupError, TypeError):
+            return False
+
+    if effort is None:
+        return [{}]
+    options: list[Json] = [{"thinking": {"type": "disabled"}}, {"thinking": {"type": "between_tools"}}]
+    if effort != "none":
+        nearest = base.nearest_effort(effort)
+        level = nearest if effort == "minimal" or lacks("effort", effort) else effort
+        options = [
+            {"thinking": {"type": "adaptive"}, "output_config": {"effort": level}},
+            {"thinking": {"type": "enabled", "budget_tokens": _BUDGETS[nearest]}},
+        ]
+    return [way for way in options if not lacks("thinking", "types", way["thinking"]["type"])] or options
 
 
 @dataclass
@@ -59,19 +86,26 @@ class Anthropic:
     model_id: str
     server: endpoint.Endpoint
     output_limit: int | None
+    thinking_options: list[Json]
+    thinks: bool
     native_tools: bool = True
     local: bool = False
 
     def complete(self, request: Request, on_text: Callable[[str], None]) -> Reply:
+        options = self.thinking_options
         try:
-            return self.server.stream("/v1/messages", self._body(request), partial(_read, request), on_text)
+            body = self._body(request, options[0])
+            return self.server.stream("/v1/messages", body, partial(_read, request), on_text)
         except BadRequestError as error:
-            if not request.raw or "thinking" not in str(error):
+            if request.raw and "thinking" in str(error):
+                request = replace(request, raw={})  # a replayed block was refused: no fault of the genome's
+            elif len(options) > 1 and re.search("thinking|effort", str(error)):
+                self.thinking_options = options[1:]
+            else:
                 raise
-        # A thinking block that we replayed was refused, which is no fault of the genome's.
-        return self.complete(replace(request, raw={}), on_text)
+        return self.complete(request, on_text)
 
-    def _body(self, request: Request) -> Json:
+    def _body(self, request: Request, thinking: Json) -> Json:
         if not request.tools and any(message.get("calls") for message in request.messages):
             request = as_text(request)  # tool blocks need their tools defined
         body: Json = {
@@ -80,6 +114,12 @@ class Anthropic:
             "stream": True,
             "messages": _messages(request),
         }
+        if budget := thinking.get("thinking", {}).get("budget_tokens"):
+            budget = min(budget, body["max_tokens"] * 3 // 4)  # the answer needs room too
+            if budget >= _LEAST_BUDGET:
+                body["thinking"] = {"type": "enabled", "budget_tokens": budget}
+        else:
+            body |= thinking
         if request.system.strip():
             body["system"] = [{"type": "text", "text": request.system, **_CACHE}]
         if request.tools:
@@ -175,4 +215,7 @@ def _reply(request: Request, blocks: list[Json], counts: Json, reason: str) -> R
         stop = "refusal"
     raw = [block for block in blocks if block["type"] != "text" or block["text"].strip()]
     replayable = raw and raw[-1]["type"] in ("text", "tool_use")  # a turn may not end in thinking
-    return Reply(message, base.filled_in(usage, request, message), stop, raw if replayable else None)
+    thinking = "" if any("thinking" in block["type"] for block in blocks) else None
+    return Reply(
+        message, base.filled_in(usage, request, message), stop, raw if replayable else None, thinking
+    )

@@ -10,10 +10,12 @@ from ..types import Message, ToolCall, ToolSchema
 
 Json = dict[str, Any]
 ProgressCallback = Callable[[str, int, int], None]  # label, done, total (0 if unknown)
-Stop = Literal["done", "length", "refusal"]
+# `unusable` is a reply that the server could not parse, or that never left its thinking.
+Stop = Literal["done", "length", "refusal", "unusable"]
 
 LOCAL_STALL_SECONDS = 1800.0  # a CPU can take many minutes to read a long prompt
 BLANK = "(empty)"  # for providers that reject a turn with no text
+PLAIN_REPLY_TOKENS = 8192  # the default limit on a reply, for a model that does not think
 _CHARS_PER_TOKEN = 4
 
 
@@ -26,6 +28,11 @@ class ModelSpec:
     window: int | None = None
     price: tuple[float, float] | None = None  # dollars per million input and output tokens
     stall_seconds: float | None = None  # silence after which a request is given up and retried
+    effort: str | None = None  # None leaves it to the provider
+
+    def thinks(self, by_default: bool = False) -> bool:
+        """Return whether the model is asked to think."""
+        return by_default if self.effort is None else self.effort != "none"
 
 
 @dataclass(frozen=True)
@@ -48,6 +55,7 @@ class ProviderPayload:
 
     payload: Any
     intact: bool  # False once anything before it has been rewritten
+    tokens: int = 0  # of the thinking in it
 
 
 @dataclass(frozen=True)
@@ -70,6 +78,8 @@ class Reply:
     usage: Usage
     stop: Stop = "done"
     raw: Any = None  # the turn in the provider's own form, to be sent back with later requests
+    thinking: str | None = None  # None if there was none, and empty if the provider hides it
+    loosely_parsed: bool = False  # whether the server may have left a tool call in the text
 
 
 class Model(Protocol):
@@ -78,6 +88,7 @@ class Model(Protocol):
     name: str  # canonical, as in `anthropic/NAME`
     window: int
     native_tools: bool
+    thinks: bool  # as far as is known; its replies then need more room
     local: bool  # runs on the user's own hardware: free, and best given one request at a time
 
     def complete(self, request: Request, on_text: Callable[[str], None]) -> Reply:
@@ -126,6 +137,11 @@ def or_blank(text: str) -> str:
     return text if text.strip() else BLANK
 
 
+def nearest_effort(effort: str) -> str:
+    """Return the nearest of low, medium and high, for providers that have only those."""
+    return {"minimal": "low", "xhigh": "high", "max": "high"}.get(effort, effort)
+
+
 def estimate_input(request: Request) -> int:
     """Return roughly how many tokens the request takes up."""
     tools = len(json.dumps(request.tools)) if request.tools else 0
@@ -139,6 +155,21 @@ def filled_in(usage: Usage, request: Request, reply: Message, reasoning: str = "
         input=usage.input or estimate_input(request),
         output=usage.output or (_length([reply]) + len(reasoning)) // _CHARS_PER_TOKEN + 1,
     )
+
+
+def unparsed_reply(request: Request, text: str, thinking: str, reason: str) -> Reply:
+    """Return a reply that tells the model why the server could not parse its tool call."""
+    message = assistant("", [])
+    message["problem"] = f"Your last tool call could not be parsed, and was not run: {reason}. Send it again."
+    return Reply(message, filled_in(Usage(), request, message, text + thinking), "unusable")
+
+
+def estimate_thinking(reply: Reply) -> int:
+    """Return roughly how many tokens the reply's thinking takes up when it is sent back."""
+    if reply.thinking is None:
+        return 0
+    unseen = reply.usage.output - _length([reply.message]) // _CHARS_PER_TOKEN
+    return max(unseen, len(reply.thinking) // _CHARS_PER_TOKEN)
 
 
 def _length(messages: Iterable[Message]) -> int:

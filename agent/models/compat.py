@@ -12,10 +12,22 @@ from . import base, endpoint
 from .base import Json, Model, ModelSpec, ProgressCallback, Reply, Request, Stop, Usage
 from .errors import BadRequestError, ErrorClassifier, FatalModelError
 from .prices import known_window
-from .text_protocol import with_missed_calls
+from .thinking import split_thinking
 
 _PATH = "/chat/completions"
 _STOPS: dict[str, Stop] = {"length": "length", "content_filter": "refusal"}
+
+
+def _any_server_effort(effort: str) -> Json:
+    # llama.cpp and vLLM switch thinking in the chat template. LM Studio reads only the first of these.
+    switch = {"enable_thinking": effort != "none"}
+    return {"reasoning_effort": base.nearest_effort(effort), "chat_template_kwargs": switch}
+
+
+def _deepseek_effort(effort: str) -> Json:
+    if effort == "none":
+        return {"thinking": {"type": "disabled"}}
+    return {"thinking": {"type": "enabled"}, "reasoning_effort": effort}
 
 
 @dataclass(frozen=True)
@@ -23,6 +35,7 @@ class Preset:
     """What differs between providers."""
 
     key_variable: str
+    effort_options: Callable[[str], Json]
     url: str | None = None
     window: int = 128_000
     key_check: str | None = None  # a path that needs the key, where the list of models does not
@@ -32,18 +45,27 @@ class Preset:
 
 
 PRESETS = {
-    "compat": Preset("CLADEWRIGHT_API_KEY", window=32_768),
+    "compat": Preset("CLADEWRIGHT_API_KEY", _any_server_effort, window=32_768),
     "gemini": Preset(
         "GEMINI_API_KEY",
+        lambda effort: {"reasoning_effort": base.nearest_effort(effort)},
         "https://generativelanguage.googleapis.com/v1beta/openai",
         call_defaults={
             "extra_content": {"google": {"thought_signature": "skip_thought_signature_validator"}}
         },
     ),
     "deepseek": Preset(
-        "DEEPSEEK_API_KEY", "https://api.deepseek.com", turn_defaults={"reasoning_content": ""}
+        "DEEPSEEK_API_KEY",
+        _deepseek_effort,
+        "https://api.deepseek.com",
+        turn_defaults={"reasoning_content": ""},
     ),
-    "openrouter": Preset("OPENROUTER_API_KEY", "https://openrouter.ai/api/v1", key_check="/key"),
+    "openrouter": Preset(
+        "OPENROUTER_API_KEY",
+        lambda effort: {"reasoning": {"effort": effort}},
+        "https://openrouter.ai/api/v1",
+        key_check="/key",
+    ),
 }
 
 
@@ -64,7 +86,10 @@ def connect(provider: str, model_id: str, spec: ModelSpec, progress: ProgressCal
         server.look_up(preset.key_check)
     reported = _window_in(_listed(server, model_id))
     window = spec.window or reported or known_window(name, url) or preset.window
-    return Compat(name, window, model_id, server, preset)
+    options: Json = {"stream_options": {"include_usage": True}}
+    if spec.effort:
+        options |= preset.effort_options(spec.effort)
+    return Compat(name, window, model_id, server, preset, options, spec.thinks())
 
 
 def _listed(server: endpoint.Endpoint, model_id: str) -> Json:
@@ -95,19 +120,24 @@ class Compat:
     model_id: str
     server: endpoint.Endpoint
     preset: Preset
+    options: Json  # sent with every request, unless the server refuses them
+    thinks: bool
     native_tools: bool = True
     local: bool = False  # even on this machine, it may be a proxy for a paid model
-    refused_options: set[str] = field(default_factory=set)
+    limit_name: str = "max_tokens"
 
     def complete(self, request: Request, on_text: Callable[[str], None]) -> Reply:
         body = self._body(request)
         try:
             return self.server.stream(_PATH, body, partial(_read, request), on_text)
         except BadRequestError as error:
-            if "stream_options" in body and "stream_options" in str(error):
-                self.refused_options.add("stream_options")
+            optional = ["stream_options"]
+            if "chat_template_kwargs" in body and "reasoning_effort" in body:  # either will do
+                optional += ["chat_template_kwargs", "reasoning_effort"]
+            if refused := next((name for name in optional if name in body and name in str(error)), None):
+                self.options = {name: value for name, value in self.options.items() if name != refused}
             elif "max_tokens" in body and "max_completion_tokens" in str(error):
-                self.refused_options.add("max_tokens")
+                self.limit_name = "max_completion_tokens"
             else:
                 raise
         return self.complete(request, on_text)
@@ -115,22 +145,23 @@ class Compat:
     def _body(self, request: Request) -> Json:
         messages: list[Json] = [{"role": "system", "content": request.system}] if request.system else []
         for position, message in enumerate(request.messages):
-            if position in request.raw:
-                messages.append(self.preset.turn_defaults | request.raw[position].payload)
-            elif message["role"] == "user" and messages and messages[-1]["role"] == "user":
+            if message["role"] == "user" and messages and messages[-1]["role"] == "user":
                 messages[-1]["content"] += f"\n\n{message['content']}"  # some chat templates insist on turns
-            else:
-                messages.append(_turn(message, self.preset))
-        limit = "max_completion_tokens" if "max_tokens" in self.refused_options else "max_tokens"
-        body: Json = {"model": self.model_id, "messages": messages, limit: request.max_tokens, "stream": True}
-        if "stream_options" not in self.refused_options:
-            body["stream_options"] = {"include_usage": True}
+                continue
+            messages.append(turn := _turn(message, self.preset))
+            if position in request.raw:
+                extras, call_extras = request.raw[position].payload
+                turn |= extras
+                for call, signature in zip(turn.get("tool_calls", ()), call_extras, strict=False):
+                    call |= signature
+        body: Json = {"model": self.model_id, "messages": messages, "stream": True, **self.options}
+        body[self.limit_name] = request.max_tokens
         if request.tools:
             body["tools"] = [{"type": "function", "function": tool} for tool in request.tools]
         return body
 
 
-def _turn(message: Message, preset: Preset = PRESETS["compat"]) -> Json:
+def _turn(message: Message, preset: Preset) -> Json:
     turn: Json = {"role": message["role"], "content": base.or_blank(message["content"])}
     if message["role"] == "tool":
         turn["tool_call_id"] = message.get("call_id", "")
@@ -163,8 +194,6 @@ def _read(request: Request, events: Iterator[Json]) -> endpoint.Reading:
         for choice in event.get("choices") or ():
             delta = choice.get("delta") or choice.get("message") or {}
             reason = choice.get("finish_reason") or reason or ("stop" if "message" in choice else None)
-            for fragment in delta.get("tool_calls") or ():
-                _add_fragment(calls, fragment)
             for extra in ("reasoning_content", "reasoning", "reasoning_details"):
                 if part := delta.get(extra):
                     extras[extra] = extras[extra] + part if extra in extras else part
@@ -172,17 +201,21 @@ def _read(request: Request, events: Iterator[Json]) -> endpoint.Reading:
                 extras["extra_content"] = delta["extra_content"]
             if piece := _text(delta.get("content") or delta.get("refusal")):
                 text.append(piece)
+                if calls and split_thinking("".join(text[:-1])).unclosed:
+                    calls.clear()  # the server parsed them out of a thought
                 yield piece
+            for fragment in delta.get("tool_calls") or ():
+                _add_fragment(calls, fragment)
     if reason in (None, "error", "insufficient_system_resource"):
         raise endpoint.ended_early()
     parsed = [base.tool_call(call["id"], call["name"], call["arguments"]) for call in calls]
-    message = with_missed_calls("".join(text), parsed, request.tools)
-    raw = _turn(message) | extras
-    for sent, call in zip(raw.get("tool_calls", ()), calls, strict=False):
-        sent |= call["extras"]
-    reasoning = str(extras.get("reasoning_content") or extras.get("reasoning") or "")
-    usage = base.filled_in(_usage(counts), request, message, reasoning)
-    return Reply(message, usage, _STOPS.get(str(reason), "done"), raw)
+    message = base.assistant("".join(text), parsed)
+    thinking = str(extras.get("reasoning_content") or extras.get("reasoning") or "")
+    usage = base.filled_in(_usage(counts), request, message, thinking)
+    has_thought = extras or (counts.get("completion_tokens_details") or {}).get("reasoning_tokens")
+    raw = (extras, [call["extras"] for call in calls])
+    stop = _STOPS.get(str(reason), "done")
+    return Reply(message, usage, stop, raw, thinking if has_thought else None, loosely_parsed=True)
 
 
 def _text(content: str | list[Json] | None) -> str:

@@ -26,10 +26,12 @@ from .base import (
     ProgressCallback,
     Reply,
     Request,
+    Stop,
     Usage,
     assistant,
     estimate_input,
     filled_in,
+    nearest_effort,
 )
 from .errors import FatalModelError, RetryableError
 
@@ -66,6 +68,10 @@ class Embedded:
         config = json.loads((folder / "config.json").read_text())
         wanted = spec.window or _LARGEST_DEFAULT_WINDOW
         self.window: int = min(wanted, config.get("max_position_embeddings") or wanted)
+        templates = [*folder.glob("chat_template.*"), *folder.glob("tokenizer_config.json")]
+        can_think = any(b"enable_thinking" in path.read_bytes() for path in templates)
+        self._effort = spec.effort
+        self.thinks = can_think and spec.thinks(by_default=True)
         self._folder = folder
         self._stall_seconds = spec.stall_seconds or LOCAL_STALL_SECONDS
         self._one_at_a_time = threading.Lock()
@@ -86,12 +92,13 @@ class Embedded:
             "max_tokens": request.max_tokens,
             "temperature": request.temperature,
             "window": self.window,
+            "effort": self._effort and nearest_effort(self._effort),
         }
         most_tokens = min(self.window, estimate_input(request) + request.max_tokens)
         with self._one_at_a_time:
             try:
                 self._make_room(most_tokens)
-                text, usage, cut_short = self._generate(job, on_text)
+                text, usage, cut_short, thinking = self._generate(job, on_text)
             except RetryableError as error:
                 self._crashes += 1
                 if self._crashes < _CRASHES_BEFORE_GIVING_UP:
@@ -102,7 +109,9 @@ class Embedded:
             self._crashes = 0
             self._cached_tokens += usage.total - most_tokens
         message = assistant(text, [])
-        return Reply(message, filled_in(usage, request, message), "length" if cut_short else "done")
+        usage = filled_in(usage, request, message, thinking)
+        stop: Stop = "length" if cut_short else "done"
+        return Reply(message, usage, stop, thinking=thinking or None, loosely_parsed=True)
 
     def _make_room(self, tokens: int) -> None:
         """Replace the worker if it has died, or its cache cannot take this many more tokens."""
@@ -113,7 +122,7 @@ class Embedded:
             self._worker = self._start()
         self._cached_tokens += tokens + _CACHE_BLOCK
 
-    def _generate(self, job: Json, on_text: Callable[[str], None]) -> tuple[str, Usage, bool]:
+    def _generate(self, job: Json, on_text: Callable[[str], None]) -> tuple[str, Usage, bool, str]:
         number, text = next(self._numbers), ""
         self._worker.send((number, job))
         try:
@@ -126,7 +135,7 @@ class Embedded:
                         text += fields[0]
                         on_text(fields[0])
                     case "done":
-                        return text, fields[0], fields[1]
+                        return text, fields[0], fields[1], fields[2]
                     case "refused":
                         raise fields[0]
         finally:

@@ -71,8 +71,11 @@ def _generate(runner: mistralrs.Runner, number: int, job: Json, channel: Connect
         max_tokens=min(job["max_tokens"], room),
         temperature=job["temperature"],
         stream=True,
+        reasoning_effort=job["effort"],
     )
-    usage, reason = Usage(prompt_tokens), None
+    usage = Usage(prompt_tokens)
+    reason = None
+    thinking = ""
     try:
         chunks: Any = runner.send_chat_completion_request(request)
         for chunk in chunks:
@@ -80,6 +83,7 @@ def _generate(runner: mistralrs.Runner, number: int, job: Json, channel: Connect
                 return  # dropping the iterator stops the engine
             if text := chunk.choices[0].delta.content:
                 channel.send(("text", number, text))
+            thinking += chunk.choices[0].delta.reasoning_content or ""
             reason = chunk.choices[0].finish_reason
             if chunk.usage:
                 usage = Usage(chunk.usage.prompt_tokens, chunk.usage.completion_tokens)
@@ -89,4 +93,4 @@ def _generate(runner: mistralrs.Runner, number: int, job: Json, channel: Connect
         if "length" in str(error):
             raise ContextWindowExceeded(str(error)) from None
         raise
-    channel.send(("done", number, usage, reason == "length"))
+    channel.send(("done", number, usage, reason == "length", thinking))

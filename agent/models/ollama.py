@@ -13,9 +13,9 @@ from ..types import ToolCall
 from . import base, endpoint
 from .base import Json, Model, ModelSpec, ProgressCallback, Reply, Request, Usage
 from .errors import ContextWindowExceeded, ErrorClassifier, FatalModelError
-from .text_protocol import broken_call, with_missed_calls
 
-_LARGEST_DEFAULT_WINDOW = 16_384  # Ollama allocates the whole window up front
+_DEFAULT_WINDOW = 16_384  # Ollama allocates the whole window up front
+_THINKING_WINDOW = 32_768  # whatever the effort, since a change of window reloads the model
 _PARSER_ERROR = re.compile(
     r"error parsing tool call|XML syntax error|failed to parse (JSON|XML|tool)|invalid character '"
     r'|expected element type|unexpected end of JSON|"EOF"'
@@ -29,9 +29,7 @@ class _UnparsableCall(Exception):
 class _ErrorClassifier(ErrorClassifier):
     def classify(self, status: int, body: str, headers: Any) -> Exception:
         if status in (200, 500) and _PARSER_ERROR.search(body):
-            error = str((base.json_object(body) or {}).get("error", body))
-            written = re.search(r"raw='(.*)', err=", error, re.DOTALL)
-            return _UnparsableCall(written[1] if written else error)
+            return _UnparsableCall(self.quote(body))
         return super().classify(status, body, headers)
 
 
@@ -81,11 +79,18 @@ def _open(server: endpoint.Endpoint, model_id: str, spec: ModelSpec) -> "Ollama"
         abilities = ["tools"]  # until the server refuses them
     if "embedding" in abilities and "completion" not in abilities:
         raise FatalModelError(f"{name} makes embeddings and cannot chat. Choose another --model.")
-    return Ollama(name, _window(spec, facts), model_id, server, "tools" in abilities)
+    can_think = "thinking" in abilities
+    thinks = can_think and spec.thinks(by_default=True)
+    think: str | bool | None = None  # the server refuses `true` for a model that cannot think
+    if spec.effort == "none":
+        think = False
+    elif spec.effort and can_think:
+        think = base.nearest_effort(spec.effort)
+    window = _window(spec.window or (_THINKING_WINDOW if can_think else _DEFAULT_WINDOW), facts)
+    return Ollama(name, window, model_id, server, "tools" in abilities, think, thinks)
 
 
-def _window(spec: ModelSpec, facts: Json) -> int:
-    wanted = spec.window or _LARGEST_DEFAULT_WINDOW
+def _window(wanted: int, facts: Json) -> int:
     info = facts.get("model_info")
     if not isinstance(info, dict):
         return wanted
@@ -105,6 +110,8 @@ class Ollama:
     model_id: str
     server: endpoint.Endpoint
     native_tools: bool
+    think: str | bool | None
+    thinks: bool
     local: bool = True
 
     def complete(self, request: Request, on_text: Callable[[str], None]) -> Reply:
@@ -122,6 +129,8 @@ class Ollama:
                 "temperature": request.temperature,
             },
         }
+        if self.think is not None:
+            body["think"] = self.think
         if request.tools:
             body["tools"] = [{"type": "function", "function": tool} for tool in request.tools]
         reply = self.server.stream("/api/chat", body, partial(_read, request), on_text)
@@ -168,16 +177,16 @@ def _read(request: Request, events: Iterator[Json]) -> endpoint.Reading:
             text += piece
             yield piece
     except _UnparsableCall as error:
-        if request.tools:
-            calls.append(broken_call(str(error)))
-    else:
-        if not last.get("done"):
-            raise endpoint.ended_early()
-    message = with_missed_calls(text, calls, request.tools)
+        return base.unparsed_reply(request, text, thinking, str(error))
+    if not last.get("done"):
+        raise endpoint.ended_early()
+    message = base.assistant(text, calls)
     usage = Usage(last.get("prompt_eval_count") or 0, last.get("eval_count") or 0)
     return Reply(
         message,
         base.filled_in(usage, request, message, thinking),
         "length" if last.get("done_reason") == "length" else "done",
         {"thinking": thinking} if thinking else None,
+        thinking or None,
+        loosely_parsed=True,
     )

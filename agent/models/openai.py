@@ -32,7 +32,13 @@ def connect(provider: str, model_id: str, spec: ModelSpec, progress: ProgressCal
         spec.stall_seconds or endpoint.HOSTED_STALL_SECONDS,
     )
     server.look_up(f"/models/{quote(model_id, safe=':')}")
-    return OpenAI(name, spec.window or known_window(name, url) or _DEFAULT_WINDOW, model_id, server)
+    window = spec.window or known_window(name, url) or _DEFAULT_WINDOW
+    if model_id.startswith(("gpt-3", "gpt-4")):  # these do not reason
+        return OpenAI(name, window, model_id, server, {}, thinks=False)
+    reasoning: Json = {"include": ["reasoning.encrypted_content"]}
+    if spec.effort:
+        reasoning["reasoning"] = {"effort": spec.effort}
+    return OpenAI(name, window, model_id, server, reasoning, spec.thinks(by_default=True))
 
 
 @dataclass
@@ -43,6 +49,8 @@ class OpenAI:
     window: int
     model_id: str
     server: endpoint.Endpoint
+    reasoning_options: Json
+    thinks: bool
     native_tools: bool = True
     local: bool = False
 
@@ -57,9 +65,8 @@ class OpenAI:
             "max_output_tokens": max(request.max_tokens, LEAST_OUTPUT_LIMIT),
             "store": False,
             "stream": True,
+            **self.reasoning_options,
         }
-        if not self.model_id.startswith(("gpt-3", "gpt-4")):  # these do not reason
-            body["include"] = ["reasoning.encrypted_content"]
         if request.system:
             body["instructions"] = request.system
         if request.tools:
@@ -128,4 +135,8 @@ def _reply(request: Request, response: Json, items: list[Json]) -> Reply:
     if cut_short_by == "content_filter" or any(part.get("refusal") for part in parts):
         stop = "refusal"
     replayable = items and items[-1]["type"] != "reasoning"  # reasoning must be followed by what it led to
-    return Reply(message, base.filled_in(usage, request, message), stop, items if replayable else None)
+    thoughts = [item.get("content") or () for item in items if item["type"] == "reasoning"]
+    thinking = "".join(part.get("text", "") for thought in thoughts for part in thought) if thoughts else None
+    return Reply(
+        message, base.filled_in(usage, request, message), stop, items if replayable else None, thinking
+    )

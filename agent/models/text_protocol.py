@@ -1,4 +1,4 @@
-"""Tool calls as plain text, for models that have no native ones."""
+"""Reading a reply's text, and tool calls as plain text for models that have no native ones."""
 
 import json
 import re
@@ -8,6 +8,16 @@ from dataclasses import replace
 from ..types import Message, ToolCall, ToolSchema
 from .base import Model, Reply, Request, assistant, json_object, tool_call
 from .errors import ToolsRefused
+from .thinking import split_thinking
+
+_CUT_OFF = (
+    "Your last reply was cut off at its length limit, so the unfinished part was not used. "
+    "Think less, and do less in one reply."
+)
+_ONLY_THINKING = (
+    "Your last reply ended inside your thinking, and nothing there is run. "
+    "End your thinking first. Then make the call, or give your answer."
+)
 
 # Not <tool_call> tags: Ollama's own parser trips on those. They are still understood in replies.
 _CALL = "```tool\n{}\n```"
@@ -22,21 +32,44 @@ _NAME = re.compile(r"""["']name["']\s*:\s*["']([\w-]+)|<function=([\w-]+)""")
 
 
 class TextProtocol:
-    """Passes requests through while the model has native tools, and otherwise writes them as text."""
+    """Wraps a model. It takes thinking out of replies, and writes tools as text where that is needed."""
 
     def __init__(self, model: Model) -> None:
         self._model = model
         self.name, self.window, self.local = model.name, model.window, model.local
         self.native_tools = model.native_tools
+        self.thinks = model.thinks
 
     def complete(self, request: Request, on_text: Callable[[str], None]) -> Reply:
         if self.native_tools:
             try:
-                return self._model.complete(request, on_text)
+                reply = self._model.complete(request, on_text)
+                return self._read(reply, request.tools if reply.loosely_parsed else ())
             except ToolsRefused:
                 self.native_tools = False
         reply = self._model.complete(as_text(request), on_text)
-        return replace(reply, message=read_calls(reply.message["content"], request.tools), raw=None)
+        return self._read(replace(reply, raw=None), request.tools)
+
+    def _read(self, reply: Reply, tools: Sequence[ToolSchema]) -> Reply:
+        """Return the reply without its thinking, and with any calls to `tools` that its text holds."""
+        inline, answer, unclosed = split_thinking(reply.message["content"])
+        has_thought = bool((reply.thinking or inline or "").strip())
+        cut_off = reply.stop == "length"
+        if cut_off and self.thinks and reply.loosely_parsed and reply.thinking is None and inline is None:
+            answer = ""  # the template may have opened a thought that the model never closed
+        calls = [] if unclosed else reply.message.get("calls", [])  # a server may parse them out of a thought
+        message = assistant(answer, calls) if calls else read_calls(answer, tools)
+        is_empty = not message["content"].strip() and "calls" not in message
+        if has_thought or reply.thinking is not None or (cut_off and is_empty):
+            self.thinks = True
+        stop = reply.stop
+        if stop == "done" and (unclosed or (is_empty and has_thought)):
+            stop = "unusable"
+        if stop in ("length", "unusable"):
+            message["problem"] = reply.message.get("problem", _CUT_OFF if cut_off else _ONLY_THINKING)
+        if cut_off:
+            message["cut_off"] = True
+        return replace(reply, message=message, stop=stop, raw=None if is_empty or unclosed else reply.raw)
 
 
 def as_text(request: Request) -> Request:
@@ -83,11 +116,6 @@ def _written(call: ToolCall) -> str:
     return _CALL.format(written)
 
 
-def with_missed_calls(text: str, calls: list[ToolCall], tools: Sequence[ToolSchema]) -> Message:
-    """Return the reply, with any call that the server did not recognise and passed on as text."""
-    return assistant(text, calls) if calls else read_calls(text, tools)
-
-
 def read_calls(text: str, tools: Sequence[ToolSchema]) -> Message:
     """Split a reply into its calls and the rest."""
     if not tools:
@@ -100,7 +128,7 @@ def read_calls(text: str, tools: Sequence[ToolSchema]) -> Message:
     def take(block: re.Match[str]) -> str:
         body = (block["fenced"] or block["tagged"] or "").strip()
         if block["language"] in (None, "tool", "tool_call"):
-            calls.append(_call_in(body) or broken_call(body))
+            calls.append(_call_in(body) or _broken_call(body))
         elif block["language"] in ("", "json") and (call := _call_in(body)) and call["name"] in names:
             calls.append(call)
         else:
@@ -118,7 +146,7 @@ def _call_in(text: str) -> ToolCall | None:
     return tool_call(None, name, fields.get("arguments", fields.get("parameters", fields)))
 
 
-def broken_call(text: str) -> ToolCall:
+def _broken_call(text: str) -> ToolCall:
     """Return a malformed call. Its text is kept, so that the loop can tell the model what went wrong."""
     name = _NAME.search(text)
     return {**tool_call(None, (name[1] or name[2]) if name else "unknown", None), "arguments": text}

@@ -134,7 +134,7 @@ def _mine_with_model(builder: "TaskBuilder", project: "Project", count: int) -> 
     from ...utils.formatting import money
     from ..live import LiveView
 
-    settings = builder.settings.model_copy(update={"editor_model": None, "editor_base_url": None})
+    settings = builder.settings.without_editor()
     limiter = CostLimiter(settings.max_cost)
     runtime = Runtime(settings, builder.sandboxes, *open_model_clients(settings, limiter, builder.progress))
     require_prices(runtime, LiveView())

@@ -33,13 +33,14 @@ class ModelInfo:
     name: str
     window: int
     native_tools: bool
+    thinks: bool
     local: bool
     price: Price | None
 
     @classmethod
     def of(cls, client: ModelClient) -> "ModelInfo":
         model: Model = client.model
-        return cls(model.name, model.window, model.native_tools, model.local, client.price)
+        return cls(model.name, model.window, model.native_tools, model.thinks, model.local, client.price)
 
     def complete(self, request: Request, on_text: Callable[[str], None]) -> Reply:
         raise AssertionError("only workers call the model")

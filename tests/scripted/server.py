@@ -56,6 +56,7 @@ class Handler(socketserver.StreamRequestHandler):
         if path == "/api/show":
             if self.admit(DIALECTS["/api/chat"], body.get("model")):
                 abilities = ["completion", "tools"] if self.owner.native_tools else ["completion"]
+                abilities += ["thinking"] if self.owner.thinks else []
                 self.send(200, {"capabilities": abilities, "model_info": {"llama.context_length": WINDOW}})
         elif self.owner.is_ollama and path == "/api/version":
             self.send(200, {"version": "0.24.0"})
@@ -179,6 +180,7 @@ class Scripted:
         self.record = record  # whether to keep `seen`
         self.streams = streams  # False answers even a streaming request with one JSON body
         self.look_up = look_up  # a Verbatim that replaces every answer about models
+        self.thinks = False  # whether Ollama lists thinking among the model's capabilities
         self.is_ollama = False  # whether it answers look-ups as only Ollama does
         self.models = set(MODELS.values())
         self.seen, self.script_errors, self.connections = [], [], set()

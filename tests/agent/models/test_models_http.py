@@ -375,7 +375,7 @@ def test_gemini_calls_have_no_index_and_carry_signatures(monkeypatch):
     with Scripted(lambda seen: Verbatim(events)) as server:
         reply = ask(connect(server.spec("compat", name="gemini/scripted")))
     assert len({call["id"] for call in reply.message["calls"]}) == 2
-    assert [call.get("extra_content") for call in reply.raw["tool_calls"]] == [signature, None]
+    assert reply.raw[1] == [{"extra_content": signature}, {}]
     assert reply.usage == Usage(10, 105)
 
 
@@ -413,8 +413,6 @@ def test_ollama_unparsable_and_plain_text_calls(status):
     plain = '{"name": "bash", "arguments": {"command": "ls"}}'
     with Scripted(in_order(Verbatim({"error": error}, status), Say(plain))) as server:
         model = connect(server.spec("ollama"))
-        calls = [call for _ in range(2) for call in ask(model).message["calls"]]
-    assert [(call["name"], call["arguments"]) for call in calls] == [
-        ("bash", '{"name": "bash", oops'),
-        LIST_FILES,
-    ]
+        unparsed, written = ask(model), ask(model)
+    assert "calls" not in unparsed.message and error in unparsed.message["problem"]
+    assert [(call["name"], call["arguments"]) for call in written.message["calls"]] == [LIST_FILES]
