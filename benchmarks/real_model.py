@@ -24,6 +24,7 @@ from cladewright.agent.sandbox.spec import python_paths, resolve_mounts, system_
 from cladewright.config import Settings
 from cladewright.eval import workspace
 from cladewright.eval.dataset import load_tasks
+from cladewright.eval.environment import environment_for
 from cladewright.eval.grading import grade
 from cladewright.eval.validation import check_tasks
 from cladewright.meta.store.agents import GENOME_FILES
@@ -65,7 +66,7 @@ def peer_trials(tasks, given, folder):
             yield {
                 "task": task.name,
                 "outcome": "pass"
-                if grade(sandboxes, settings, task, keys[task.name], changes).passed
+                if grade(environment_for(sandboxes, settings, task), keys[task.name], changes).passed
                 else "fail",
                 "cause": report["endings"][0],
                 "tokens": server.billed.total,

@@ -139,25 +139,32 @@ class Task:
     @property
     def python(self) -> Path | None:
         # Not resolved: a virtual environment's interpreter is a link that leads out of it.
-        given = "" if self.options.image else self.options.python
+        given = self.options.python
         return Path(os.path.normpath(self.folder / Path(given).expanduser())) if given else None
+
+    @property
+    def interpreter(self) -> str:
+        return str(self.python or "")
 
     @property
     def access(self) -> Access:
         options = self.options
-        if options.image:
-            programs = options.python.rpartition("/")[0]
-            env = {"PATH": programs, "PYTHONPATH": os.pathsep.join(options.pythonpath)}
-            return Access(env=tuple(({k: v for k, v in env.items() if v} | options.env).items()))
         tools = access_to(options.toolchain) if options.toolchain else Access()
-        paths = os.pathsep.join(options.pythonpath)
-        access = replace(tools, python=self.python, env=tools.env + (("PYTHONPATH", paths),) * bool(paths))
+        env = dict(tools.env)
+        if options.pythonpath:
+            env["PYTHONPATH"] = os.pathsep.join(options.pythonpath)
+        access = replace(tools, python=self.python, env=tuple(env.items()))
         if not options.origin:
             return access
         modules = module_paths(self.project, options.pythonpath)
         hidden, readable = installed_copies(self.python, modules)
         origin = self.folder / Path(options.origin).expanduser()
         return replace(access, hidden=(origin, *hidden), readable=(*tools.readable, *readable))
+
+    @property
+    def has_tests(self) -> bool:
+        check = self.full_check()
+        return bool(check.command or check.tests)
 
     def limits(self, usual: Limits) -> Limits:
         return usual.model_copy(update=self.options.limits.model_dump(exclude_unset=True))
@@ -170,7 +177,7 @@ class Task:
             scored=bool(options.score),
             tests=[] if command else options.named_tests or _test_files(self.project | self.hidden),
             arguments=options.pytest_args,
-            python=(options.python or "python3") if options.image else str(self.python or ""),
+            python=self.interpreter,
             pythonpath=options.pythonpath,
             timeout=options.timeout,
             test_timeout=options.test_timeout,
@@ -179,8 +186,6 @@ class Task:
     def visible_check(self) -> Check | None:
         """Not even the name of a hidden test is in it."""
         check, project = self.full_check(), self.project
-        if check.command and self.options.image and self.hidden and not check.scored:
-            return None  # the command is there to run the hidden files
         if check.command:
             return check if check.scored or not self.hidden or any(map(is_test, project)) else None
         if self.options.hidden_tests:
@@ -189,6 +194,40 @@ class Task:
             # With nothing hidden, a test counts even if its class inherits it from another file.
             tests = [t for t in check.tests if _is_in(t if self.hidden else t.partition("::")[0], project)]
         return replace(check, tests=tests) if tests else None
+
+    def unmatched_pattern(self) -> str:
+        """Describe the first `protected` pattern that matches no file, if there is one."""
+        for glob in self.options.protected:
+            if not any(matches(glob, name) for name in self.project | self.hidden | self.solution):
+                return f"`protected` has {glob!r}, which matches no file. Give a path from the project's top"
+        return ""
+
+
+class ImageTask(Task):
+    """A task whose project and interpreter are in an image. Its ContainerEnvironment lists those files."""
+
+    @property
+    def python(self) -> None:
+        return None
+
+    @property
+    def interpreter(self) -> str:
+        return self.options.python or "python3"
+
+    @property
+    def access(self) -> Access:
+        options = self.options
+        paths = {"PATH": options.python.rpartition("/")[0], "PYTHONPATH": os.pathsep.join(options.pythonpath)}
+        env = {name: value for name, value in paths.items() if value} | options.env
+        return Access(env=tuple(env.items()))
+
+    def visible_check(self) -> Check | None:
+        runs_hidden_files = self.options.command and self.hidden
+        return None if runs_hidden_files else super().visible_check()
+
+    def unmatched_pattern(self) -> str:
+        # SWE-bench also protects the files that its test patch will create.
+        return "" if self.options.instance_id else super().unmatched_pattern()
 
 
 def read_task(folder: Path, shared: dict[Path, FileTree] | None = None) -> Task:
@@ -209,10 +248,15 @@ def read_task(folder: Path, shared: dict[Path, FileTree] | None = None) -> Task:
         options = options.model_copy(update={"pythonpath": ["src"]})
     hidden, solution = (FileTree(parts[name]) if name in parts else None for name in ("hidden", "solution"))
     base = _base(folder, options.base, {} if shared is None else shared) if options.base else None
-    task = Task(folder.name, folder, issue, options, FileTree(folder, OWN_PARTS), base, hidden, solution)
-    if not (options.image or options.command or options.score or options.tests or task.full_check().tests):
+    fields = (folder.name, folder, issue, options, FileTree(folder, OWN_PARTS), base, hidden, solution)
+    if options.image:
+        return ImageTask(*fields)  # the checks below wait for `validate`, which sees the image's files
+    if options.workdir or options.env:
+        raise UserError(f"{source} has `workdir` or `env`, which are for containers. Name an `image` too.")
+    task = Task(*fields)
+    if not task.has_tests:
         raise UserError(f"{folder} has no tests. Add test_*.py, or name a `command` in task.toml.")
-    if not options.image and (problem := unmatched_pattern(task)):
+    if problem := task.unmatched_pattern():
         raise UserError(f"In {source}, {problem}.")
     return task
 
@@ -226,24 +270,12 @@ def matches(pattern: str, name: str) -> bool:
     return pattern in paths or any(fnmatchcase(path, glob) for path in paths for glob in globs)
 
 
-def unmatched_pattern(task: Task) -> str:
-    """What is wrong with the first `protected` pattern that matches no file, if there is one."""
-    if task.options.instance_id and task.options.image:  # SWE-bench lists files that its test patch creates
-        return ""
-    for pattern in task.options.protected:
-        if not any(matches(pattern, name) for name in task.project | task.hidden | task.solution):
-            return f"`protected` has {pattern!r}, which matches no file. Give a path from the project's top"
-    return ""
-
-
 def _check_options(options: TaskConfig, source: Path | None) -> None:
     for path in [*options.pythonpath, *(test.partition("::")[0] for test in options.named_tests)]:
         if PurePosixPath(path).is_absolute() or ".." in PurePosixPath(path).parts:
             raise UserError(f"{source} names {path}, which is outside the project. Use a path inside it.")
     if options.command and options.score:
         raise UserError(f"{source} has both `command` and `score`. Keep one.")
-    if (options.workdir or options.env) and not options.image:
-        raise UserError(f"{source} has `workdir` or `env`, which are for containers. Name an `image` too.")
     if (options.fail_to_pass or options.pass_to_pass) and not (options.command and options.fail_to_pass):
         raise UserError(f"{source} lists tests to look for in a log. Give both `command` and `fail_to_pass`.")
     if options.command and not (options.passed or options.fail_to_pass):

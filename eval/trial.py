@@ -3,27 +3,23 @@
 import json
 import os
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Literal
 
 from ..agent.host.conversation import Conversation, Entry, Trajectory
 from ..agent.host.episode import EpisodeConfig, EpisodeResult, GenomeFiles, run_agent
 from ..agent.host.model_client import RetriesExhausted
 from ..agent.host.runtime import Runtime
-from ..agent.sandbox.manager import Sandbox, SandboxManager
 from ..agent.toolcalls import REJECTION
 from ..agent.types import ToolCall
-from ..config import Limits
 from ..utils.diffs import exact_patch, readable_diff
-from ..utils.files import write_tree
 from ..utils.threads import on_a_core
-from . import container_workspace, workspace
 from .change_filter import discarded, gradable_changes
-from .grading import ExpectedResults, grade, run_on
+from .environment import Environment, environment_for
+from .grading import ExpectedResults, grade
 from .task import Task
+from .workspace import Changes, TooManyChanges
 
 Outcome = Literal["pass", "fail", "unscored"]
 LOOP_REPEATS = 3
@@ -46,28 +42,30 @@ def run_trial(
     runtime: Runtime,
     genome: GenomeFiles,
     task: Task,
-    key: ExpectedResults,
+    reference: ExpectedResults,
     retry_until: float = 0,
     with_patch: bool = False,
 ) -> TrialResult:
     """With `retry_until`, it starts afresh while the visible tests fail and it has cost less than that."""
-    trajectory, task = Trajectory(), container_workspace.with_image_files(runtime.sandboxes, task)
+    environment = environment_for(runtime.sandboxes, runtime.settings, task)
+    task = environment.task
+    trajectory = Trajectory()
     try:
         for _ in range(MAX_RETRIES):
             begun = len(trajectory.transcript)
-            episode, changed = _attempt(runtime, genome, task, trajectory)
+            episode, changed = _attempt(runtime, genome, environment, trajectory)
             spent = cost_of(trajectory.dollars, trajectory.tokens)
-            if spent >= retry_until or _passes_visible_tests(runtime, task, changed):
+            if spent >= retry_until or _passes_visible_tests(environment, changed):
                 break
     except RetriesExhausted as outage:
         return TrialResult("unscored", 0, "outage", str(outage), trajectory)
-    before = container_workspace.originals(runtime.sandboxes, task, changed)
+    before = environment.originals(changed)
     diff = readable_diff(before, changed)
     if episode.ending not in ("finished", *RAN_OUT):
         return TrialResult("fail", 0, episode.ending, episode.detail, trajectory, diff)
     runtime.callbacks.on_status("grading")
     with on_a_core():
-        passed, score, reason = grade(runtime.sandboxes, runtime.settings, task, key, changed)
+        passed, score, reason = grade(environment, reference, changed)
     patch = exact_patch(before, gradable_changes(task, changed)) if with_patch else ""
     if passed:
         return TrialResult("pass", score, "", reason, trajectory, diff, patch)
@@ -86,44 +84,24 @@ def cost_of(dollars: float, tokens: int) -> float:
 
 
 def _attempt(
-    runtime: Runtime, genome: GenomeFiles, task: Task, trajectory: Trajectory
-) -> tuple[EpisodeResult, workspace.Changes]:
-    limits = task.limits(runtime.settings)
-    conversation = Conversation(runtime.task_model, limits, runtime.callbacks)
-    with _workplace(runtime.sandboxes, limits, task) as (opening, changes):
-        try:
-            with opening as sandbox:
-                episode = run_agent(
-                    sandbox, conversation, EpisodeConfig(genome, task.issue, task.visible_check())
-                )
-        finally:
-            trajectory.absorb(conversation.trajectory)
-        try:
-            return episode, changes()
-        except workspace.TooManyChanges as reason:
-            return EpisodeResult("broke a limit", str(reason)), {}
+    runtime: Runtime, genome: GenomeFiles, environment: Environment, trajectory: Trajectory
+) -> tuple[EpisodeResult, Changes]:
+    task = environment.task
+    conversation = Conversation(runtime.task_model, task.limits(runtime.settings), runtime.callbacks)
+    config = EpisodeConfig(genome, task.issue, task.visible_check())
+    try:
+        return environment.edit(lambda sandbox: run_agent(sandbox, conversation, config))
+    except TooManyChanges as reason:
+        return EpisodeResult("broke a limit", str(reason)), {}
+    finally:
+        trajectory.absorb(conversation.trajectory)
 
 
-@contextmanager
-def _workplace(
-    sandboxes: SandboxManager, limits: Limits, task: Task
-) -> Iterator[tuple[AbstractContextManager[Sandbox], Callable[[], workspace.Changes]]]:
-    """A box on the task's project, and a way to read what was changed once it has stopped."""
-    project = task.project
-    if task.options.image:
-        with container_workspace.laid_out(sandboxes, limits, task, project) as container:
-            yield container.open(task.access), partial(container_workspace.changes, container, task)
-    else:
-        with sandboxes.folder() as folder:
-            write_tree(folder, project)
-            yield sandboxes.open(folder, limits, task.access), partial(workspace.changes, folder, project)
-
-
-def _passes_visible_tests(runtime: Runtime, task: Task, changed: workspace.Changes) -> bool:
+def _passes_visible_tests(environment: Environment, changed: Changes) -> bool:
+    task = environment.task
     if not (check := task.visible_check()):
         return True  # nothing could tell one attempt from another
-    files = {**task.project, **gradable_changes(task, changed)}
-    return run_on(runtime.sandboxes, task.limits(runtime.settings), task, files, check).passed
+    return environment.check({**task.project, **gradable_changes(task, changed)}, check, ()).passed
 
 
 def _cause(task: Task, episode: EpisodeResult, edited: bool, transcript: list[Entry]) -> str:

@@ -27,10 +27,10 @@ from ..utils.syntax import parse
 from ..utils.threads import in_parallel
 from .access import PROGRAMS
 from .change_filter import discarded
-from .container_workspace import with_image_files
+from .environment import Environment, environment_for
 from .grading import ExpectedResults, grade_report, plain_name, read_score, run_graded_tests
 from .protection import is_protected
-from .task import Task, unmatched_pattern
+from .task import Task
 from .workspace import Changes
 
 RULES = 2  # raised when validation gets stricter, so that remembered tasks are checked again
@@ -73,16 +73,17 @@ def check_tasks(
     setting = f"{sys.executable} {version('pytest')} {version('cladewright')} {sandboxes.backend} {RULES}"
 
     def check(task: Task) -> ExpectedResults | str:
+        environment = environment_for(sandboxes, limits, task)
         try:
-            image = task.options.image and engine.of(sandboxes).identify(task.options.image)
+            fingerprint = environment.fingerprint()
         except engine.Unavailable as reason:
             return f"its image cannot be used: {reason}"
-        stored = folder / f"{hashlib.sha256(f'{task.digest}{image} {setting}'.encode()).hexdigest()}.json"
+        stored = folder / f"{hashlib.sha256(f'{fingerprint} {setting}'.encode()).hexdigest()}.json"
         if repeats == 1 and remember:
             with suppress(FileNotFoundError, ValueError):
                 return ExpectedResults(**json.loads(stored.read_text()))
         try:
-            key = validate(sandboxes, limits, task, repeats)
+            key = validate(environment, repeats)
         except Invalid as reason:
             stored.unlink(missing_ok=True)
             return str(reason)
@@ -108,25 +109,24 @@ def usable(suite: ValidatedTasks) -> ValidatedTasks:
     return suite
 
 
-def validate(sandboxes: SandboxManager, limits: Limits, task: Task, repeats: int = 1) -> ExpectedResults:
+def validate(environment: Environment, repeats: int = 1) -> ExpectedResults:
+    """Run a task's tests as given and with its solution. Return what a pass looks like, or raise Invalid."""
+    try:
+        task = environment.task
+    except engine.Unavailable as reason:
+        raise Invalid(f"its image cannot be used: {reason}") from None
     if task.python and not task.python.is_file():
         raise Invalid(f"its interpreter, {task.python}, does not exist")
     if task.options.toolchain and not shutil.which(program := PROGRAMS[task.options.toolchain]):
         raise Invalid(f"`{program}` is not on the PATH")
-    try:
-        task = with_image_files(sandboxes, task)
-    except engine.Unavailable as reason:
-        raise Invalid(f"its image cannot be used: {reason}") from None
-    if task.options.image and not (task.full_check().command or task.full_check().tests):
+    if not task.has_tests:
         raise Invalid("neither it nor its image has tests: add test_*.py, or name a `command`")
-    if task.options.image and (problem := unmatched_pattern(task)):
+    if problem := task.unmatched_pattern():
         raise Invalid(problem)
     solution: Changes = {name: path.read_bytes() for name, path in task.solution.items()}
 
     def repeated(changed: Changes, stop_early: bool) -> Report:
-        first, *others = (
-            run_graded_tests(sandboxes, limits, task, changed, stop_early) for _ in range(repeats)
-        )
+        first, *others = (run_graded_tests(environment, changed, stop_early) for _ in range(repeats))
         if any(_gist(task, other) != _gist(task, first) for other in others):
             raise Invalid("it is flaky: two runs of the same code disagree")
         return first

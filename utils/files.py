@@ -73,5 +73,10 @@ def walk(
                 yield name, entry
 
 
+def is_inside(name: str) -> bool:
+    """Tell whether a relative path is plain, and so stays within its folder."""
+    return "\0" not in name and {"", ".", ".."}.isdisjoint(name.split("/"))
+
+
 def content(source: Path | bytes) -> bytes:
     return source if isinstance(source, bytes) else source.read_bytes()

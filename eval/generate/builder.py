@@ -23,7 +23,7 @@ from ...agent.sandbox.manager import Access, SandboxManager
 from ...agent.types import Check, Report
 from ...config import Settings
 from ...errors import UserError
-from ...utils.files import content, write_atomically, write_tree
+from ...utils.files import content, is_inside, write_atomically, write_tree
 from ...utils.threads import in_parallel
 from ..task import OWN_PARTS, FileTree, Task, read_task
 from ..validation import check_tasks
@@ -71,10 +71,6 @@ class Candidate(NamedTuple):
 def slug(*words: object) -> str:
     """A folder name that is safe whatever the words hold."""
     return re.sub(r"[\W_]+", "-", " ".join(map(str, words)).lower(), flags=re.ASCII).strip("-")[:120]
-
-
-def is_inside(name: str) -> bool:
-    return "\0" not in name and {"", ".", ".."}.isdisjoint(name.split("/"))
 
 
 @dataclass

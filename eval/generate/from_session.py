@@ -22,6 +22,7 @@ from ...agent.types import is_test
 from ...config import Limits, data_folder
 from ...errors import UserError
 from ...utils.files import IGNORED_NAMES, write_tree
+from ..environment import environment_for
 from ..task import OWN_PARTS, FileTree, read_task
 from ..validation import Invalid, validate
 from . import needs
@@ -163,7 +164,7 @@ def _write(folder: Path, snapshots: Snapshots, files: Files, own: dict[str, byte
 
 def _fault(sandboxes: SandboxManager, draft: Path) -> str:
     try:
-        validate(sandboxes, Limits(), read_task(draft))
+        validate(environment_for(sandboxes, Limits(), read_task(draft)))
     except (Invalid, UserError) as reason:
         return str(reason).replace(str(draft), "it").rstrip(".")
     return ""

@@ -16,10 +16,10 @@ from typing import NamedTuple
 from ...agent.sandbox.spec import site_folders
 from ...errors import UserError
 from ...utils.credentials import is_key_file
-from ...utils.files import BUILD_FOLDERS, IGNORED_NAMES, content
+from ...utils.files import BUILD_FOLDERS, IGNORED_NAMES, content, is_inside
 from ...utils.git import GitError, git, require_git, run_git
 from ..task import MAX_FILES, Files
-from .builder import Contents, is_inside, slug
+from .builder import Contents, slug
 
 SOURCE_ROOTS = ("src", "lib", "python", "source")
 _VERSION_FILE = re.compile(rb"""\b(?:version[-_]file|write_to)["']?\s*[=:]\s*["']([\w/.-]+\.py)["']""")

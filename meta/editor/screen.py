@@ -10,7 +10,7 @@ from ...agent.host.conversation import Conversation, Trajectory
 from ...agent.host.episode import DryRunMode, EpisodeConfig, GenomeFiles, run_agent
 from ...agent.host.runtime import Runtime
 from ...agent.types import is_test
-from ...eval.task import Task
+from ...eval.task import ImageTask, Task
 from ...utils.syntax import parse
 from ..proposal import EditRequest
 from .components import UNPARSABLE
@@ -114,7 +114,7 @@ def _names(task: Task, text: str) -> bool:
 def _answer_lines(task: Task) -> Iterator[str]:
     project = task.project
     for name, path in task.solution.items():
-        if task.options.image and name not in project:
+        if isinstance(task, ImageTask) and name not in project:
             continue  # without the file as it was, the answer cannot be told from the rest
         given = project[name].read_text("utf-8", "replace") if name in project else ""
         lines = {*map(_tight, path.read_text("utf-8", "replace").splitlines())} - {

@@ -4,8 +4,9 @@ from dataclasses import replace
 
 from ....agent.host.check_runner import check_in
 from ....agent.sandbox.container import engine
+from ....agent.sandbox.manager import Sandbox
 from ....agent.types import Check
-from ... import container_workspace
+from ...environment import ContainerEnvironment
 from ...workspace import TooManyChanges
 from ..builder import CandidateRejected, Contents, TaskBuilder, TaskDraft
 
@@ -13,27 +14,24 @@ FIX, GRADING = ".solution", ".grading"  # an agent's dot-files never reach the g
 
 
 def apply_solution(builder: TaskBuilder, draft: TaskDraft, fix: Contents, command: str) -> TaskDraft:
-    """`command` runs in the project's folder, with the `fix` files in /solution."""
-    with builder.staged(draft) as staged:
+    """Return the draft with what `command` writes as its solution. It finds the `fix` files in /solution."""
+    with builder.staged(draft) as task:
+        check = Check(f"rm -rf /solution && mv {FIX} /solution && {command}", timeout=task.options.timeout)
+
+        def run(sandbox: Sandbox) -> None:
+            report = check_in(sandbox, check)
+            if not report.passed:
+                last_line = report.output.strip().rpartition("\n")[2]
+                raise CandidateRejected("its solution does not run", last_line[:300])
+
+        environment = ContainerEnvironment(builder.sandboxes, task.limits(builder.settings), task)
+        added = {f"{FIX}/{name}": source for name, source in fix.items()}
         try:
-            task = container_workspace.with_image_files(builder.sandboxes, staged)
+            _, changed = environment.edit(run, added, keep_all=True)
         except engine.Unavailable as reason:
             raise CandidateRejected("its image cannot be used", str(reason)) from None
-        files = {**task.project, **{f"{FIX}/{name}": source for name, source in fix.items()}}
-        check = Check(f"rm -rf /solution && mv {FIX} /solution && {command}", timeout=task.options.timeout)
-        with container_workspace.laid_out(
-            builder.sandboxes, task.limits(builder.settings), task, files
-        ) as container:
-            with container.open(task.access) as sandbox:
-                report = check_in(sandbox, check)
-            if not report.passed:
-                raise CandidateRejected(
-                    "its solution does not run", report.output.strip().rpartition("\n")[2][:300]
-                )
-            try:
-                changed = container_workspace.changes(container, task, everything=True)
-            except TooManyChanges as reason:
-                raise CandidateRejected("its solution is too large", str(reason)) from None
+        except TooManyChanges as reason:
+            raise CandidateRejected("its solution is too large", str(reason)) from None
     if not (solution := {name: content for name, content in changed.items() if content is not None}):
         raise CandidateRejected("its solution writes no file in the working folder")
     return replace(draft, solution=solution)
