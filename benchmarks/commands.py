@@ -30,7 +30,7 @@ def main(folder: Path):
     time_it("tasks list, 90 tasks", "tasks", "list")
     time_it("tasks list, 2,000 tasks", "tasks", "list", large, limit=2)
     time_it("tasks check, 90 tasks", "tasks", "check", limit=60, times=1)
-    making(folder)
+    generating(folder)
     world = support.write_files(folder, {"world.toml": WORLD}) / "world.toml"
     time_it(
         "simulate, 20 seeds at budget 540",
@@ -59,7 +59,7 @@ def main(folder: Path):
     time_it("report, 200 agents and 8,000 trials", "report", make_run(folder / "story"), limit=5, times=1)
 
 
-def making(folder):
+def generating(folder):
     repository = folder / "repository"
     for number in range(8):
         files = {f"m{number}.py": "def add(a, b):\n    return a - b\n"}
@@ -83,8 +83,10 @@ def making(folder):
             ]
             for arguments in (["init", "-q"], ["add", "-A"], ["commit", "-qm", message]):
                 subprocess.run([*git, *arguments], check=True)
-    for maker in ("mine", "mutate"):
-        time_it(f"tasks {maker}, 8 modules", "tasks", maker, repository, "--out", folder / maker, times=1)
+    for command in ("mine", "mutate"):
+        time_it(
+            f"tasks {command}, 8 modules", "tasks", command, repository, "--out", folder / command, times=1
+        )
 
 
 def with_models(folder, model, tasks, server):

@@ -110,14 +110,14 @@ def main(folder: Path, peer: Path | None):
         if not peer:
             return
         server.seen.clear()
-        order = {
+        request = {
             "url": server.url("compat"),
             "tools": True,
             "steps": 3,
             "confine": [],
             "jobs": laid_out(folder / "peer", tasks),
         }
-        result = timed(peer, Path(__file__).with_name("peer.py"), input=json.dumps(order), env=env).json
+        result = timed(peer, Path(__file__).with_name("peer.py"), input=json.dumps(request), env=env).json
         assert set(result["endings"]) == {"Submitted"}
         theirs = (result["cpu"][-1] - result["cpu"][1]) / (len(tasks) - 1)
         name = f"mini-swe-agent {result['version']}"

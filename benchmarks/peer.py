@@ -1,6 +1,6 @@
 """Runs mini-swe-agent, with its own stock configuration, in each of some folders. Its own Python runs this.
 
-It reads a JSON order on standard input, and prints the CPU that it used, start-up apart.
+It reads a JSON request on standard input, and prints the CPU that it used, start-up apart.
 """
 
 import json
@@ -29,22 +29,22 @@ class Wrapped(LocalEnvironment):
     """A real model's commands run behind a prefix that confines them."""
 
     def execute(self, action, *arguments, **options):
-        prefix = [self.config.cwd if word == "{}" else word for word in order["confine"]]
+        prefix = [self.config.cwd if word == "{}" else word for word in request["confine"]]
         command = shlex.join([*prefix, "bash", "-c", action["command"]])
         return super().execute({**action, "command": command}, *arguments, **options)
 
 
-order = json.load(sys.stdin)
+request = json.load(sys.stdin)
 config = yaml.safe_load(
-    (package_dir / "config" / ("mini.yaml" if order["tools"] else "mini_textbased.yaml")).read_text()
+    (package_dir / "config" / ("mini.yaml" if request["tools"] else "mini_textbased.yaml")).read_text()
 )
-config["model"]["model_kwargs"] |= {"api_base": order["url"], "api_key": "none"}
-config["agent"]["step_limit"] = order["steps"]
-kind = LitellmModel if order["tools"] else LitellmTextbasedModel
+config["model"]["model_kwargs"] |= {"api_base": request["url"], "api_key": "none"}
+config["agent"]["step_limit"] = request["steps"]
+kind = LitellmModel if request["tools"] else LitellmTextbasedModel
 model = kind(model_name="openai/scripted", cost_tracking="ignore_errors", **config["model"])
 used, endings = [cpu()], []
-for folder, issue in order["jobs"]:
-    environment = (Wrapped if order["confine"] else LocalEnvironment)(cwd=folder, **config["environment"])
+for folder, issue in request["jobs"]:
+    environment = (Wrapped if request["confine"] else LocalEnvironment)(cwd=folder, **config["environment"])
     try:
         endings.append(DefaultAgent(model, environment, **config["agent"]).run(issue)["exit_status"])
     except ContextWindowExceededError:  # what it has changed by then is still graded

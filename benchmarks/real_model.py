@@ -59,9 +59,9 @@ def peer_trials(tasks, given, folder):
         for task in tasks:
             transcript = []
             with scripted.Scripted(relay) as server:
-                order = {"url": server.url("compat"), "tools": False, "steps": given.steps}
-                order |= {"confine": confinement(given.peer), "jobs": laid_out(folder, [task])}
-                report = timed(given.peer, ROOT / "benchmarks/peer.py", input=json.dumps(order)).json
+                request = {"url": server.url("compat"), "tools": False, "steps": given.steps}
+                request |= {"confine": confinement(given.peer), "jobs": laid_out(folder, [task])}
+                report = timed(given.peer, ROOT / "benchmarks/peer.py", input=json.dumps(request)).json
             changes = workspace.changes(folder / task.name, task.project)
             yield {
                 "task": task.name,
@@ -87,8 +87,8 @@ def confinement(python):
 def measure(name, tasks, given, folder):
     """The number of tasks that an agent passes, and its tokens for each."""
     code = [(GENOMES[name] / file).read_text() for file in GENOME_FILES] if name in GENOMES else []
-    terms = hashlib.sha256(repr([given.steps, given.reply_tokens, code]).encode()).hexdigest()[:8]
-    (kept := given.out / f"{name}-{terms}").mkdir(parents=True, exist_ok=True)
+    digest = hashlib.sha256(repr([given.steps, given.reply_tokens, code]).encode()).hexdigest()[:8]
+    (kept := given.out / f"{name}-{digest}").mkdir(parents=True, exist_ok=True)
     files = {task.name: kept / f"{task.name}.json" for task in tasks}
     if left := [task for task in tasks if not files[task.name].exists()]:
         fresh = (

@@ -1,8 +1,15 @@
 import os
 
 import pytest
+from hypothesis import HealthCheck, settings
 from scripted import Scripted
 from support import PROVIDER_VARIABLES
+
+# The same examples every time, however busy the machine is.
+settings.register_profile(
+    "repeatable", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("repeatable")
 
 
 @pytest.fixture(autouse=True)

@@ -1,5 +1,6 @@
 """Running the product as a user does, on small tasks, against a scripted model."""
 
+import itertools
 import json
 import re
 import subprocess
@@ -49,6 +50,12 @@ def wait_until(condition, seconds=60):
     while not condition():
         assert time.monotonic() < deadline, "waited in vain"
         time.sleep(0.02)
+
+
+def cut_at(positions, whole):
+    """Return the pieces of a string or bytes. Positions past its end wrap around."""
+    cuts = sorted(position % (len(whole) + 1) for position in positions)
+    return [whole[start:end] for start, end in itertools.pairwise([0, *cuts, len(whole)])]
 
 
 def write_files(folder, files):

@@ -57,8 +57,8 @@ def test_the_examples_in_the_docs(tmp_path, monkeypatch, capfd):
 def test_evaluate_gives_what_the_command_prints_from_any_thread(tmp_path):
     tasks, events = [make_task(tmp_path / "plain"), make_task(tmp_path / "hard", hard=True)], []
     with Scripted(solver) as server, ThreadPoolExecutor() as pool:
-        terms = {"agent": "seed", "on_event": events.append, "max_rounds": 0, **settings_for(server)}
-        result = pool.submit(cladewright.evaluate, tasks, **terms).result()
+        keywords = {"agent": "seed", "on_event": events.append, "max_rounds": 0, **settings_for(server)}
+        result = pool.submit(cladewright.evaluate, tasks, **keywords).result()
         printed = cli_json("eval", *server.flags("compat"), "--tasks", tasks[0])
     assert {t["task"]: t["outcome"] for t in result["trials"]} == {"plain": "pass", "hard": "fail"}
     assert (result.keys(), result["trials"][0].keys()) == (printed.keys(), printed["trials"][0].keys())

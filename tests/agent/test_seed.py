@@ -6,7 +6,7 @@ import json
 import subprocess
 
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from scripted import Fault, Say, Scripted
 from support import ROOT, cli_json, make_genome, make_task, turn, write_files
@@ -192,7 +192,6 @@ def test_requests_extend_each_other_until_the_window_needs_trimming(tmp_path):
 LINES = st.lists(st.sampled_from([b"a", b" ", b"\n", b"\r\n", b"\r", b"\xe9", "ü".encode()])).map(b"".join)
 
 
-@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], deadline=None, database=None)
 @given(st.sampled_from([b"", codecs.BOM_UTF8]), LINES, LINES, LINES, st.text("ab \n"), st.booleans())
 def test_edit_changes_no_byte_outside_its_span(tmp_path, bom, before, inside, after, new, at_line_end):
     span = b"<" + inside + (b">\r\n" if at_line_end else b">")

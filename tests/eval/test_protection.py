@@ -2,7 +2,7 @@
 
 import json
 
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from support import make_task
 
@@ -27,9 +27,8 @@ def spelt(draw, parts):
     return draw(st.sampled_from([str, str.upper, str.lower]))(pattern)
 
 
-@settings(deadline=None, derandomize=True, database=None)
 @given(FOLDERS, STEMS, FOLDERS, ALWAYS, st.sampled_from([b"changed", None]), st.data())
-def test_no_protected_path_is_admitted(tmp_path_factory, folders, stem, others, fixed, change, data):
+def test_no_protected_path_reaches_the_grader(tmp_path_factory, folders, stem, others, fixed, change, data):
     listed, test = "/".join([*folders, stem]), "/".join([*others, fixed])
     options = f"protected = [{json.dumps(data.draw(spelt([*folders, stem])))}]"
     files = {listed: "def logic(a): pass", "task.toml": options}

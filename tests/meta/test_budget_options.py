@@ -24,7 +24,7 @@ CASES = {
 
 
 @pytest.fixture
-def terms(tmp_path):
+def required(tmp_path):
     """The first call to this model stops the run, after its budget has been settled."""
     with Scripted(lambda seen: Fault("dead_key")) as server:
         spec = server.spec("ollama")
@@ -44,18 +44,18 @@ def latest_budget():
 
 
 @pytest.mark.parametrize(("stored", "keywords", "budget"), CASES.values(), ids=CASES)
-def test_the_budget(home, terms, stored, keywords, budget):
+def test_the_budget(home, required, stored, keywords, budget):
     write_files(home, {"config.toml": stored})
     with pytest.raises(cladewright.UserError, match="is intact"):
-        cladewright.evolve(**terms, **keywords)
+        cladewright.evolve(**required, **keywords)
     assert latest_budget() == budget
 
 
-def test_the_command_and_the_api_agree(terms):
+def test_the_command_and_the_api_agree(required):
     with pytest.raises(cladewright.UserError, match="do not apply") as refused:
-        cladewright.evolve(**terms, n_per_eval=5)
-    assert refusal("evolve", *as_flags(terms), "--n-per-eval", 5).strip() == str(refused.value)
-    assert "is intact" in refusal("evolve", *as_flags(terms), "--quick")
+        cladewright.evolve(**required, n_per_eval=5)
+    assert refusal("evolve", *as_flags(required), "--n-per-eval", 5).strip() == str(refused.value)
+    assert "is intact" in refusal("evolve", *as_flags(required), "--quick")
     assert cli_json("show")["settings"]["budget"] == 37
 
 
@@ -64,15 +64,15 @@ def test_every_option_with_a_value_is_a_setting_unless_it_names_a_place():
     assert options - Settings.model_fields.keys() == {"folders", "origin", "run_dir"}
 
 
-def test_repeats_are_refused_wherever_they_do_not_apply(terms):
-    assert "is intact" in refusal("evolve", *as_flags(terms))
+def test_repeats_are_refused_wherever_they_do_not_apply(required):
+    assert "is intact" in refusal("evolve", *as_flags(required))
     assert "do not apply" in refusal("evolve", "--resume", "--n-per-eval", 5)
     assert "does not apply to clade" in refusal("simulate", "--world", "any.toml", "--n-per-eval", 5)
 
 
-def test_generations_are_kept_or_replaced_on_resuming(terms):
+def test_generations_are_kept_or_replaced_on_resuming(required):
     with pytest.raises(cladewright.UserError, match="is intact"):
-        cladewright.evolve(**terms, generations=2)
+        cladewright.evolve(**required, generations=2)
     with find_run("latest") as run:  # as older runs stored it
         settings = run.ledger.metadata()["settings"]
         run.ledger.set(generations=settings.pop("generations"), settings=settings)

@@ -14,14 +14,14 @@ from cladewright.utils import threads
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_a_purse_never_goes_past_its_cap(seed):
-    purse, lock, paid = CostLimiter(1.0), threading.Lock(), []
+def test_concurrent_calls_never_go_past_the_cost_limit(seed):
+    limiter, lock, paid = CostLimiter(1.0), threading.Lock(), []
 
     def spend(rng):
         with suppress(CostLimitExceeded):
             while True:
                 ceiling = rng.uniform(0.001, 0.2)
-                with purse.reserve(ceiling) as settle:
+                with limiter.reserve(ceiling) as settle:
                     threading.Event().wait(0.001)
                     with lock:
                         paid.append(rng.uniform(0.5, 1) * ceiling)
@@ -30,7 +30,7 @@ def test_a_purse_never_goes_past_its_cap(seed):
     for future in [threads.start(spend, random.Random(f"{seed} {n}")) for n in range(16)]:
         future.result()
     assert 0.8 <= sum(paid) <= 1.0
-    assert purse.spent == pytest.approx(sum(paid))
+    assert limiter.spent == pytest.approx(sum(paid))
 
 
 def test_the_cost_cap_counts_calls_in_flight_and_leaves_room_for_the_verdict(tmp_path):

@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from cladewright.errors import UserError
 from cladewright.meta.stats.objectives import OBJECTIVES, Metrics, decide, reward
@@ -40,6 +42,14 @@ def test_the_interval_covers_the_truth_when_repeats_agree(size, won, lost):
     assert np.mean([each.low <= won - lost <= each.high for each in intervals]) >= 0.92
 
 
+@given(st.lists(st.lists(st.sampled_from([1, 0]) | st.floats(-1, 1), max_size=3), max_size=20))
+def test_swapping_the_agents_mirrors_the_interval(rows):
+    one = paired(families(rows))
+    other = paired(families([-value for value in row] for row in rows))
+    assert (other.difference, other.low, other.high) == (-one.difference, -one.high, -one.low)
+    assert {one.result, other.result} in ({"not shown"}, {"improved", "worse"})
+
+
 def test_more_evidence_shows_smaller_gains():
     assert 1 == smallest_gain(1, 9) > smallest_gain(8, 1) > smallest_gain(8, 3) > smallest_gain(80, 3) > 0
 
@@ -71,7 +81,7 @@ def test_under_cost_the_dearest_pass_beats_giving_up():
         ("utility", Metrics(0, 100, 10), Metrics(0, 1, 1), "not shown"),
     ],
 )
-def test_judgements(objective, before, after, result):
+def test_each_objective_decides(objective, before, after, result):
     assert decide(objective, families([[(before, after)] * 2] * 10)).result == result
 
 

@@ -84,12 +84,12 @@ import signal
 from cladewright.cli.main import main
 from cladewright.meta.execution import pool
 
-class Litter:
+class Garbage:
     def __del__(self):
         signal.raise_signal(signal.SIGINT)
 
 wait = pool.wait
-pool.wait = lambda *arguments: Litter() and wait(*arguments)
+pool.wait = lambda *arguments: Garbage() and wait(*arguments)
 main()
 """
 
@@ -139,7 +139,7 @@ def test_a_dead_key_or_quota_stops_the_run_resumably(tmp_path, flags, kind):
         assert_consistent(cli_json("evolve", "--resume"), tmp_path / "my run")
 
 
-def test_a_finished_run_is_extended_only_on_its_own_terms(tmp_path, flags, monkeypatch):
+def test_a_finished_run_is_extended_only_with_the_same_model_policy_and_tasks(tmp_path, flags, monkeypatch):
     with Scripted(evolving()) as server:
         first = cli_json("evolve", *server.flags("ollama"), *flags, "--budget", 10)
         asked = len(server.seen)

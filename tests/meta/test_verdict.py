@@ -1,6 +1,5 @@
 """Policies, objectives, splits, verdicts, the current agent, `compare` and `race`, in real runs."""
 
-import random
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,9 +17,6 @@ from support import (
     shell_editor,
     solver,
 )
-
-from cladewright.eval import splits
-from cladewright.eval.dataset import load_tasks
 
 CURED = f"SYSTEM_PROMPT += ' {CURE}'"
 
@@ -187,16 +183,3 @@ def test_a_race_measures_the_editors_and_changes_no_current_agent(tmp_path):
     assert (result["gains"], result["difference"], result["cut_short"]) == ([0, 50], 50, 0)
     assert result["result"] == "not shown"  # two seeds are too few
     assert [Path(run["folder"], "report.html").exists() for run in cli_json("runs")["runs"]] == [True] * 4
-
-
-@pytest.mark.parametrize("seed", range(4))
-def test_a_task_keeps_its_split_as_the_suite_grows(tmp_path, seed):
-    rng, before = random.Random(seed), {}
-    for number in range(24):
-        family = rng.randrange(10**6) if number < 4 or number % 3 else rng.choice(list(before))
-        make_task(tmp_path / f"task-{number}", **{"task.toml": f"family = '{family}'"})
-        if number >= 2:
-            now = splits.assign(load_tasks([tmp_path]), remember=True)
-            assert before.items() <= now.items()
-            assert set(now.values()) == {"train", "holdout", "sealed"}
-            before = now

@@ -3,7 +3,7 @@
 import random
 import subprocess
 
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from support import write_files
 
@@ -24,7 +24,6 @@ EDITED = st.tuples(LINES, LINES, LINES, LINES).map(
 NAMES = st.sampled_from(["a.csv", "in/a folder/é.txt", 'a"b\\c'])
 
 
-@settings(deadline=None, derandomize=True, database=None)
 @given(st.dictionaries(NAMES, EDITED | st.tuples(st.none() | CONTENTS, st.none() | CONTENTS)))
 def test_git_apply_of_the_patch_gives_the_change(tmp_path_factory, versions):
     before = {name: old for name, (old, _) in versions.items() if old is not None}

@@ -31,13 +31,13 @@ def test_a_real_model_answers_in_silence_and_survives_trouble(capfd):
     def give_up(text):
         raise KeyError("mine")
 
-    model, heard = connect(ModelSpec(TINY, window=512)), []
+    model, streamed = connect(ModelSpec(TINY, window=512)), []
     with pytest.raises(ContextWindowExceeded):
         model.complete(question("word " * 600), len)
     with pytest.raises(KeyError, match="mine"):
         model.complete(question("Write a very long story.", 400), give_up)
-    reply = model.complete(question("What is the capital of France?"), heard.append)
-    assert "Paris" in reply.message["content"] == "".join(heard)
+    reply = model.complete(question("What is the capital of France?"), streamed.append)
+    assert "Paris" in reply.message["content"] == "".join(streamed)
     assert reply.usage.input > reply.usage.output > 0
     assert (model.local, model.native_tools, model.window) == (True, False, 512)
 

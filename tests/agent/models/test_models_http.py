@@ -70,14 +70,14 @@ def delta(finish_reason=None, **fields):
 def test_a_tool_round_trip(backend, streams):
     text = "Looking\u2028around\x85é. " * 10
     with Scripted(in_order(Say(text, [LIST_FILES] * 2, (30, 7)), Say("Done.")), streams=streams) as server:
-        model, heard = connect(server.spec(backend)), []
-        reply = ask(model, on_text=heard.append)
+        model, streamed = connect(server.spec(backend)), []
+        reply = ask(model, on_text=streamed.append)
         calls = reply.message["calls"]
         results = [{"role": "tool", "content": "a.py", "call_id": call["id"]} for call in calls]
         history = [user("Hello"), reply.message, *results]
         assert ask(model, history).message == {"role": "assistant", "content": "Done."}
-    assert "".join(heard) == reply.message["content"] == text
-    assert (len(heard) > 1) == streams
+    assert "".join(streamed) == reply.message["content"] == text
+    assert (len(streamed) > 1) == streams
     assert [(call["name"], call["arguments"]) for call in calls] == [LIST_FILES] * 2
     assert (reply.usage, reply.stop) == (Usage(30, 7), "done")
     seen = server.seen[1]

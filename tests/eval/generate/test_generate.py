@@ -306,16 +306,16 @@ def test_every_slip_is_valid_python_and_touches_only_its_own_lines(newline, enco
     head = "# coding: latin-1\n" * (encoding == "latin-1")
     data = (head + "\n".join([*FUNCTIONS.values(), more])).replace("\n", newline).encode(encoding)
     source = Source(data)
-    slips, lines = source.mutations(), data.splitlines(keepends=True)
-    assert {slip.kind for slip in slips} == {
+    mutations, lines = source.mutations(), data.splitlines(keepends=True)
+    assert {mutation.kind for mutation in mutations} == {
         "condition",
         "bound",
         "operand",
         "dropped statement",
         "wrong name",
     }
-    for slip in slips:
-        changed = source.with_mutations([slip])
-        compile(changed, "slip.py", "exec")
-        assert changed != data and changed.startswith(b"".join(lines[: slip.line - 1]))
-        assert changed.endswith(b"".join(lines[slip.line + 1 :]))
+    for mutation in mutations:
+        changed = source.with_mutations([mutation])
+        compile(changed, "mutation.py", "exec")
+        assert changed != data and changed.startswith(b"".join(lines[: mutation.line - 1]))
+        assert changed.endswith(b"".join(lines[mutation.line + 1 :]))
