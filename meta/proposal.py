@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Protocol
 
 from ..agent.host.conversation import Trajectory
 from ..agent.host.episode import GenomeFiles
@@ -18,6 +19,8 @@ MAX_NOTE = 600
 
 @dataclass(frozen=True)
 class Evidence:
+    """The parent's results on train tasks, as text for the editor."""
+
     overview: str  # results, and failures by cause
     causes: Sequence[str]  # most common first
     earlier_edits: Sequence[str]  # newest first
@@ -27,6 +30,8 @@ class Evidence:
 
 @dataclass(frozen=True)
 class Notes:
+    """The editor's own account of an edit."""
+
     diagnosis: str = ""
     change: str = ""
     expectation: str = ""
@@ -34,13 +39,31 @@ class Notes:
 
 @dataclass(frozen=True)
 class Graft:
+    """Another lineage's change, to be applied to the parent."""
+
     donor: int
     genome: GenomeFiles  # the parent with the donor's change merged in
     notes: Notes
 
 
 @dataclass(frozen=True)
+class Proposal:
+    """A candidate child. `run_edit` adds the diff and the trajectory."""
+
+    mode: str
+    target: str
+    genome: GenomeFiles
+    notes: Notes
+    restored: Sequence[str] = ()  # other files that the editor changed, to no effect
+    rejection: str = ""  # empty if it is accepted
+    diff: str = ""
+    trajectory: Trajectory = field(default_factory=Trajectory)
+
+
+@dataclass(frozen=True)
 class EditRequest:
+    """All that a worker needs to edit one parent."""
+
     parent: GenomeFiles
     mode: str
     editor: GenomeFiles  # whose tools do the work
@@ -49,20 +72,21 @@ class EditRequest:
     tasks: Sequence[Task]  # the train tasks in the evidence
     keys: Mapping[str, ExpectedResults]
     fingerprints: Mapping[str, int]  # of the agents so far
-    target: str = ""  # the part that a focused edit rewrites
+    target: str = ""  # the component that a focused edit rewrites, or a graft's donor
     graft: Graft | None = None
 
+    def proposal(self, genome: GenomeFiles, notes: Notes) -> Proposal:
+        return Proposal(self.mode, self.target, genome, notes)
 
-@dataclass
-class Proposal:
-    mode: str
-    target: str
-    genome: GenomeFiles
-    notes: Notes = Notes()
-    restored: list[str] = field(default_factory=list)
-    rejection: str = ""
-    diff: str = ""
-    trajectory: Trajectory = field(default_factory=Trajectory)
+
+class Editor(Protocol):
+    """A way to edit. An instance serves one request."""
+
+    def propose(self, request: EditRequest) -> Proposal:
+        """Make a first attempt."""
+
+    def repair(self, reason: str) -> Proposal:
+        """Try again, given why the last proposal was rejected."""
 
 
 def one_line(text: str) -> str:

@@ -1,7 +1,7 @@
 """The edit for capable models: the parent works on a checkout of itself, and may try its change."""
 
 import re
-from collections.abc import Generator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,6 +9,7 @@ from ...agent.host.conversation import Conversation
 from ...agent.host.episode import EditMode, EpisodeConfig, GenomeFiles, run_agent
 from ...agent.host.runtime import Runtime
 from ...agent.types import Message
+from ...config import Limits
 from ...eval import workspace
 from ...eval.trial import run_trial
 from ...utils.files import write_tree
@@ -19,8 +20,9 @@ from ..store.archive import protected_files
 from .evidence import clip, examples, render, room_in
 from .screen import MAX_GENOME_BYTES, screen
 
-MAX_TRIES, MAX_RESTORED = 2, 50
-SCALE = 3  # an edit's steps, tokens and time, as a multiple of a trial's; its tries come on top
+MAX_TRIES = 2
+MAX_RESTORED = 50
+SCALE = 3  # an edit's steps, tokens and time, as a multiple of a trial's
 JOB = """Improve the coding agent in this folder, so that it {aim}.
 
 Only context.py (its prompt and hooks) and tools.py (its tools) can be changed; any other change is undone.
@@ -47,43 +49,71 @@ AIMS = {
 }
 
 
-def drafts(runtime: Runtime, request: EditRequest, proposal: Proposal) -> Generator[None]:
-    """Fill in the proposal and yield. Resumed with `proposal.rejection` set, it makes one repair."""
-    usual = runtime.settings
+def agentic_limits(usual: Limits) -> Limits:
     scaled = {name: SCALE * getattr(usual, name) for name in ("max_steps", "max_tokens", "trial_seconds")}
-    limits = usual.model_copy(update=scaled)
-    conversation = Conversation(runtime.editor_model, limits, runtime.callbacks)
-    conversation.trajectory = proposal.trajectory
-    files = protected_files() | {name: text.encode() for name, text in request.parent.items()}
-    with runtime.sandboxes.folder() as folder:
-        given = _check_out(folder, files, request)
-        trier = _Trier(runtime, request, proposal)
-        prompt = None if request.own_prompt else STABLE_PROMPT
-        mode = EditMode(prompt, host_tools={"try_agent": trier.try_agent}, attached=GENOME_FILES)
-        brief = EpisodeConfig(request.editor, _job(request, usual.objective, conversation.window), mode=mode)
-        while True:
-            with runtime.sandboxes.open(folder, limits) as sandbox:
-                episode = run_agent(sandbox, conversation, brief)
-            proposal.notes = _notes(episode.history, proposal.notes)
-            proposal.rejection = _take_genome(folder, given, proposal)
-            if proposal.genome == request.parent:
-                stopped = f"the editor stopped before it changed anything: {episode.detail}"
-                proposal.rejection = UNCHANGED if episode.ending == "finished" else stopped
-                proposal.notes = replace(proposal.notes, change="")  # whatever it claims
-            yield
-            repair = REPAIR.format(reason=proposal.rejection)
-            text = (
-                repair
-                if episode.history
-                else f"{brief.text}\n\nAn earlier attempt is in the folder. {repair}"
-            )
-            brief = replace(brief, text=text, history=episode.history)
+    return usual.model_copy(update=scaled)
 
 
-def _check_out(folder: Path, files: dict[str, bytes], request: EditRequest) -> dict[str, bytes]:
-    """Its `.git` is a throwaway for the editor's own use. The host never runs git there again."""
-    pages = _pages(request.evidence)
-    given = files | {f"evidence/{name}": text.encode(errors="replace") for name, text in pages.items()}
+class AgenticEditor:
+    """Runs an agent, with its own tools, on a checkout of the parent in `folder`."""
+
+    def __init__(self, runtime: Runtime, conversation: Conversation, folder: Path) -> None:
+        self._runtime, self._conversation, self._folder = runtime, conversation, folder
+        self._history: Sequence[Message] = []
+        self._tries = 0
+
+    def propose(self, request: EditRequest) -> Proposal:
+        self._request = request
+        self._given = _check_out(self._folder, request)
+        self._job = _job(request, self._runtime.settings.objective, self._conversation.window)
+        self._last = self._run(self._job, request.proposal(request.parent, Notes()))
+        return self._last
+
+    def repair(self, reason: str) -> Proposal:
+        text = REPAIR.format(reason=reason)
+        if not self._history:  # the first episode ended abruptly
+            text = f"{self._job}\n\nAn earlier attempt is in the folder. {text}"
+        return self._run(text, self._last)
+
+    def try_agent(self, task: str, *, attached: GenomeFiles) -> str:
+        """Check your changed agent, and run it on the named task. It can be used twice."""
+        rejection, usage = screen(self._runtime, self._request, attached)
+        self._conversation.trajectory.absorb(usage)
+        if rejection:
+            return f"It would be rejected: {rejection}"
+        tasks = {known.name: known for known in self._request.tasks}
+        if task not in tasks:
+            return f"It passes the checks. Tasks to try: {', '.join(tasks)}"
+        if self._tries >= MAX_TRIES:
+            return "It passes the checks. No tries are left."
+        self._tries += 1
+        trial = run_trial(self._runtime, attached, tasks[task], self._request.keys[task])
+        self._conversation.trajectory.absorb(replace(trial.trajectory, steps=0, transcript=[]))
+        return f"{trial.outcome} {trial.cause}\n\n{clip(render(trial.trajectory.transcript, 1500), 8000)}"
+
+    def _run(self, text: str, earlier: Proposal) -> Proposal:
+        """Run one episode in the checkout, and return what it leaves there."""
+        prompt = None if self._request.own_prompt else STABLE_PROMPT
+        mode = EditMode(prompt, host_tools={"try_agent": self.try_agent}, attached=GENOME_FILES)
+        config = EpisodeConfig(self._request.editor, text, history=self._history, mode=mode)
+        with self._runtime.sandboxes.open(self._folder, self._conversation.limits) as sandbox:
+            episode = run_agent(sandbox, self._conversation, config)
+        self._history = episode.history
+        notes = _notes(episode.history, earlier.notes)
+        proposal = replace(_read_checkout(self._folder, self._given, earlier), notes=notes)
+        if proposal.genome != self._request.parent:
+            return proposal
+        stopped = f"the editor stopped before it changed anything: {episode.detail}"
+        reason = UNCHANGED if episode.ending == "finished" else stopped
+        # Whatever change it claims, it made none.
+        return replace(proposal, notes=replace(notes, change=""), rejection=proposal.rejection or reason)
+
+
+def _check_out(folder: Path, request: EditRequest) -> dict[str, bytes]:
+    """Write the editor's files, and return them. The host must never again run git in this folder."""
+    pages = {f"evidence/{name}": text for name, text in _pages(request.evidence).items()}
+    texts = request.parent | pages
+    given = protected_files() | {name: text.encode(errors="replace") for name, text in texts.items()}
     write_tree(folder, given)
     git(folder, "init", "--quiet", "--template=", "--initial-branch=agent")
     commit(folder, commit_text("agent", "The parent agent\n", given))
@@ -91,17 +121,20 @@ def _check_out(folder: Path, files: dict[str, bytes], request: EditRequest) -> d
     return given
 
 
-def _take_genome(folder: Path, given: dict[str, bytes], proposal: Proposal) -> str:
-    """Only the two genome files ever leave the checkout, which is how all else is restored."""
+def _read_checkout(folder: Path, given: dict[str, bytes], earlier: Proposal) -> Proposal:
+    """Return `earlier` with the checkout's genome. No other file leaves the checkout."""
     try:
         changed = workspace.changes(folder, given)
     except workspace.TooManyChanges as reason:
-        return f"the editor {reason}"
-    proposal.restored = [name for name in changed if name not in GENOME_FILES][:MAX_RESTORED]
+        return replace(earlier, rejection=f"the editor {reason}")
     contents = {name: changed.get(name, given[name]) for name in GENOME_FILES}
-    proposal.genome = {name: _decode(content or b"") for name, content in contents.items()}
     lost = [name for name, content in contents.items() if content is None]
-    return f"{lost[0]} is missing, is a link, or is far too large" if lost else ""
+    return replace(
+        earlier,
+        genome={name: _decode(content or b"") for name, content in contents.items()},
+        restored=[name for name in changed if name not in GENOME_FILES][:MAX_RESTORED],
+        rejection=f"{lost[0]} is missing, is a link, or is far too large" if lost else "",
+    )
 
 
 def _decode(content: bytes) -> str:
@@ -109,13 +142,14 @@ def _decode(content: bytes) -> str:
 
 
 def _job(request: EditRequest, objective: str, window: int) -> str:
-    """Every editor would begin by reading what is shown here, and a weak one would guess at it instead."""
+    """Return the editor's task. It quotes the genome and a failure, which a weak editor would not look up."""
     evidence = request.evidence
     code = [f"{name}:\n````python\n{text}````" for name, text in request.parent.items()]
     shown = [evidence.overview, *examples(evidence, room_in(window) // 2)]
     if sum(map(len, code)) <= window:  # characters against tokens, so about a quarter of it
         shown = code + shown
-    recent = "".join(f"- {clip(edit.partition(chr(10))[0], 300)}\n" for edit in evidence.earlier_edits[:6])
+    titles = [edit.partition("\n")[0] for edit in evidence.earlier_edits[:6]]
+    recent = "".join(f"- {clip(title, 300)}\n" for title in titles)
     return JOB.format(
         aim=AIMS[objective],
         size=MAX_GENOME_BYTES,
@@ -131,29 +165,10 @@ def _pages(evidence: Evidence) -> dict[str, str]:
 
 
 def _notes(history: Sequence[Message], earlier: Notes) -> Notes:
+    """Parse the three closing lines of the editor's last reply. A missing one keeps its earlier value."""
     said = next((m["content"] for m in reversed(history) if m["role"] == "assistant" and m["content"]), "")
     found = {
         label.lower(): one_line(text)
         for label, text in re.findall(r"(?im)^\W*(diagnosis|change|expectation)[*_ ]*:[*_ ]*(.+)$", said)
     }
     return replace(earlier, **({"change": earlier.change or one_line(said)} | found))
-
-
-class _Trier:
-    def __init__(self, runtime: Runtime, request: EditRequest, proposal: Proposal) -> None:
-        self.runtime, self.request, self.proposal, self.tries = runtime, request, proposal, 0
-
-    def try_agent(self, task: str, *, attached: GenomeFiles) -> str:
-        """Check your changed agent, and run it on the named task. It can be used twice."""
-        if problem := screen(self.runtime, self.request, attached, self.proposal.trajectory):
-            return f"It would be rejected: {problem}"
-        chosen = next((known for known in self.request.tasks if known.name == task), None)
-        if not chosen or self.tries >= MAX_TRIES:
-            names = ", ".join(known.name for known in self.request.tasks)
-            return "It passes the checks. " + ("No tries are left." if chosen else f"Tasks to try: {names}")
-        self.tries += 1
-        attempt = run_trial(self.runtime, attached, chosen, self.request.keys[chosen.name])
-        self.proposal.trajectory.absorb(replace(attempt.trajectory, steps=0, transcript=[]))
-        return (
-            f"{attempt.outcome} {attempt.cause}\n\n{clip(render(attempt.trajectory.transcript, 1500), 8000)}"
-        )

@@ -1,6 +1,6 @@
-"""A genome's prompts, constants and functions as text that can be swapped, and which a trial used.
+"""A genome's components (its prompts, constants and functions), and which of them a trial used.
 
-No trial can judge a change to any other part. It would waste budget, and could ride along to the winner.
+No trial can judge a change to an unused one. It would waste budget, and the winner could inherit it.
 """
 
 import ast
@@ -21,6 +21,8 @@ UNPARSABLE = (SyntaxError, ValueError, RecursionError, MemoryError)
 
 
 class Component(NamedTuple):
+    """A top-level function or literal assignment, which a focused edit can replace."""
+
     name: str
     file: str
     kind: Kind
@@ -34,8 +36,10 @@ def components_of(genome: GenomeFiles) -> dict[str, Component]:
     for file, text in genome.items():
         lines = text.split("\n")
         body = parse(text).body
-        shared = {line for a, b in pairwise(body) if (line := b.lineno) == a.end_lineno}
-        for node in (node for node in body if shared.isdisjoint([node.lineno, node.end_lineno])):
+        shared_lines = {b.lineno for a, b in pairwise(body) if b.lineno == a.end_lineno}
+        for node in body:
+            if node.lineno in shared_lines or node.end_lineno in shared_lines:
+                continue
             source = "\n".join(lines[node.lineno - 1 : node.end_lineno])
             above = lines[node.lineno - 2] if node.lineno > 1 else ""
             purpose = above.removeprefix("#").strip() if above.startswith("#") else ""
@@ -51,6 +55,7 @@ def components_of(genome: GenomeFiles) -> dict[str, Component]:
 
 
 def swap(genome: GenomeFiles, component: Component, source: str) -> GenomeFiles:
+    """Return the genome with the component's source replaced."""
     place = re.compile(f"^{re.escape(component.source)}$", re.MULTILINE)
     return genome | {component.file: place.sub(lambda _: source, genome[component.file], count=1)}
 
@@ -60,9 +65,9 @@ def assignment(component: Component, value: object) -> str:
 
 
 def components_used(
-    parts: dict[str, Component], entries: Sequence[Entry], limits: Limits, local: bool
+    components: dict[str, Component], entries: Sequence[Entry], limits: Limits, local: bool
 ) -> list[Component]:
-    """What the hooks and tools that ran can reach, less the prompts that the model was never shown."""
+    """Return what the hooks and tools that ran can reach, less the prompts that were never shown."""
     replies = [entry for entry in entries if entry["role"] == "assistant"]
     ran = {
         "TEMPERATURE": local,
@@ -72,33 +77,29 @@ def components_used(
     }
     tools = [call["name"] for entry in entries for call in entry.get("calls", [])]
     roots = [name for name in ("SYSTEM_PROMPT", "TEMPERATURE", *HOOKS) if ran.get(name, True)]
-    roots += [name for name in tools if name in parts and parts[name].file == "tools.py"]
-    reached = _reach(parts, roots)
+    roots += [name for name in tools if name in components and components[name].file == "tools.py"]
+    reached = _reachable(components, roots)
     shown = "\n".join(entry["content"] for entry in entries if entry["role"] != "assistant")
     return [
         component
-        for component in parts.values()
-        if component.name in reached and (component.kind != "prompt" or _opening(component) in shown)
+        for component in components.values()
+        if component.name in reached and (component.kind != "prompt" or _fixed_prefix(component) in shown)
     ]
 
 
-def _reach(parts: dict[str, Component], roots: list[str]) -> set[str]:
+def _reachable(components: dict[str, Component], roots: list[str]) -> set[str]:
     reached: set[str] = set()
     while roots:
-        if (name := roots.pop()) in parts and name not in reached:
+        name = roots.pop()
+        if name in components and name not in reached:
             reached.add(name)
-            nodes = list(ast.walk(parse(parts[name].source)))
-            roots += [node.id for node in nodes if isinstance(node, ast.Name)]
-            roots += [
-                node.attr for node in nodes if isinstance(node, ast.Attribute) and _is_module(node.value)
-            ]
+            for node in ast.walk(parse(components[name].source)):
+                match node:
+                    case ast.Name(id=used) | ast.Attribute(value=ast.Name(id="context" | "tools"), attr=used):
+                        roots.append(used)
     return reached
 
 
-def _is_module(node: ast.expr) -> bool:
-    return isinstance(node, ast.Name) and node.id in ("context", "tools")
-
-
-def _opening(prompt: Component) -> str:
-    """As far as the first field, if it is a template."""
+def _fixed_prefix(prompt: Component) -> str:
+    """Return the prompt's text, up to its first field if it is a template."""
     return str(prompt.value).partition("{")[0].strip()

@@ -1,11 +1,10 @@
 """The edit for small models and windows: from a little evidence, rewrite one prompt, constant or function."""
 
-from collections.abc import Generator
+from dataclasses import replace
 
-from ...agent.host.conversation import Conversation, LimitsExceeded
+from ...agent.host.conversation import Conversation
 from ...agent.host.episode import load_genome
 from ...agent.host.runtime import Runtime
-from ...agent.models.errors import BadRequestError, ContextWindowExceeded
 from ...agent.types import Message
 from ..proposal import STABLE_PROMPT, EditRequest, Notes, Proposal, one_line
 from .components import Component, components_of, swap
@@ -15,61 +14,76 @@ from .screen import ngrams
 
 TEMPERATURE = 0.7  # two edits of one parent should differ
 ECHO_WORDS = 5
+RULE_QUESTION = 'Write one short rule for fixing a wrong function. Begin with "Always".'
+DIRECTION_QUESTION = "The agent has a setting, {name}. {purpose} Should it be higher or lower?"
 
 
-def drafts(runtime: Runtime, request: EditRequest, proposal: Proposal) -> Generator[None]:
-    """Fill in the proposal and yield. Resumed with `proposal.rejection` set, it makes one repair."""
-    conversation = Conversation(runtime.editor_model, runtime.settings, runtime.callbacks)
-    conversation.trajectory = proposal.trajectory
-    system = STABLE_PROMPT
-    if request.own_prompt:
-        system = load_genome(runtime.sandboxes, runtime.settings, request.editor).prompt
-    component = components_of(request.parent)[request.target]
-    room = room_in(conversation.window)
-    messages: list[Message] = []
+class FocusedEditor:
+    """Asks the model for a diagnosis, and then for one component's new source. It uses no tools."""
 
-    def ask(question: str) -> str:
-        messages.append({"role": "user", "content": question})
-        messages.append(conversation.ask(system, messages, temperature=TEMPERATURE))
-        return messages[-1]["content"]
+    def __init__(self, runtime: Runtime, conversation: Conversation) -> None:
+        self._runtime, self._conversation = runtime, conversation
+        self._room = room_in(conversation.window)
+        self._system = STABLE_PROMPT
+        self._messages: list[Message] = []
 
-    try:
-        diagnosis = first_paragraph(ask(_briefing(request, room)))
-        aim = f"Fewer failures of the kind: {request.evidence.causes[0]}" if request.evidence.causes else ""
-        question, read = _request(request, component, room), PARSERS[component.kind]
-        while True:
-            try:
-                source = read(component, ask(question))
-                if component.kind == "prompt":
-                    _refuse_echo(request, source, messages)
-                proposal.genome, proposal.rejection = swap(request.parent, component, source), ""
-            except Unusable as reason:
-                source, proposal.rejection = component.source, str(reason)
-            change = f"Rewrite {component.name}" if component.kind == "function" else f"Set {source}"
-            proposal.notes = Notes(diagnosis, one_line(change), aim or "The same passes on fewer tokens")
-            yield
-            if easier := _easier_request(component):
-                del messages[0 if component.kind == "prompt" else -2 :]
-                question, read = easier
-            else:
-                question = (
-                    f"That cannot be used: {proposal.rejection}\n\n{_request(request, component, room)}"
-                )
-    except (LimitsExceeded, ContextWindowExceeded, BadRequestError) as reason:
-        proposal.rejection = proposal.rejection or f"the editor could not finish: {reason}"
+    def propose(self, request: EditRequest) -> Proposal:
+        self._request = request
+        self._component = components_of(request.parent)[request.target]
+        if request.own_prompt:
+            self._system = load_genome(self._runtime.sandboxes, self._runtime.settings, request.editor).prompt
+        diagnosis = first_paragraph(self._ask(_diagnosis_question(request, self._room)))
+        causes = request.evidence.causes
+        aim = f"Fewer failures of the kind: {causes[0]}" if causes else "The same passes on fewer tokens"
+        unchanged = request.proposal(request.parent, Notes(diagnosis, "", aim))
+        self._question = _rewrite_question(request, self._component, self._room)
+        self._last = self._rewrite(self._question, PARSERS[self._component.kind], unchanged)
+        return self._last
+
+    def repair(self, reason: str) -> Proposal:
+        """Ask again. A small model tends to copy what it is shown, so a value's repair shows it less."""
+        component = self._component
+        if component.kind == "prompt":
+            self._messages.clear()
+            return self._rewrite(RULE_QUESTION, read_rule, self._last)
+        if component.kind == "constant" and not isinstance(component.value, bool):
+            del self._messages[-2:]
+            question = DIRECTION_QUESTION.format(name=component.name, purpose=component.purpose)
+            return self._rewrite(question, read_direction, self._last)
+        question = f"That cannot be used: {reason}\n\n{self._question}"
+        return self._rewrite(question, PARSERS[component.kind], self._last)
+
+    def _rewrite(self, question: str, parser: Parser, earlier: Proposal) -> Proposal:
+        """Ask for the component's new source, and return the parent with that swapped in."""
+        component = self._component
+        try:
+            source = parser(component, self._ask(question))
+            if component.kind == "prompt":
+                _refuse_echo(self._request, source, self._messages)
+            proposal = replace(earlier, genome=swap(self._request.parent, component, source), rejection="")
+        except Unusable as reason:
+            source = component.source
+            proposal = replace(earlier, rejection=str(reason))
+        change = f"Rewrite {component.name}" if component.kind == "function" else f"Set {source}"
+        return replace(proposal, notes=replace(earlier.notes, change=one_line(change)))
+
+    def _ask(self, question: str) -> str:
+        self._messages.append({"role": "user", "content": question})
+        reply = self._conversation.ask(self._system, self._messages, temperature=TEMPERATURE)
+        self._messages.append(reply)
+        return reply["content"]
 
 
-def _briefing(request: EditRequest, room: int) -> str:
+def _diagnosis_question(request: EditRequest, room: int) -> str:
     evidence = request.evidence
     question = "Why does the agent fail?" if evidence.failures else "Where does the agent waste effort?"
     form = 'Answer in one general sentence that begins "The agent tends to".'
     return "\n\n".join([evidence.overview, *examples(evidence, room), f"{question} {form}"])
 
 
-def _request(request: EditRequest, component: Component, room: int) -> str:
-    earlier = [edit for edit in request.evidence.earlier_edits if component.name in edit.partition("\n")[0]][
-        :3
-    ]
+def _rewrite_question(request: EditRequest, component: Component, room: int) -> str:
+    edits = request.evidence.earlier_edits
+    earlier = [edit for edit in edits if component.name in edit.partition("\n")[0]][:3]
     if component.kind != "function":  # the first line has the new value, so the diff would add nothing
         earlier = [edit.partition("\n")[0] for edit in earlier]
     tried = "".join(f"\n- {clip(edit, max(300, room // 10))}" for edit in earlier)
@@ -95,20 +109,8 @@ def _request(request: EditRequest, component: Component, room: int) -> str:
     )
 
 
-def _easier_request(component: Component) -> tuple[str, Parser] | None:
-    """A small model's usual fault is to copy what it was shown, so its repair is shown nothing to copy."""
-    if component.kind == "prompt":
-        return 'Write one short rule for fixing a wrong function. Begin with "Always".', read_rule
-    if component.kind == "constant" and not isinstance(component.value, bool):
-        question = (
-            f"The agent has a setting, {component.name}. {component.purpose} Should it be higher or lower?"
-        )
-        return question, read_direction
-    return None
-
-
 def _refuse_echo(request: EditRequest, prompt: str, messages: list[Message]) -> None:
-    """A prompt can be about one task, or parrot the question, in fewer words than the screen looks for."""
+    """Raise Unusable if the prompt copies what the editor was shown, even too briefly for the screen."""
     shown = "\n".join(message["content"] for message in messages if message["role"] == "user")
     own = "\n".join(request.parent.values())
     new, given, old = ({*ngrams(text, ECHO_WORDS)} for text in (prompt, shown, own))

@@ -1,4 +1,4 @@
-"""Finding what a genome uses of Cladewright beyond the kit, which alone is kept stable for stored agents."""
+"""Find what a genome uses of Cladewright beyond the kit, which alone is kept stable for stored agents."""
 
 import ast
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""Reading a part's new source out of a model's reply."""
+"""Parsers that each read a component's new source from a model's reply, or raise Unusable."""
 
 import ast
 import re
@@ -11,7 +11,7 @@ from ..proposal import one_line
 from .components import UNPARSABLE, Component, assignment
 
 Parser = Callable[[Component, str], str]
-LARGEST_STEP = 10  # a number further off than this factor is more likely a list marker or a slip
+LARGEST_STEP = 10  # a number further off than this factor is more likely a list marker or a typo
 
 
 class Unusable(Exception):
@@ -19,22 +19,26 @@ class Unusable(Exception):
 
 
 def read_rule(component: Component, reply: str) -> str:
+    """Append the reply's "Always ..." sentence to the prompt."""
     if not (rule := re.search(r'(?i)\balways( [^".!?\n]+)', reply)):
         raise Unusable("the reply held no rule")
     return assignment(component, f"{component.value} Always{rule[1].rstrip()}.".strip())
 
 
 def read_direction(component: Component, reply: str) -> str:
+    """Double or halve the constant, as the reply says."""
     assert isinstance(component.value, int | float)
     if not (word := re.search(r"(?i)\b(?:(high|increas|rais)|low|decreas|reduc)", reply)):
         raise Unusable("the reply said neither higher nor lower")
-    return _number(component, (component.value * 2 or 1) if word[1] else component.value / 2)
+    doubled = component.value * 2 or 1
+    return _number(component, doubled if word[1] else component.value / 2)
 
 
 def read_prompt(component: Component, reply: str) -> str:
     quoted = re.match(r'(?:[^"]{0,200}[:\n]\s*)?"+(.+?)"+(\n\n|[^"]*\Z)', reply.strip(), re.DOTALL)
     text = (quoted[1] if quoted else reply).strip()
-    text = text.strip('"') if text.count('"') == 1 else text  # the other of the pair was forgotten or cut off
+    if text.count('"') == 1:  # the other of the pair was forgotten or cut off
+        text = text.strip('"')
     if _words(text) in ([], _words(str(component.value))):
         raise Unusable("the reply held no instruction in other words")
     return assignment(component, text)
@@ -50,17 +54,16 @@ def read_constant(component: Component, reply: str) -> str:
         if re.search(rf"(?i)\b{not component.value}\b", reply):
             return assignment(component, not component.value)
     else:
+        present = assignment(component, component.value)
         digits = re.sub(r"(?<=\d),(?=\d{3})|^\d+\. ", "", reply, flags=re.MULTILINE)
         # The last, since a model tends to repeat the question before it answers.
         for value in map(float, re.findall(r"(?<![\w.])\d{1,9}(?:\.\d+)?", digits)[::-1]):
-            if _is_in_reach(component, value) and _number(component, value) != assignment(
-                component, component.value
-            ):
+            if _is_plausible(component, value) and _number(component, value) != present:
                 return _number(component, value)
     raise Unusable(f"the reply held no likely value other than {component.value}")
 
 
-def _is_in_reach(component: Component, value: float) -> bool:
+def _is_plausible(component: Component, value: float) -> bool:
     assert isinstance(component.value, int | float)
     if component.name == "TEMPERATURE":
         return value <= 2
@@ -73,7 +76,7 @@ def _number(component: Component, value: float) -> str:
 
 
 def read_function(component: Component, reply: str) -> str:
-    """The kit's `splice` is for a box. It parses without the lock that the host's threads need."""
+    """Extract the named function and its helpers. The kit's `splice` is not thread-safe, so is not used."""
     for block in re.findall(r"^ *```\w*\n(.*?)(?:^ *```|\Z)", reply, re.DOTALL | re.MULTILINE) or [reply]:
         with suppress(*UNPARSABLE):
             code = textwrap.dedent(block)
@@ -85,7 +88,7 @@ def read_function(component: Component, reply: str) -> str:
 
 
 def _belongs(node: ast.stmt, name: str) -> bool:
-    """The function with its imports and helpers, but no example of its use."""
+    """Tell whether a statement is the function, a helper or an import, and not an example of its use."""
     if isinstance(node, ast.FunctionDef):
         return node.name == name or node.name.startswith("_")
     return isinstance(node, ast.Import | ast.ImportFrom)

@@ -1,4 +1,4 @@
-"""Deciding how to edit a parent, by what has been working in this run, and packing the editor's order."""
+"""Choose how to edit a parent, by what has worked in this run, and build the editor's request."""
 
 import random
 from collections.abc import Sequence
@@ -18,28 +18,30 @@ from .components import Component, assignment, components_of, components_used, s
 from .evidence import Scores, gather, train_gains, train_scores
 from .screen import duplicate_of, fingerprint
 
-ROOMY_WINDOW = 16_000
-PRIOR_EDITS = 2  # how many edits' worth of weight a prior belief has
-LIKELY, UNLIKELY = 0.7, 0.2
-GRAFT_CHANCE, GRAFT_EVIDENCE = 0.4, 3
+MIN_AGENTIC_WINDOW = 16_000
+PRIOR_EDITS = 2  # how many edits' values of weight a prior belief has
+LIKELY, UNLIKELY = 0.7, 0.2  # prior success rates
+GRAFT_CHANCE = 0.4
+GRAFT_EVIDENCE = 3  # train tasks on which a donor must have been compared with its parent
 MAX_COPY_SOURCES = 200
-AIMING_TRIALS = 10
+TARGETING_TRIALS = 10
 
 
 class EditPlanner:
+    """Chooses each edit's mode (agentic, focused or graft) and its target."""
+
     def __init__(self, state: RunState, runtime: Runtime, editor: Agent | None) -> None:
         self.state, self.editor = state, editor
-        self.capable = (
-            runtime.editor_model.model.native_tools and runtime.editor_model.model.window >= ROOMY_WINDOW
-        )
+        model = runtime.editor_model.model
+        self.capable = model.native_tools and model.window >= MIN_AGENTIC_WINDOW
         self.local = runtime.task_model.model.local
         self._fingerprints: list[str] = []
 
     def fingerprints(self) -> dict[str, int]:
-        self._fingerprints += [
-            fingerprint(agent.genome) for agent in self.state.agents[len(self._fingerprints) :]
-        ]
-        return {mark: agent for agent, mark in enumerate(self._fingerprints)}
+        """Return each agent's number, by the fingerprint of its genome."""
+        for agent in self.state.agents[len(self._fingerprints) :]:
+            self._fingerprints.append(fingerprint(agent.genome))
+        return {digest: agent for agent, digest in enumerate(self._fingerprints)}
 
     def plan(self, parent: int) -> EditRequest:
         state, genome = self.state, self.state.agents[parent].genome
@@ -69,7 +71,7 @@ class EditPlanner:
         )
 
     def _nearest_tasks(self, parent: int, train: Sequence[TrialRow]) -> list[Task]:
-        """The train tasks that the editor could have seen, and so could copy from."""
+        """Return the train tasks that the editor could have seen, and so could copy from."""
         tried = {trial.task for trial in train if trial.agent == parent}
         recent = {trial.task for trial in train[-MAX_COPY_SOURCES:]}
         tasks = [task for task in self.state.open_tasks if self.state.split[task.name] == "train"]
@@ -77,35 +79,35 @@ class EditPlanner:
         return tasks[:MAX_COPY_SOURCES]
 
     def _targets(self, parent: int, train: Sequence[TrialRow]) -> list[Component]:
-        """The parts that a focused edit may rewrite."""
+        """Return the components that a focused edit may rewrite."""
         state, genome = self.state, self.state.agents[parent].genome
-        telling = sorted(train, key=lambda trial: (trial.agent == parent, trial.score < 1))[-AIMING_TRIALS:]
-        entries = [entry for trial in telling for entry in state.run.transcript("trial", trial.id)[0]]
-        components, at_first = components_of(genome), components_of(state.agents[0].genome)
-        in_play = components_used(components, entries, state.settings, self.local)
+        ranked = sorted(train, key=lambda trial: (trial.agent == parent, trial.score < 1))[-TARGETING_TRIALS:]
+        entries = [entry for trial in ranked for entry in state.run.transcript("trial", trial.id)[0]]
+        components, in_seed = components_of(genome), components_of(state.agents[0].genome)
+        used = components_used(components, entries, state.settings, self.local)
 
-        def is_spent(component: Component) -> bool:
-            """A switch has only one other value, which its lineage or a twin may have had already."""
+        def is_exhausted(component: Component) -> bool:
+            """Tell whether it is a boolean whose other value this lineage, or a twin, has had."""
             if not isinstance(component.value, bool):
                 return False
             flipped = swap(genome, component, assignment(component, not component.value))
-            was_flipped = at_first.get(component.name, component).value != component.value
+            was_flipped = in_seed.get(component.name, component).value != component.value
             return was_flipped or bool(duplicate_of(flipped, self.fingerprints()))
 
-        return [component for component in in_play if not is_spent(component)] or list(components.values())
+        return [component for component in used if not is_exhausted(component)] or list(components.values())
 
     def _mode(self, scores: Scores) -> str:
         if self.state.settings.edit_mode != "auto":
             return self.state.settings.edit_mode
 
-        def promise(mode: str) -> float:
+        def success(mode: str) -> float:
             prior = LIKELY if (mode == "agentic") == self.capable else UNLIKELY
-            return _record([edit for edit in self.state.edits if edit.mode == mode], scores, prior)
+            return _success_rate([edit for edit in self.state.edits if edit.mode == mode], scores, prior)
 
-        return max(("agentic", "focused"), key=promise)
+        return max(("agentic", "focused"), key=success)
 
     def _target(self, components: list[Component], scores: Scores, rng: random.Random) -> str:
-        """First code or a value, and then a part, each by how well its edits have gone."""
+        """Draw first between code and values, and then a component, by how well their edits have gone."""
 
         def edits_of(group: Sequence[Component]) -> list[EditRow]:
             names = {component.name for component in group}
@@ -113,22 +115,21 @@ class EditPlanner:
 
         def weight(group: Sequence[Component]) -> float:
             prior = UNLIKELY if group[0].kind == "function" and not self.capable else LIKELY
-            return _record(edits_of(group), scores, prior) ** 2
+            return _success_rate(edits_of(group), scores, prior) ** 2
 
         def freshness(component: Component) -> float:
-            """Or one prompt is reworded all night, while other parts are never tried."""
+            """Return a weight that falls with each unhelpful edit of this component."""
             return 1 / (1 + sum(sum(train_gains(edit, scores)) <= 0 for edit in edits_of([component])))
 
-        kinds = {
-            component.kind: [other for other in components if other.kind == component.kind]
-            for component in components
-        }
+        kinds: dict[str, list[Component]] = {}
+        for component in components:
+            kinds.setdefault(component.kind, []).append(component)
         wants_code = rng.choices(list(kinds), list(map(weight, kinds.values()))) == ["function"]
         group = [component for component in components if (component.kind == "function") == wants_code]
         return rng.choices(group, [weight([component]) * freshness(component) for component in group])[0].name
 
     def _graft(self, parent: int, scores: Scores) -> Graft | None:
-        """The change with the best train results that this lineage lacks and that merges cleanly."""
+        """Return the change with the best train results that this lineage lacks and that merges cleanly."""
         state = self.state
         tried = {edit.target for edit in state.edits if edit.mode == "graft" and edit.parent == parent}
         gains = {edit: train_gains(edit, scores) for edit in state.edits if edit.mode != "graft"}
@@ -143,13 +144,14 @@ class EditPlanner:
         return None
 
 
-def _record(edits: Sequence[EditRow], scores: Scores, prior: float) -> float:
-    """From 0 to 1: nothing for a rejected edit, a half for a child, and more or less as it did on train."""
-    worth = [0.0 if edit.rejection else 0.5 + fmean(train_gains(edit, scores) or [0]) / 2 for edit in edits]
-    return (sum(worth) + prior * PRIOR_EDITS) / (len(worth) + PRIOR_EDITS)
+def _success_rate(edits: Sequence[EditRow], scores: Scores, prior: float) -> float:
+    """Return the edits' smoothed mean value: 0 if rejected, else a half plus half the train gain."""
+    values = [0.0 if edit.rejection else 0.5 + fmean(train_gains(edit, scores) or [0]) / 2 for edit in edits]
+    return (sum(values) + prior * PRIOR_EDITS) / (len(values) + PRIOR_EDITS)
 
 
 def _merge(ours: GenomeFiles, base: GenomeFiles, theirs: GenomeFiles) -> GenomeFiles | None:
+    """Return the three-way merge, or None if it conflicts or is not valid Python."""
     merged = {}
     for name in ours:
         text = merge(ours[name].encode(), base[name].encode(), theirs[name].encode())

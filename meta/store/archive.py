@@ -11,13 +11,10 @@ from .ledger import AgentRow, EditRow
 
 @cache
 def protected_files() -> dict[str, bytes]:
-    """The code that an editor may read but not change."""
-    paths = [PACKAGE / "config.py", *(PACKAGE / "agent").rglob("*.py"), *(PACKAGE / "eval").rglob("*.py")]
-    return {
-        str(path.relative_to(PACKAGE)): path.read_bytes()
-        for path in sorted(paths)
-        if path.parent.name != "interactive"
-    }
+    """Return the code that an editor may read but not change: what runs an agent, and what grades it."""
+    patterns = ("config.py", "agent/*.py", "agent/editing/*.py", "eval/*.py")
+    paths = sorted(path for pattern in patterns for path in PACKAGE.glob(pattern))
+    return {str(path.relative_to(PACKAGE)): path.read_bytes() for path in paths}
 
 
 class Archive:

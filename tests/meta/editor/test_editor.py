@@ -44,6 +44,16 @@ def test_protected_files_are_restored_however_they_were_changed(tmp_path):
     assert (outside / "file").read_text() == "mine"
 
 
+def test_the_checkout_has_what_the_prompt_names_and_none_of_the_host(tmp_path):
+    _, requests = evolve(tmp_path, evolving(shell_editor(f"git ls-files; {CURING}")))
+    files = requests[-1].messages[-1]["content"].split()
+    named = re.findall(r"agent/\S+\.py", requests[0].text)
+    assert named
+    assert {*named, "eval/grading.py"} <= {*files}
+    left_out = ("agent/host/", "agent/interactive/", "agent/models/", "agent/sandbox/", "eval/generate/")
+    assert not [name for name in files if name.startswith(left_out)]
+
+
 @pytest.mark.default_setup
 def test_nothing_from_holdout_or_sealed_tasks_reaches_an_editor(tmp_path):
     def editor(seen):
