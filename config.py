@@ -154,8 +154,11 @@ def parse(shape: type[Shape], values: dict[str, Any], source: str) -> Shape:
     try:
         return shape(**values)
     except ValidationError as errors:
-        error = errors.errors()[0]
+        # A misspelt key also leaves a key missing, and the spelling is the better hint.
+        error = min(errors.errors(), key=lambda error: error["type"] == "missing")
     name = str(error["loc"][0])
+    if error["type"] == "missing" and len(error["loc"]) == 1:
+        raise UserError(f"`{name}` is not set (in {source}). Add a line `{name} = VALUE`.")
     if error["type"] == "extra_forbidden" and len(error["loc"]) == 1:
         near = difflib.get_close_matches(name, shape.model_fields, 1)
         remedy = (

@@ -50,7 +50,7 @@ def simulate(
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     summary = summarize(simulation.run_many(range(seed, seed + seeds), jobs or min(cores, 1 + seeds // 10)))
     if as_json:
-        settings = asdict(simulation) | {"seed": seed, "seeds": seeds}
+        settings = vars(simulation) | {"world": simulation.world.model_dump(), "seed": seed, "seeds": seeds}
         click.echo(json.dumps({"simulated": True} | settings | asdict(summary), indent=2))
         return
     error = "" if summary.standard_error is None else f" (standard error {summary.standard_error:.1f})"

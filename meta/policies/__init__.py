@@ -18,5 +18,5 @@ def make_policy(name: str, seed: int, *, n_per_eval: int = 5) -> Policy:
 
 
 def budget_for(generations: int, n_per_eval: int, tasks: int) -> int:
-    """What `hill` needs to score the seed and then one child per generation."""
+    """Return the budget that `hill` needs to score the seed and then one child per generation."""
     return (generations + 1) * n_per_eval * tasks + generations * EDIT_COST

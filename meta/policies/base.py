@@ -8,11 +8,15 @@ EDIT_COST = 5
 
 @dataclass(frozen=True)
 class Edit:
+    """Make a child of this agent."""
+
     parent: int
 
 
 @dataclass(frozen=True)
 class Trial:
+    """Run this agent once on this task."""
+
     agent: int
     task: int
 
@@ -35,7 +39,7 @@ class ScoreEstimate(NamedTuple):
 
 @dataclass
 class SearchHistory:
-    """Tasks and agents are numbered from 0. `parents`, `results` and `rejected` only ever grow."""
+    """The search so far. Tasks and agents are numbered from 0, and all lists but `running` only grow."""
 
     holdout: list[bool]  # per task; the others are train, and sealed tasks are not here at all
     families: list[int]  # per task; if empty, each task is a family of its own
@@ -58,13 +62,13 @@ class SearchHistory:
 
 
 class Policy(Protocol):
-    """A policy does no I/O. It may cache, but a new one given the same history must carry on from it."""
+    """Decides what to try next. It does no I/O, and a new one must carry on from the same history."""
 
     def next(self, history: SearchHistory) -> Action | None:
-        """What a free worker should do. None means wait or, with nothing running, that the search is over."""
+        """Return work for a free worker. None means wait or, with nothing running, end the search."""
 
     def select(self, history: SearchHistory) -> int:
-        """The winner, were the search to end now."""
+        """Return the winner, were the search to end now."""
 
     def standings(self, history: SearchHistory) -> list[ScoreEstimate]:
-        """Each agent's score and one-sided 95% lower bound, for display."""
+        """Return each agent's score and one-sided 95% lower bound, for display."""

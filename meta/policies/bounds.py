@@ -17,13 +17,13 @@ VARIANCE_INFLATION = 2.0
 
 
 def plain_bounds(counts: Floats, sums: Floats, families: Ints) -> Floats:
-    """Bounds from each agent's own trials. Untried tasks count as failed, so any choice of tasks is safe."""
+    """Return bounds from each agent's own trials. Untried tasks count as failed, so any choice is safe."""
     rates = (sums / np.maximum(counts, 1)).sum(axis=1) / max(len(families), 1)
     return clopper_pearson(rates, effective_families(np.bincount(families)))
 
 
 def model_bounds(counts: Floats, sums: Floats, families: Ints, predicted: Floats, variance: Floats) -> Floats:
-    """Bounds that also use a model's predicted rewards, and the variance of each agent's predicted mean."""
+    """Return bounds that also use a model's predicted rewards, and the variance of each agent's mean."""
     tried, means = counts > 0, sums / np.maximum(counts, 1)
     # The model discounts a lucky streak, and so the winner's curse. It may not excuse an agent's failures.
     model_rates = predicted.mean(axis=1)
@@ -34,11 +34,11 @@ def model_bounds(counts: Floats, sums: Floats, families: Ints, predicted: Floats
     run_size = effective_families(_by_family(counts.sum(axis=0, keepdims=True) > 0, families))
     suite_size = effective_families(np.bincount(families))
 
-    # Two errors add up: the tasks are a sample, and the agent's skill on them is an estimate.
+    # Two errors add up: the tasks are a sample, and the agent's ability on them is an estimate.
     tasks_per_family = tried.sum(axis=1) / np.maximum(own_size, 1)  # the model takes siblings as independent
-    coin_variance = np.maximum(model_rates * (1 - model_rates), 1e-12)
-    skill_error = VARIANCE_INFLATION * tasks_per_family * variance / coin_variance
-    model_size = 1 / (1 / np.maximum(run_size, 1) + skill_error)
+    bernoulli_variance = np.maximum(model_rates * (1 - model_rates), 1e-12)
+    ability_error = VARIANCE_INFLATION * tasks_per_family * variance / bernoulli_variance
+    model_size = 1 / (1 / np.maximum(run_size, 1) + ability_error)
     size = np.minimum(np.maximum(own_size, model_size), suite_size)
 
     # Whatever its relatives did, an agent gets no more than its own passes would show had it never failed.
@@ -47,7 +47,7 @@ def model_bounds(counts: Floats, sums: Floats, families: Ints, predicted: Floats
 
 
 def clopper_pearson(rates: Floats, size: Floats) -> Floats:
-    """The exact binomial lower limit, extended to fractional counts. It is 0 without a success."""
+    """Return the exact binomial lower limit, extended to fractional counts. It is 0 without a success."""
     from scipy.special import betaincinv  # slow to import, and `show` seldom needs it
 
     successes = rates * size
@@ -56,7 +56,7 @@ def clopper_pearson(rates: Floats, size: Floats) -> Floats:
 
 
 def effective_families(sizes: Floats | Ints) -> Floats:
-    """Kish's effective sample size: how many equal families those of the given sizes are worth."""
+    """Return Kish's effective sample size for families of the given sizes."""
     effective: Floats = sizes.sum(axis=-1) ** 2 / np.maximum((sizes**2).sum(axis=-1), 1)
     return effective
 

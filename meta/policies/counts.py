@@ -53,7 +53,7 @@ class Counts:
         return means
 
     def started_by(self, agent: int, history: SearchHistory) -> Floats:
-        """An agent's trials of each task, those in flight included."""
+        """Return an agent's trials of each task, those in flight included."""
         counts: Floats = self.counts[agent].copy()
         for action in history.running:
             if isinstance(action, Trial) and action.agent == agent:
@@ -61,7 +61,7 @@ class Counts:
         return counts
 
     def started(self, history: SearchHistory) -> Floats:
-        """Each agent's trials, those in flight included."""
+        """Return each agent's trials, those in flight included."""
         trials = self.trials.copy()
         for action in history.running:
             if isinstance(action, Trial):
@@ -74,7 +74,7 @@ def edits_running(history: SearchHistory) -> int:
 
 
 def clade_sums(parents: list[int | None], values: Floats) -> Floats:
-    """Each agent's value plus those of all its descendants."""
+    """Return each agent's value plus those of all its descendants."""
     sums = values.tolist()
     for agent in range(len(parents) - 1, 0, -1):
         sums[parents[agent] or 0] += sums[agent]
@@ -93,14 +93,15 @@ class Diagnostic:
 
 
 def diagnose(history: SearchHistory) -> Diagnostic | None:
-    """None when too few agents have both estimates."""
+    """Compute HGM's diagnostic. Return None if too few agents have both estimates."""
     counts, parents = Counts().read(history), history.parents
     trials, rewards = clade_sums(parents, counts.trials), clade_sums(parents, counts.rewards)
     means = np.where(counts.trials > 0, counts.means, -1)
     best = np.full(len(parents), -1.0)  # among descendants
     holder = np.zeros(len(parents), int)  # the child whose clade has that best
     for agent in range(len(parents) - 1, 0, -1):
-        parent, top = parents[agent] or 0, max(means[agent], best[agent])
+        parent = parents[agent] or 0
+        top = max(means[agent], best[agent])
         if top >= best[parent]:
             best[parent], holder[parent] = top, agent
     # The clade estimate leaves out the agent, and the subtree that holds the answer.

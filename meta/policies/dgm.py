@@ -12,6 +12,8 @@ CHILDREN_AT_ONCE = 2
 
 
 class Dgm:
+    """Tries each child on a first stage of tasks, and on the rest only if it does well there."""
+
     def __init__(self, seed: int, n_per_eval: int) -> None:
         self.seed = seed
         self.random = np.random.default_rng(seed)
@@ -22,10 +24,10 @@ class Dgm:
         if left < 1:
             return None
         counts, order = self.counts.read(history), self._order(history)
-        owed = self._owed(order)
-        for agent in np.flatnonzero(counts.started(history) < owed).tolist():
+        required = self._required(order)
+        for agent in np.flatnonzero(counts.started(history) < required).tolist():
             return Trial(agent, int(order[counts.started_by(agent, history)[order].argmin()]))
-        scored = counts.trials >= owed
+        scored = counts.trials >= required
         busy = np.count_nonzero(~scored) + edits_running(history) >= CHILDREN_AT_ONCE
         if busy or not scored.any() or left < history.edit_cost + min(FIRST_STAGE, len(order)):
             return None
@@ -35,17 +37,17 @@ class Dgm:
 
     def select(self, history: SearchHistory) -> int:
         counts = self.counts.read(history)
-        return int(np.where(counts.trials >= self._owed(self._order(history)), counts.means, -1).argmax())
+        return int(np.where(counts.trials >= self._required(self._order(history)), counts.means, -1).argmax())
 
     def standings(self, history: SearchHistory) -> list[ScoreEstimate]:
         return fit_holdout(self.counts, history).standings()
 
     def _order(self, history: SearchHistory) -> Ints:
-        """Every agent meets the tasks in one order, which a resumed run finds again."""
+        """Return the one order in which every agent meets the tasks, also after a resume."""
         return np.random.default_rng(self.seed).permutation(len(history.holdout))
 
-    def _owed(self, order: Ints) -> Ints:
-        """How many tasks each agent has earned. The seed is the yardstick, so it gets them all."""
+    def _required(self, order: Ints) -> Ints:
+        """Return how many tasks each agent is to be tried on. The seed is the baseline, so it gets all."""
         first = order[:FIRST_STAGE]
         counts, sums = self.counts.counts[:, first], self.counts.sums[:, first]
         promoted = counts.all(axis=1) & (sums.sum(axis=1) >= PASS_MARK * counts.sum(axis=1))

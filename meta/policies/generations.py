@@ -1,4 +1,4 @@
-"""The frame of `sica`, `hill` and `aide`: one child at a time, each scored on every task."""
+"""The base class of `sica`, `hill` and `aide`."""
 
 from abc import ABC, abstractmethod
 
@@ -10,6 +10,8 @@ from .posterior import fit_holdout
 
 
 class Generations(ABC):
+    """Makes one child at a time, and tries it `repeats` times on every task."""
+
     def __init__(self, repeats: int) -> None:
         self.repeats = repeats
         self.counts = Counts()
@@ -38,5 +40,5 @@ class Generations(ABC):
         return fit_holdout(self.counts, history).standings()
 
     def scored(self, history: SearchHistory) -> list[int]:
-        """The agents that have had all their trials."""
+        """Return the agents that have had all their trials."""
         return np.flatnonzero(self.counts.read(history).counts.min(axis=1) >= self.repeats).tolist()

@@ -8,11 +8,13 @@ from .counts import Counts, Floats, clade_sums, edits_running
 from .posterior import fit_holdout
 
 WIDENING = 0.6
-OPENING_EDITS = 5
+INITIAL_EDITS = 5
 FINAL_PERCENTILE = 0.01
 
 
 class Hgm:
+    """Draws parents by their clade's passes, and agents to try by their own."""
+
     def __init__(self, seed: int, n_per_eval: int) -> None:
         self.random = np.random.default_rng(seed)
         self.counts = Counts()
@@ -21,12 +23,13 @@ class Hgm:
         left = history.budget - history.spent
         if left < 1:
             return None
-        counts, cooling = self.counts.read(history), history.budget / left
+        counts = self.counts.read(history)
+        cooling = history.budget / left
         finished = counts.started(history) >= len(history.holdout)
         editing = edits_running(history)
-        opening = len(history.parents) == 1 and 0 < editing < OPENING_EDITS
+        initial = len(history.parents) == 1 and 0 < editing < INITIAL_EDITS
         due = len(history.results) ** WIDENING >= len(history.parents) + editing
-        if left > history.edit_cost and (opening or due or (finished.all() and not history.running)):
+        if left > history.edit_cost and (initial or due or (finished.all() and not history.running)):
             rewards = clade_sums(history.parents, counts.rewards)
             trials = clade_sums(history.parents, counts.trials)
             return Edit(int(self._draw(rewards, trials, cooling).argmax()))
@@ -38,9 +41,8 @@ class Hgm:
 
     def select(self, history: SearchHistory) -> int:
         counts = self.counts.read(history)
-        return int(
-            betaincinv(1 + counts.rewards, 1 + counts.trials - counts.rewards, FINAL_PERCENTILE).argmax()
-        )
+        failures = 1 + counts.trials - counts.rewards
+        return int(betaincinv(1 + counts.rewards, failures, FINAL_PERCENTILE).argmax())
 
     def standings(self, history: SearchHistory) -> list[ScoreEstimate]:
         return fit_holdout(self.counts, history).standings()

@@ -3,63 +3,65 @@
 import heapq
 import multiprocessing
 import signal
-import tomllib
 from collections.abc import Sequence
-from dataclasses import MISSING, dataclass, fields
-from difflib import get_close_matches
+from dataclasses import dataclass
 from itertools import count
 from math import exp, hypot, sqrt, tanh
 from pathlib import Path
 from statistics import fmean, stdev
+from typing import Annotated
 
 import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic_core import PydanticCustomError
 
-from ...errors import UserError
+from ...config import parse, read_toml
 from . import make_policy
 from .base import EDIT_COST, Action, Edit, Policy, Result, SearchHistory
 from .counts import Diagnostic, diagnose
 
-PROMISE_KEPT, QUIRK_KEPT = 0.8, 0.9
+HERITABILITY, QUIRK_KEPT = 0.8, 0.9
 BREAKAGE_SD = 2.0
 OVERFIT_TASKS = 3
 
-# The lowest and highest value of each parameter.
-RANGES = {
-    "tasks": (2, 100_000),
-    "seed_rate": (0.001, 0.999),
-    "drift": (-20, 20),
-    "broken": (0, 1),
-    "saturation": (0, 1),
-    "edit_cost": (1, 100_000),
-} | dict.fromkeys(("spread", "step", "heredity", "quirk", "overfit"), (0, 20))
+Sd = Annotated[float, Field(ge=0, le=20)]
+Share = Annotated[float, Field(ge=0, le=1)]
 
 _NORMAL = np.linspace(-6, 6, 601)
 _NORMAL_WEIGHTS = np.exp(-(_NORMAL**2) / 2) / np.exp(-(_NORMAL**2) / 2).sum()
-WORSE = -1.0  # points
+WORSE = -1.0  # a gain below this many points counts as worse than the seed
 
 
-@dataclass(frozen=True)
-class World:
-    """docs/search.md explains the parameters. Skills and difficulties are in logits."""
+class World(BaseModel):
+    """The contents of a world file, which docs/search.md explains. Abilities are in logits."""
 
-    tasks: int
-    spread: float
-    seed_rate: float
-    drift: float
-    step: float
-    broken: float
-    heredity: float
-    saturation: float
-    quirk: float
-    overfit: float
-    edit_cost: int = EDIT_COST
+    model_config = ConfigDict(extra="forbid", frozen=True)
 
-    def true_rate(self, skill: float) -> float:
-        """The pass rate on fresh tasks."""
-        logits = skill + hypot(self.spread, self.quirk) * _NORMAL
+    tasks: Annotated[int, Field(ge=2, le=100_000)]
+    spread: Sd
+    seed_rate: Annotated[float, Field(ge=0.001, le=0.999)]
+    drift: Annotated[float, Field(ge=-20, le=20)]
+    step: Sd
+    broken: Share
+    heredity: Sd
+    saturation: Share
+    quirk: Sd
+    overfit: Sd
+    edit_cost: Annotated[int, Field(ge=1, le=100_000)] = EDIT_COST
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _require_number(cls, value: object) -> object:
+        if isinstance(value, bool | str):
+            raise PydanticCustomError("number", "Give a number, without quotes")
+        return value
+
+    def true_rate(self, ability: float) -> float:
+        """Return the pass rate on fresh tasks."""
+        logits = ability + hypot(self.spread, self.quirk) * _NORMAL
         return float(_NORMAL_WEIGHTS @ (0.5 + 0.5 * np.tanh(logits / 2)))
 
-    def seed_skill(self) -> float:
+    def seed_ability(self) -> float:
         low, high = -200.0, 200.0
         while high - low > 1e-6:
             middle = (low + high) / 2
@@ -72,67 +74,50 @@ class Population:
 
     def __init__(self, world: World, seed: int) -> None:
         self.world = world
-        # Edits have a stream of their own, so that policies given one seed meet the same luck in them.
+        # Edits have a stream of their own, so that policies given one seed meet the same edits.
         self.edits, self.trials = np.random.default_rng([seed, 1]).spawn(2)
         self.difficulties = self.edits.normal(0, world.spread, world.tasks)
         self.holdout = [task % 2 == 1 for task in range(world.tasks)]
-        self.skills, self.promises = [world.seed_skill()], [0.0]
+        self.abilities, self.heritable_effects = [world.seed_ability()], [0.0]
         self.quirks = [self.edits.normal(0, world.quirk, world.tasks)]
 
     def attempt(self, agent: int, task: int) -> float:
-        logit = self.skills[agent] - self.difficulties[task] + self.quirks[agent][task]
+        logit = self.abilities[agent] - self.difficulties[task] + self.quirks[agent][task]
         return float(self.trials.random() < 0.5 + 0.5 * tanh(logit / 2))
 
     def duration(self, task: int, reward: float) -> float:
-        """About 1. Easy tasks come back first, and passes before failures."""
+        """Return a trial's time, which is about 1. Easy tasks and passes take less."""
         hardness = self.difficulties[task] / (self.world.spread or 1)
         return exp(0.5 * hardness + 0.7 * (0.5 - reward) + self.trials.normal(0, 0.3))
 
     def edit(self, parent: int) -> None:
-        world, random, skill = self.world, self.edits, self.skills[parent]
-        mean = world.drift + self.promises[parent] - world.saturation * (skill - self.skills[0])
-        harm = abs(random.normal(0, BREAKAGE_SD)) * (random.random() < world.broken)
-        self.skills.append(skill + random.normal(mean, world.step) - harm)
-        self.promises.append(random.normal(PROMISE_KEPT * self.promises[parent], world.heredity))
+        world, random, ability = self.world, self.edits, self.abilities[parent]
+        heritable = self.heritable_effects[parent]
+        mean = world.drift + heritable - world.saturation * (ability - self.abilities[0])
+        breakage = abs(random.normal(0, BREAKAGE_SD))
+        harm = breakage if random.random() < world.broken else 0
+        self.abilities.append(ability + random.normal(mean, world.step) - harm)
+        self.heritable_effects.append(random.normal(HERITABILITY * heritable, world.heredity))
         quirks = random.normal(QUIRK_KEPT * self.quirks[parent], sqrt(1 - QUIRK_KEPT**2) * world.quirk)
         quirks[random.permutation(range(0, world.tasks, 2))[:OVERFIT_TASKS]] += world.overfit
         self.quirks.append(quirks)
 
     def true_rate(self, agent: int) -> float:
-        return self.world.true_rate(self.skills[agent])
+        return self.world.true_rate(self.abilities[agent])
 
     def gain(self, agent: int) -> float:
-        """Over the seed, in points."""
+        """Return the agent's true gain over the seed, in points."""
         return 100 * (self.true_rate(agent) - self.true_rate(0))
 
 
 def load_world(path: Path) -> World:
-    try:
-        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise UserError(f"Cannot read the world file {path}: {error.strerror}.") from error
-    except UnicodeDecodeError as error:
-        raise UserError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from error
-    except tomllib.TOMLDecodeError as error:
-        raise UserError(f"{path} is not valid TOML: {error}. Write lines such as `step = 0.45`.") from error
-    for key, value in values.items():
-        if key not in RANGES:
-            close = get_close_matches(key.lower(), RANGES, n=1)
-            hint = f"Did you mean `{close[0]}`?" if close else f"The keys are: {', '.join(RANGES)}."
-            raise UserError(f"{path} has an unknown key, `{key}`. {hint}")
-        (low, high), whole = RANGES[key], key in ("tasks", "edit_cost")
-        if type(value) not in (int, float) or not low <= value <= high or (whole and value % 1):
-            kind = "a whole number" if whole else "a number"
-            raise UserError(f"In {path}, `{key}` is {value!r}. It must be {kind} from {low} to {high}.")
-        values[key] = int(value) if whole else float(value)
-    required = [field.name for field in fields(World) if field.default is MISSING]
-    if missing := [key for key in required if key not in values]:
-        raise UserError(f"{path} lacks {', '.join(missing)}. Add a line `KEY = NUMBER` for each.")
-    return World(**values)
+    return parse(World, read_toml(path), str(path))
 
 
 @dataclass(frozen=True)
 class Outcome:
+    """The result of one simulated run."""
+
     gain: float  # the winner's true pass rate less the seed's, in points
     winner: int
     bound_gaps: list[float]  # each agent's true pass rate less its lower bound, in points
@@ -142,6 +127,8 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Summary:
+    """Statistics over many simulated runs."""
+
     mean_gain: float
     standard_error: float | None
     worse_share: float
@@ -159,6 +146,8 @@ class Summary:
 
 @dataclass(frozen=True)
 class Simulation:
+    """A policy on a world, to be run with any seed."""
+
     world: World
     policy: str
     budget: int
@@ -177,7 +166,7 @@ class Simulation:
         return Outcome(population.gain(winner), winner, gaps, time, diagnose(history))
 
     def run_many(self, seeds: Sequence[int], processes: int = 1) -> list[Outcome]:
-        """The outcomes depend on the seeds alone, however many processes share them."""
+        """Run once for each seed. The outcomes do not depend on the number of processes."""
         if min(processes, len(seeds)) <= 1:
             return [self.run(seed) for seed in seeds]
         ignore_interrupt = (signal.SIGINT, signal.SIG_IGN)  # the parent takes it, and ends the pool

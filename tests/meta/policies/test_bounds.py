@@ -1,7 +1,5 @@
 """The lower bound beside each agent is a one-sided 95% bound, under every policy."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from scipy.stats import binomtest
@@ -47,7 +45,7 @@ def test_the_bound_holds_in_simulation_and_is_informative(name):
 
 @pytest.mark.parametrize("name", ["clade", "hgm", "sica"])
 def test_the_bound_holds_when_sibling_tasks_are_alike(name):
-    world, misses = replace(WORLD, tasks=40, overfit=0), []
+    world, misses = WORLD.model_copy(update={"tasks": 40, "overfit": 0}), []
     families = [task % 16 for task in range(world.tasks)]
 
     class Siblings(Population):

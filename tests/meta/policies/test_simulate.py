@@ -30,7 +30,7 @@ def path(tmp_path):
 
 def test_the_seed_has_the_stated_rate(path):
     world = load_world(path)
-    assert world.true_rate(world.seed_skill()) == pytest.approx(0.3, abs=1e-4)
+    assert world.true_rate(world.seed_ability()) == pytest.approx(0.3, abs=1e-4)
 
 
 def test_a_file_saved_on_windows_reads_the_same(path):
@@ -43,12 +43,13 @@ def test_a_file_saved_on_windows_reads_the_same(path):
     ("old", "new", "message"),
     [
         ("spread", "sprad", "Did you mean `spread`"),
-        ("step = 0.7\n", "", "lacks step"),
-        ("0.3", "30", "`seed_rate` is 30"),
-        ("0.3", "nan", "`seed_rate` is nan"),
+        ("step = 0.7\n", "", "`step` is not set"),
+        ("0.3", "30", "30 for `seed_rate`"),
+        ("0.3", "nan", "nan for `seed_rate`"),
         ("0.3", "0,3", "not valid TOML"),
-        ("40", "40.5", "whole number"),
-        ("40", '"40"', "whole number"),
+        ("40", "40.5", "valid integer"),
+        ("40", '"40"', "Give a number"),
+        ("0.7", "true", "Give a number"),
     ],
 )
 def test_a_bad_file_is_explained(path, old, new, message):
