@@ -1,1 +1,1 @@
-"""The agent: its loop, the genome contract, the sandbox and the model back ends."""
+"""The agent. The files here and in editing/ run inside the sandbox; the other folders are trusted."""

@@ -18,8 +18,8 @@ _SHELLS = {"sh", "bash", "dash", "zsh"}
 _C_STARTERS = ("system", "popen", "exec", "fexec", "posix_spawn")
 
 
-class Refused(PermissionError):
-    pass
+class CommandRefused(PermissionError):
+    """The user did not allow a program to start."""
 
 
 _users_check: list[str] = []
@@ -48,11 +48,11 @@ def _audit(event: str, arguments: tuple[Any, ...]) -> None:
         case "os.exec" if isinstance(arguments[0], int) or os.access(arguments[0], os.X_OK):
             _ask(_describe(*arguments[:2]))  # `execvp` first tries many places where there is no program
         case "ctypes.dlsym" if str(arguments[1]).startswith(_C_STARTERS):
-            raise Refused("Start programs with `subprocess`, so that the user can be asked.")
+            raise CommandRefused("Start programs with `subprocess`, so that the user can be asked.")
 
 
 def _audit_fork_exec() -> None:
-    """`multiprocessing` starts programs with a call that raises no event."""
+    """Wrap the call that `multiprocessing` starts programs with, which raises no audit event."""
     module: Any = sys.modules["_posixsubprocess"]
     start: Callable[..., int] = module.fork_exec
 
@@ -64,7 +64,7 @@ def _audit_fork_exec() -> None:
 
 
 def _describe(program: Any, given: list[Any]) -> str:
-    """The program that really runs, which need not be the first word."""
+    """Return the command to show the user. The program that really runs need not be the first word."""
     name = f"/dev/fd/{program}" if isinstance(program, int) else os.fsdecode(program)
     words = [os.fsdecode(word) for word in given[1:]]
     is_shell = PurePath(name).name in _SHELLS and str(PurePath(name).parent) in (".", "/bin", "/usr/bin")
@@ -75,4 +75,4 @@ def _describe(program: Any, given: list[Any]) -> str:
 
 def _ask(command: str) -> None:
     if not rpc.request("approve", command=command).get("allowed"):
-        raise Refused(REFUSED)
+        raise CommandRefused(REFUSED)

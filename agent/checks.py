@@ -1,4 +1,4 @@
-"""Running a project's tests inside a box. The agent and the grader both come through here."""
+"""Running a project's tests inside a sandbox. The agent and the grader both come through here."""
 
 import functools
 import json
@@ -13,17 +13,17 @@ from typing import IO, Any
 from . import shell
 from .types import Check, Report
 
-_RUNNER_SOURCE = Path(__file__).with_name("pytest_runner.py").read_text("utf-8")  # a box cannot read it
+_RUNNER_SOURCE = Path(__file__).with_name("pytest_runner.py").read_text("utf-8")  # before confinement
 
 
 def run(check: Check, explain: bool = True, stop_early: bool = True, last: str = "") -> Report:
-    """`explain` spends time on readable failures. The test file `last` runs after all the others."""
+    """Run a check. `explain` spends time on readable failures. The test file `last` runs after the rest."""
     if check.command:
         return Report(*shell.run(check.command, check.timeout))
     with tempfile.TemporaryFile() as results:
         request = {**vars(check), "explain": explain, "stop_early": stop_early, "last": last}
         request["descriptor"] = results.fileno()
-        ran = _run_cold(check.python, request) if check.python else _run_warm(request)
+        ran = _run_in_interpreter(check.python, request) if check.python else _run_in_fork(request)
         results.seek(0)
         try:
             return Report(output=ran.output, **json.load(results))
@@ -33,7 +33,7 @@ def run(check: Check, explain: bool = True, stop_early: bool = True, last: str =
 
 def warm_up(folder: Path) -> None:
     """Run pytest once, so that forks find its lazy imports and caches ready."""
-    from . import pytest_runner  # not sooner, since the Python that a container borrows has no pytest
+    from . import pytest_runner  # not sooner, since the Python mounted in a container has no pytest
 
     os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
     path = list(sys.path)
@@ -52,7 +52,7 @@ def _original_functions() -> dict[tuple[str, ...], object]:
     return pytest_runner.original_functions()
 
 
-def _run_cold(python: str, request: dict[str, Any]) -> shell.Ran:
+def _run_in_interpreter(python: str, request: dict[str, Any]) -> shell.Ran:
     with tempfile.TemporaryFile("w+") as given:
         json.dump(request, given)
         given.seek(0)
@@ -60,7 +60,7 @@ def _run_cold(python: str, request: dict[str, Any]) -> shell.Ran:
         return shell.run_program(command, request["timeout"], stdin=given, pass_fds=[request["descriptor"]])
 
 
-def _run_warm(request: dict[str, Any]) -> shell.Ran:
+def _run_in_fork(request: dict[str, Any]) -> shell.Ran:
     with tempfile.TemporaryFile() as output:
         sys.stdout.flush()
         if (pid := os.fork()) == 0:
@@ -73,10 +73,12 @@ def _become_pytest(request: dict[str, Any], output: IO[bytes]) -> None:
         from . import pytest_runner
 
         os.setpgid(0, 0)
-        for descriptor in (1, 2, 3):  # the third is the pipe to the host, which tests must not hold
+        for descriptor in (1, 2, 3):  # the third is the channel to the host, which tests must not hold
             os.dup2(output.fileno(), descriptor)
         os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
-        pytest_runner.report(pytest_runner.run(request, _original_functions()), request["descriptor"])
+        pytest_runner.report_and_exit(
+            pytest_runner.run(request, _original_functions()), request["descriptor"]
+        )
     except BaseException:  # nothing may return into the parent's code
         traceback.print_exc()
     finally:

@@ -1,4 +1,4 @@
-"""Walks a genome through its hooks on a small job, to find what would break a trial. Runs only in a box."""
+"""Calls each of a genome's hooks on a toy job, to find what would break a trial."""
 
 import builtins
 import copy
@@ -30,17 +30,16 @@ _CALLS = [
 
 
 def check_contract(genome: Genome, job: Job) -> None:
+    """Raise GenomeError, or the genome's own error, if it does not keep the contract."""
     _check_names()
     for name, text in _PROJECT.items():
         Path(name).write_text(text)
     # In place, since `run_tests` reads this very job.
-    job.text, job.check = "halve(8) should be 4.", Check(tests=["test_halve.py"])
+    job.text = "halve(8) should be 4."
+    job.check = Check(tests=["test_halve.py"])
     offered = genome.choose_tools(list(genome.tools), job)
-    _require(
-        isinstance(offered, list | tuple | set) and {*offered} <= {*genome.tools},
-        "choose_tools",
-        "a list of tool names",
-    )
+    are_tools = isinstance(offered, list | tuple | set) and {*offered} <= {*genome.tools}
+    _require(are_tools, "choose_tools", "a list of tool names")
     first = genome.first_message(job)
     _require(isinstance(first, str) and job.text in first, "first_message", "a string with job.text in it")
     opening: Message = {"role": "user", "content": first}
@@ -81,21 +80,18 @@ def _fits_a_tool(genome: Genome, call: ToolCall) -> bool:
 
 
 def _check_names() -> None:
-    """A forgotten import would otherwise show only when its line runs."""
+    """Look for undefined names. A forgotten import would otherwise show only when its line runs."""
     for label, module in list(sys.modules.items()):
-        if label.startswith(f"{PACKAGE}."):
-            own = [
-                getattr(v, "__code__", None)
-                for v in vars(module).values()
-                if getattr(v, "__module__", "") == label
-            ]
-            steps = [step for code in filter(None, own) for step in _instructions(code)]
-            known = {*vars(module), *vars(builtins), *(s.argval for s in steps if s.opname == "STORE_GLOBAL")}
-            for step in steps:
-                if step.opname == "LOAD_GLOBAL" and step.argval not in known:
-                    raise GenomeError(
-                        f"{label.partition('.')[2]}.py uses `{step.argval}`, which is not defined"
-                    )
+        if not label.startswith(f"{PACKAGE}."):
+            continue
+        own = [value for value in vars(module).values() if getattr(value, "__module__", "") == label]
+        steps = [
+            step for value in own if hasattr(value, "__code__") for step in _instructions(value.__code__)
+        ]
+        known = {*vars(module), *vars(builtins), *(s.argval for s in steps if s.opname == "STORE_GLOBAL")}
+        for step in steps:
+            if step.opname == "LOAD_GLOBAL" and step.argval not in known:
+                raise GenomeError(f"{label.partition('.')[2]}.py uses `{step.argval}`, which is not defined")
 
 
 def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
@@ -107,17 +103,14 @@ def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
 
 
 def _are_messages(items: list[Message]) -> bool:
-    return (
-        _all_have(items, "role", "content")
-        and bool(items)
-        and all(m["role"] in ("user", "assistant", "tool") and isinstance(m["content"], str) for m in items)
-    )
+    if not (_all_have(items, "role", "content") and items):
+        return False
+    return all(m["role"] in ("user", "assistant", "tool") and isinstance(m["content"], str) for m in items)
 
 
-def _all_have(items: object, *keys: str) -> bool:
-    return isinstance(items, list | tuple) and all(
-        isinstance(item, dict) and {*keys} <= {*item} for item in items
-    )
+def _all_have(items: Any, *keys: str) -> bool:
+    is_sequence = isinstance(items, list | tuple)
+    return is_sequence and all(isinstance(item, dict) and {*keys} <= {*item} for item in items)
 
 
 def _require(condition: bool, hook: str, returns: str) -> None:

@@ -1,4 +1,4 @@
-"""The genome contract, version 1: how `context.py` and `tools.py` become an agent. Runs only in a box."""
+"""The genome contract, version 1: how `context.py` and `tools.py` become an agent."""
 
 import importlib
 import importlib.abc
@@ -28,12 +28,12 @@ FORMER_NAMES = {
 
 
 class GenomeError(Exception):
-    pass
+    """The genome breaks the contract."""
 
 
 @dataclass
 class Genome:
-    """A hook that `context.py` leaves out acts as here, which makes a plain tool loop."""
+    """A loaded genome. The defaults stand in for hooks that it leaves out, and make a plain tool loop."""
 
     prompt: str
     tools: dict[str, Tool]
@@ -52,7 +52,7 @@ HOOKS = {f.name: inspect.getfullargspec(f.default).args for f in fields(Genome) 
 
 
 def load(files: dict[str, str], prompt: str | None = None) -> Genome:
-    """With `prompt`, only the genome's tools are used."""
+    """Import a genome from the text of its files. With `prompt`, only its tools are used."""
     for former, present in FORMER_NAMES.items():
         alias = sys.modules[f"{__package__}.{former}"] = sys.modules[f"{__package__}.{present}"]
         setattr(sys.modules[__package__], former, alias)
@@ -98,6 +98,7 @@ class _Importer(importlib.abc.MetaPathFinder, importlib.abc.Loader):
         return None
 
     def exec_module(self, module: types.ModuleType) -> None:
-        source, label = self.sources.get(module.__name__, ""), module.__name__.replace(".", "/") + ".py"
+        source = self.sources.get(module.__name__, "")
+        label = module.__name__.replace(".", "/") + ".py"
         linecache.cache[label] = (len(source), None, source.splitlines(True), label)
         exec(compile(source, label, "exec"), vars(module))

@@ -61,13 +61,13 @@ def _run_episode(channel: Channel, request: EpisodeRequest) -> dict[str, Any]:
 
 
 def _host_tool(name: str, files: list[str], /, **arguments: object) -> str:
-    """The files go over the pipe, because the host reads no workspace while its box is running."""
+    """Call a tool of the host's. Files go with the call, since the host reads no running workspace."""
     attached = {file: Path(file).read_text("utf-8-sig", "replace") for file in files}
     return str(rpc.request("host_tool", call=kit.action(name, **arguments), attached=attached)["result"])
 
 
 def _explain(error: BaseException) -> str:
-    """The error and the genome's own frames, which is what an editor needs to repair it."""
+    """Return the error and the genome's own frames, which is what an editor needs to repair it."""
     if isinstance(error, genome.GenomeError):
         return str(error)
     frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename.startswith(genome.PACKAGE)]

@@ -1,4 +1,4 @@
-"""The agent loop. One loop serves trials, edits and interactive work, and it runs only in a box."""
+"""The agent loop. One loop serves trials, edits and interactive work."""
 
 import copy
 

@@ -41,7 +41,7 @@ GUARDED = (
 
 
 def snapshot_functions() -> dict[tuple[str, ...], object]:
-    """The code behind every function and method in the guarded modules."""
+    """Return the code behind every function and method in the guarded modules."""
     found: dict[tuple[str, ...], object] = {}
     for module in GUARDED.split():
         for name, value in vars(sys.modules[module]).items() if module in sys.modules else ():
@@ -62,15 +62,16 @@ def original_functions() -> dict[tuple[str, ...], object]:
 
 
 def patched_functions(original: dict[tuple[str, ...], object]) -> list[str]:
-    """What was replaced or removed, and methods that were added, since those can override others."""
+    """Return what was replaced or removed, and added methods, since those can override others."""
     now = snapshot_functions()
     watched = [*original, *(key for key in now if len(key) == 3 and key[:2] in original)]
-    return sorted(
-        {".".join(key) for key in watched if key[0] in sys.modules and now.get(key) is not original.get(key)}
-    )
+    patched = (key for key in watched if key[0] in sys.modules and now.get(key) is not original.get(key))
+    return sorted({".".join(key) for key in patched})
 
 
 class ResultPlugin:
+    """A pytest plugin that selects tests, limits their CPU time, and records their outcomes."""
+
     def __init__(self, wanted: list[str], last: str, seconds: float) -> None:
         self.wanted, self.last, self.seconds = set(wanted), last, seconds
         self.outcomes: dict[str, str] = {}
@@ -127,31 +128,33 @@ class ResultPlugin:
                 self.messages[report.nodeid] = report.longreprtext[-2000:]
 
 
-def run(order: dict[str, Any], original: dict[tuple[str, ...], object] | None = None) -> dict[str, Any]:
+def run(request: dict[str, Any], original: dict[tuple[str, ...], object] | None = None) -> dict[str, Any]:
+    """Run pytest as `checks.run` asks, and return the fields of a `Report` but its output."""
     original = original or original_functions()
-    _put_first_on_path([Path(folder).resolve() for folder in [*order["pythonpath"], "."]])
+    _put_first_on_path([Path(folder).resolve() for folder in [*request["pythonpath"], "."]])
     arguments = ["-q", "--no-header", "--rootdir=.", "--confcutdir=.", "--continue-on-collection-errors"]
     arguments += [f"-pno:{plugin}" for plugin in IDLE_PLUGINS.split()]
     if any(Path(name).is_file() for name in CONFIG_FILES):
         arguments += ["-o", f"cache_dir={os.environ.get('TMPDIR', '.')}/pytest-cache"]
     else:
         arguments += ["-c", os.devnull, "-pno:cacheprovider", "-pno:junitxml"]
-    arguments += ["--tb=short", "-rN"] if order["explain"] else ["--tb=no", "--assert=plain"]
-    arguments += [*order["arguments"], "--maxfail=1" if order["stop_early"] else "--maxfail=0"]
-    files = dict.fromkeys("./" + test.partition("::")[0] for test in order["tests"])
-    recorder = ResultPlugin(order["tests"], order["last"], order["test_timeout"])
+    arguments += ["--tb=short", "-rN"] if request["explain"] else ["--tb=no", "--assert=plain"]
+    arguments += [*request["arguments"], "--maxfail=1" if request["stop_early"] else "--maxfail=0"]
+    files = dict.fromkeys("./" + test.partition("::")[0] for test in request["tests"])
+    plugin = ResultPlugin(request["tests"], request["last"], request["test_timeout"])
     sys.argv[:] = ["pytest"]
-    code = pytest.main([*arguments, *files], plugins=[recorder])
+    code = pytest.main([*arguments, *files], plugins=[plugin])
     return {
         "code": int(code),
-        "outcomes": recorder.outcomes,
-        "messages": recorder.messages,
-        "altered": [] if order["explain"] else patched_functions(original),
+        "outcomes": plugin.outcomes,
+        "messages": plugin.messages,
+        "altered": [] if request["explain"] else patched_functions(original),
     }
 
 
 def _without_side_options(arguments: list[str]) -> list[str]:
-    kept, takes_value = [], False
+    kept = []
+    takes_value = False
     for argument in arguments:
         option = SIDE_OPTIONS.fullmatch(argument)
         if not option and (argument.startswith("-") or not takes_value):
@@ -161,7 +164,7 @@ def _without_side_options(arguments: list[str]) -> list[str]:
 
 
 def _put_first_on_path(roots: list[Path]) -> None:
-    """The project's own modules win, even over ones of the same name that are already loaded."""
+    """Make the project's own modules win, even over ones of the same name that are already loaded."""
     sys.path[:0] = map(str, roots)
     os.environ["PYTHONPATH"] = os.pathsep.join(map(str, roots))
     modules = {path.stem for root in roots for path in root.glob("*.py")}
@@ -172,7 +175,7 @@ def _put_first_on_path(roots: list[Path]) -> None:
     importlib.invalidate_caches()
 
 
-def report(result: dict[str, Any], descriptor: int) -> None:
+def report_and_exit(result: dict[str, Any], descriptor: int) -> None:
     with os.fdopen(descriptor, "w", closefd=False) as file:
         json.dump(result, file)
     sys.stdout.flush()
@@ -181,5 +184,5 @@ def report(result: dict[str, Any], descriptor: int) -> None:
 
 if __name__ == "__main__":
     with os.fdopen(os.dup(0)) as _input:
-        _order = json.load(_input)
-    report(run(_order), _order["descriptor"])
+        _request = json.load(_input)
+    report_and_exit(run(_request), _request["descriptor"])

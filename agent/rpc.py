@@ -12,7 +12,7 @@ from .protocol import GuestOp
 from .types import Job, Message, ToolSchema
 
 MAX_BYTES = 16 * 2**20
-GUEST_FD = 3  # the guest's end of the pipe
+GUEST_FD = 3  # the guest's end of the channel
 
 
 class ProtocolError(Exception):
@@ -20,6 +20,8 @@ class ProtocolError(Exception):
 
 
 class Channel:
+    """One end of a socket that carries a JSON object a line."""
+
     def __init__(self, connection: socket.socket, trusted: bool = False) -> None:
         """Messages from a `trusted` peer may have any size, and file names in them that are not UTF-8."""
         self.connection, self._trusted = connection, trusted
@@ -27,7 +29,7 @@ class Channel:
         self._buffer = bytearray()
 
     def clock(self) -> float:
-        """The time by which deadlines are measured."""
+        """Return the time by which deadlines are measured."""
         return time.monotonic()
 
     def send(self, message: Mapping[str, Any], seconds: float | None = None) -> None:
@@ -35,7 +37,7 @@ class Channel:
         self.connection.sendall(json.dumps(message).encode() + b"\n")
 
     def receive(self, seconds: float | None = None) -> dict[str, Any]:
-        """The next message. Raises EOFError once the other end has gone, or TimeoutError."""
+        """Return the next message. Raises EOFError once the other end has gone, or TimeoutError."""
         deadline = None if seconds is None else self.clock() + seconds
         searched = 0
         while (end := self._buffer.find(b"\n", searched)) < 0:
@@ -78,18 +80,20 @@ class ContextOverflow(Exception):
 
 @dataclass
 class HostClient:
+    """The guest's connection to the host during an episode."""
+
     channel: Channel
     job: Job
-    followed: list[Message]  # the host hears what is added to this, so that an interrupt loses none of it
-    told: int
+    messages: list[Message]  # additions go with each request, so that an interrupt loses none of them
+    sent: int  # how many of those the host has
 
 
-_clients: list[HostClient] = []  # tools are plain functions, so they find the link here
+_clients: list[HostClient] = []  # tools are plain functions, so they find the client here
 _lock = threading.Lock()
 
 
-def attach(channel: Channel, job: Job, followed: list[Message]) -> None:
-    _clients[:] = [HostClient(channel, job, followed, len(followed))]
+def attach(channel: Channel, job: Job, messages: list[Message]) -> None:
+    _clients[:] = [HostClient(channel, job, messages, len(messages))]
 
 
 def current() -> HostClient:
@@ -97,9 +101,11 @@ def current() -> HostClient:
 
 
 def request(op: GuestOp, **fields: object) -> dict[str, Any]:
+    """Send the host a request, and return its answer."""
     with _lock:
         client = current()
-        new_messages, client.told = client.followed[client.told :], len(client.followed)
+        new_messages = client.messages[client.sent :]
+        client.sent = len(client.messages)
         client.channel.send({"op": op, "new_messages": new_messages, **fields})
         return client.channel.receive()
 
@@ -107,6 +113,7 @@ def request(op: GuestOp, **fields: object) -> dict[str, Any]:
 def complete(
     system: str, messages: list[Message], tools: list[ToolSchema], temperature: float = 0
 ) -> Message:
+    """Return the model's reply, through the host."""
     answer = request("ask", system=system, messages=messages, tools=tools, temperature=temperature)
     if "message" not in answer:
         raise ContextOverflow

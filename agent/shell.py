@@ -1,4 +1,4 @@
-"""Running programs inside a box, with bounded time and output."""
+"""Running programs inside a sandbox, with bounded time and output."""
 
 import os
 import signal
@@ -15,6 +15,8 @@ NOT_RUN = 126  # as in a shell
 
 
 class Ran(NamedTuple):
+    """How a command ended, and what it printed."""
+
     code: int | None  # None if it ran out of time
     output: str
 
@@ -31,7 +33,7 @@ def run_program(arguments: list[str], timeout: float, **options: Any) -> Ran:
     with tempfile.TemporaryFile() as output:
         try:
             process = subprocess.Popen(arguments, stdout=output, stderr=output, process_group=0, **options)
-        except approval.Refused as refusal:
+        except approval.CommandRefused as refusal:
             return Ran(NOT_RUN, str(refusal))
         ran = finish(process.pid, timeout, output)
         process.returncode = ran.code or 0
@@ -40,10 +42,10 @@ def run_program(arguments: list[str], timeout: float, **options: Any) -> Ran:
 
 def finish(leader: int, timeout: float, output: IO[bytes]) -> Ran:
     """Wait for the leader of a process group, and kill the group if time runs out."""
-    late = threading.Event()
+    timed_out = threading.Event()
 
     def kill() -> None:
-        late.set()
+        timed_out.set()
         with suppress(ProcessLookupError):
             os.killpg(leader, signal.SIGKILL)
 
@@ -52,12 +54,13 @@ def finish(leader: int, timeout: float, output: IO[bytes]) -> Ran:
     code = os.waitstatus_to_exitcode(os.waitpid(leader, 0)[1])
     timer.cancel()
     timer.join()
-    text = _both_ends(output)
-    return Ran(None, f"{text}\n[stopped after {timeout:g} s]") if late.is_set() else Ran(code, text)
+    text = _head_and_tail(output)
+    return Ran(None, f"{text}\n[stopped after {timeout:g} s]") if timed_out.is_set() else Ran(code, text)
 
 
-def _both_ends(file: IO[bytes]) -> str:
-    size, half = file.seek(0, os.SEEK_END), MAX_OUTPUT // 2
+def _head_and_tail(file: IO[bytes]) -> str:
+    size = file.seek(0, os.SEEK_END)
+    half = MAX_OUTPUT // 2
     head = os.pread(file.fileno(), half, 0)
     tail = os.pread(file.fileno(), half, max(half, size - half))
     return (head + (b"\n[...]\n" if size > MAX_OUTPUT else b"") + tail).decode(errors="replace")

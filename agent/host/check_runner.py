@@ -18,15 +18,18 @@ _REPORT = TypeAdapter(Report)
 def run_check(
     sandboxes: SandboxManager, folder: Path, limits: Limits, access: Access, check: Check, **options: object
 ) -> Report:
-    """Run a check in a box of its own. `options` are those of `agent.checks.run`."""
+    """Run a check in a sandbox of its own. `options` are those of `agent.checks.run`."""
     with sandboxes.open(folder, limits, access) as sandbox:
         return check_in(sandbox, check, **options)
 
 
 def check_in(sandbox: Sandbox, check: Check, **options: object) -> Report:
+    """Run a check in a sandbox that has just been opened, and stop the sandbox."""
     try:
         sandbox.channel.send(CheckRequest(op="check", check=asdict(check), options=options))
         report = _REPORT.validate_python(sandbox.channel.receive(check.timeout + GRACE_SECONDS))
     except (EOFError, ConnectionError, TimeoutError, ProtocolError, ValidationError):
         report = Report(None, f"{sandbox.output()}\n[the tests did not run to the end]")
-    return Report(None, f"[the tests {exceeded_limit}]") if (exceeded_limit := sandbox.stop()) else report
+    if exceeded_limit := sandbox.stop():
+        return Report(None, f"[the tests {exceeded_limit}]")
+    return report

@@ -1,4 +1,4 @@
-"""The host's half of the agent loop. It serves a guest over the pipe, and believes nothing that it says."""
+"""The host's half of the agent loop. It serves one guest, and checks all that the guest sends."""
 
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -24,6 +24,8 @@ LOAD_SECONDS = 30
 
 
 class Action(NamedTuple):
+    """A tool call that an interactive turn made."""
+
     step: int  # the number of the model call that led to it
     call: ToolCall
     result: str
@@ -77,6 +79,8 @@ class EpisodeConfig:
 
 @dataclass(frozen=True)
 class EpisodeResult:
+    """How an episode ended."""
+
     ending: ExitStatus
     detail: str = ""
     history: Sequence[Message] = ()
@@ -84,12 +88,14 @@ class EpisodeResult:
 
 @dataclass(frozen=True)
 class LoadResult:
+    """Whether a genome loads, and its system prompt if it does."""
+
     problem: str  # why the genome does not load, or nothing
     prompt: str = ""
 
 
 def run_agent(sandbox: Sandbox, conversation: Conversation, config: EpisodeConfig) -> EpisodeResult:
-    """Every process in the box has gone when this returns. Faults that are not the agent's are raised."""
+    """Run one episode, and stop the sandbox. Faults that are not the agent's are raised."""
     try:
         episode = _Episode(sandbox, conversation, config).serve()
     except LimitsExceeded as reason:
@@ -110,7 +116,7 @@ def run_agent(sandbox: Sandbox, conversation: Conversation, config: EpisodeConfi
 
 
 def load_genome(sandboxes: SandboxManager, limits: Limits, genome: GenomeFiles) -> LoadResult:
-    """It takes no model, but it takes a box, since even the prompt may be computed."""
+    """Load a genome in a sandbox, since even its prompt may be computed. No model is called."""
     with sandboxes.folder() as folder, sandboxes.open(folder, limits) as sandbox:
         try:
             sandbox.channel.send(LoadRequest(op="load", genome=genome))
@@ -121,8 +127,11 @@ def load_genome(sandboxes: SandboxManager, limits: Limits, genome: GenomeFiles) 
 
 
 class _Episode:
+    """Answers one guest's requests until it is done."""
+
     def __init__(self, sandbox: Sandbox, conversation: Conversation, config: EpisodeConfig) -> None:
         self.channel, self.conversation, self.config = sandbox.channel, conversation, config
+        self.trajectory = conversation.trajectory
         self.interaction = config.mode if isinstance(config.mode, Interaction) else None
         self.edit = config.mode if isinstance(config.mode, EditMode) else EditMode()
         self.host_schemas = {
@@ -176,7 +185,7 @@ class _Episode:
         )
 
     def _exchange(self, answer: Mapping[str, Any]) -> dict[str, Any]:
-        """The agent's clock runs only here, so no wait for the model counts against it."""
+        """Answer the guest, and return its next request. The agent's clock runs only here."""
         if self.seconds_left <= 0:
             raise TimeoutError
         started = self.channel.clock()
@@ -184,8 +193,9 @@ class _Episode:
             self.channel.send(answer, self.seconds_left)
             message = self.channel.receive(self.seconds_left)
         finally:
-            self.seconds_left -= (spent := self.channel.clock() - started)
-            self.conversation.trajectory.seconds += spent
+            spent = self.channel.clock() - started
+            self.seconds_left -= spent
+            self.trajectory.seconds += spent
         if self.channel.received > MAX_TRAFFIC * (INTERACTIVE_TRAFFIC if self.interaction else 1):
             raise ProtocolError(f"over {MAX_TRAFFIC // 2**20} MB in all")
         return message
@@ -193,34 +203,32 @@ class _Episode:
     def _ask(self, request: dict[str, Any]) -> dict[str, Any]:
         messages = [_message(message) for message in _field(request, "messages", list)]
         tools = [_schema(tool) for tool in _field(request, "tools", list)]
+        system = _field(request, "system", str)
         temperature = min(2, max(0, _field(request, "temperature", int | float)))
         if not messages:
             raise ProtocolError("an empty conversation")
         try:
-            return {
-                "message": self.conversation.ask(_field(request, "system", str), messages, tools, temperature)
-            }
+            return {"message": self.conversation.ask(system, messages, tools, temperature)}
         except ContextWindowExceeded:
-            self.conversation.trajectory.note("That request did not fit the model's window.")
+            self.trajectory.note("That request did not fit the model's window.")
             return {}
 
     def _tool_start(self, request: dict[str, Any]) -> dict[str, Any]:
-        call = self._action(request)
+        call = self._counted_call(request)
         if self.interaction:
             self.interaction.current_call = call
         self.conversation.callbacks.on_tool_start(call)
         return {}
 
     def _tool_end(self, request: dict[str, Any]) -> dict[str, Any]:
-        call, result = self._action(request), _field(request, "result", str)
+        call, result = self._counted_call(request), _field(request, "result", str)
         if not call["id"]:  # read out of a reply, so it will be in no request
-            self.conversation.trajectory.transcript.append(
-                {"role": "action", "calls": [call], "content": result}
-            )
+            self.trajectory.transcript.append({"role": "action", "calls": [call], "content": result})
         if self.interaction:
             self.interaction.current_call = None
-            step = self.conversation.trajectory.steps
-            self.interaction.actions.append(Action(step, call, result[:2000], time.time_ns()))
+            self.interaction.actions.append(
+                Action(self.trajectory.steps, call, result[:2000], time.time_ns())
+            )
         self.conversation.callbacks.on_tool_end(call, result)
         return {}
 
@@ -239,12 +247,12 @@ class _Episode:
     def _host_tool(self, request: dict[str, Any]) -> dict[str, Any]:
         attached = {name: _field(request.get("attached"), name, str) for name in self.edit.attached}
         tools = {name: partial(tool, attached=attached) for name, tool in self.edit.host_tools.items()}
-        call = self._action(request)
+        call = self._counted_call(request)
         if isinstance(call["arguments"], dict):
             call["arguments"].pop("attached", None)
         return {"result": toolcalls.call(tools, self.host_schemas, call, catch=TypeError)}
 
-    def _action(self, request: dict[str, Any]) -> ToolCall:
+    def _counted_call(self, request: dict[str, Any]) -> ToolCall:
         self.actions += 1
         if self.actions > 2 * MAX_ACTIONS:  # each is announced, and then reported
             raise LimitsExceeded(f"made {MAX_ACTIONS} tool calls")

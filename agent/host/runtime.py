@@ -14,7 +14,6 @@ from ...utils import threads
 from ..models import canonical, connect
 from ..models.base import ModelSpec, ProgressCallback
 from ..models.prices import Price, price_for
-from ..sandbox.container import engine
 from ..sandbox.manager import SandboxManager
 from .callbacks import AgentCallbacks
 from .model_client import CostLimiter, ModelClient
@@ -42,9 +41,7 @@ class Runtime:
 
 def open_sandboxes(settings: Settings, hidden: Iterable[Path] = ()) -> SandboxManager:
     readable = (path.expanduser() for path in settings.readable)
-    sandboxes = SandboxManager(settings.sandbox, [data_folder(), *hidden], readable)
-    engine.choose(sandboxes, settings.engine)
-    return sandboxes
+    return SandboxManager(settings.sandbox, [data_folder(), *hidden], readable, settings.engine)
 
 
 def open_model_clients(

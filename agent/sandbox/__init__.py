@@ -1,6 +1,6 @@
 """The trust boundary.
 
-    host -> nursery (warm, has no keys) -> keeper (one per box: confines, watches, sweeps) -> guest
+    host -> fork server (has no keys) -> supervisor (one per sandbox: confines, limits, cleans up) -> guest
 
-The nursery imports Python's and pytest's modules once, so that a box costs a fork and not a start-up.
+The fork server imports Python's and pytest's modules once, so that a sandbox costs a fork and not a start-up.
 """

@@ -1,21 +1,20 @@
-"""Bubblewrap builds the namespaces around an idle `cat`, and the warm guest then steps into them."""
+"""The bubblewrap back end. `bwrap` builds namespaces around an idle `cat`, and the guest joins them."""
 
 import fcntl
 import json
 import os
 import subprocess
-from collections.abc import Callable
 from pathlib import Path
 
 from . import file_monitor, linux, seccomp
-from .spec import SandboxSpec
+from .spec import Enter, SandboxSpec
 
 _NS_GET_USERNS = 0xB701
 _held: list[subprocess.Popen[bytes]] = []  # the namespaces last while `cat` has its input
 
 
-def prepare(spec: SandboxSpec) -> Callable[[], int | None]:
-    """Run in the keeper. Returns the step that confines its next child."""
+def prepare(spec: SandboxSpec) -> Enter:
+    """Build the namespaces, and return the step that moves the guest into them."""
     init = _start(spec)
     kinds = ["pid", "mnt", "ipc", "uts", *([] if spec.network else ["net"])]
     pid_space, *spaces = (os.open(f"/proc/{init}/ns/{kind}", os.O_RDONLY) for kind in kinds)
@@ -24,19 +23,21 @@ def prepare(spec: SandboxSpec) -> Callable[[], int | None]:
     owner = fcntl.ioctl(pid_space, _NS_GET_USERNS)
     linux.call("setns", owner, 0)
     linux.call("setns", pid_space, 0)
+    if not os.path.sameopenfile(owner, user_space):
+        spaces.append(user_space)
+    rules = seccomp.ALWAYS + seccomp.socket_rules(internet=True) + file_monitor.rules(spec)
 
     def enter() -> int | None:
-        for space in spaces if os.path.sameopenfile(owner, user_space) else [*spaces, user_space]:
+        for space in spaces:
             linux.call("setns", space, 0)
         linux.drop_privileges()
-        return seccomp.install(
-            seccomp.ALWAYS + seccomp.socket_rules(internet=True) + file_monitor.rules(spec)
-        )
+        return seccomp.install(rules)
 
     return enter
 
 
 def _start(spec: SandboxSpec) -> int:
+    """Start `bwrap`, and return the id of the first process inside."""
     info, info_end = os.pipe()
     bwrap = subprocess.Popen(
         ["bwrap", "--info-fd", str(info_end), *_options(spec), "cat"],
@@ -60,18 +61,8 @@ def _options(spec: SandboxSpec) -> list[str]:
     options = ["--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--as-pid-1"]
     options += ["--die-with-parent", "--new-session", "--cap-drop", "ALL"]
     options += [] if spec.network else ["--unshare-net"]
-    options += [
-        "--proc",
-        "/proc",
-        "--dev",
-        "/dev",
-        "--bind",
-        spec.tmp,
-        "/dev/shm",
-        "--bind",
-        spec.tmp,
-        "/tmp",
-    ]
+    options += ["--proc", "/proc", "--dev", "/dev"]
+    options += ["--bind", spec.tmp, "/dev/shm", "--bind", spec.tmp, "/tmp"]
     mounts = {path: ["--ro-bind", path, path] for path in spec.readable}
     mounts |= {path: ["--tmpfs", path] for path in spec.hidden}
     mounts |= {path: ["--bind", path, path] for path in spec.writable}

@@ -56,7 +56,7 @@ _LINKS = {"link": (_Path(0), _Path(1)), "linkat": (_Path(1, 0), _Path(3, 2))}
 
 
 def rules(spec: SandboxSpec) -> list[Rule]:
-    """The seccomp rules that send file calls to the monitor. None, for a sandbox that has no monitor."""
+    """Return the seccomp rules that send file calls to the monitor, if the sandbox has one."""
     if not spec.journal:
         return []
     found = [
@@ -97,9 +97,12 @@ class Journal:
 
 
 class FileMonitor:
+    """Inspects each file call in the supervisor, before the kernel carries it out."""
+
     def __init__(self, spec: SandboxSpec, host: Channel) -> None:
         self.journal = Journal(Path(spec.journal))
-        self._prefix, self._host = spec.workspace + "/", host
+        self._host = host
+        self._prefix = spec.workspace + "/"
         self._private, self._uncopied = set(spec.private or ()), set(spec.uncopied)
         self._listed_at = math.inf if spec.private is None else time.time() - _START_SLACK_SECONDS
         self._seen = set(self._private)

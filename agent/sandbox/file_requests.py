@@ -26,14 +26,16 @@ class FileRequest(NamedTuple):
 
 @dataclass(frozen=True)
 class FileRules:
+    """What the file monitor is to watch, and who answers its requests."""
+
     journal: Path
     private: list[str] | None  # real paths; None if the sandbox may read every file
     uncopied: list[str]
     decide: Callable[[FileRequest], bool]
 
 
-class MonitoredPipe(Channel):
-    """A guest's pipe that answers file requests while it waits. That time counts against no deadline."""
+class MonitoredChannel(Channel):
+    """A guest's channel that answers file requests while it waits. That time counts to no deadline."""
 
     def __init__(
         self, connection: socket.socket, supervisor: Channel, decide: Callable[[FileRequest], bool]
@@ -52,7 +54,7 @@ class MonitoredPipe(Channel):
         poller = select.poll()
         for connection in (self.connection, self._supervisor.connection):
             poller.register(connection, select.POLLIN)
-        while "broken" not in self.supervisor_said:
+        while "exceeded_limit" not in self.supervisor_said:
             wait = None if deadline is None else max(0, deadline - self.clock()) * 1000
             if self._supervisor.connection.fileno() not in dict(poller.poll(wait)):
                 break

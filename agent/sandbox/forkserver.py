@@ -1,4 +1,4 @@
-"""A warm process that forks a keeper for each box. It never holds a key, an answer or a genome."""
+"""A warm process that forks a supervisor for each sandbox. It never holds a key, an answer or a genome."""
 
 import gc
 import os
@@ -21,7 +21,8 @@ def main(control_fd: str, folder: str, pytest_home: str) -> None:
 
 
 def _serve(control_fd: int, folder: Path) -> None:
-    # The door goes where each guest's pipe will be, so that no other handle can be in that place.
+    """Fork a supervisor for each set of handles that the host sends, until it closes the socket."""
+    # Reserve the descriptor that guests use for their channel, so that no other handle is given it.
     control_socket = socket.socket(fileno=os.dup2(control_fd, GUEST_FD, inheritable=False))
     if control_fd != GUEST_FD:
         os.close(control_fd)
@@ -48,12 +49,9 @@ def _run_supervisor(liveness_fd: int, channel: int, log: int) -> NoReturn:
     try:
         with Path(os.devnull).open() as nothing:
             os.dup2(nothing.fileno(), GUEST_FD, inheritable=False)
-        liveness_socket = Channel(socket.socket(fileno=liveness_fd), trusted=True)
+        host = Channel(socket.socket(fileno=liveness_fd), trusted=True)
         try:
-            exceeded_limit = supervisor.supervise(
-                SandboxSpec(**liveness_socket.receive()), channel, log, liveness_socket.connection
-            )
-            liveness_socket.send({"broken": exceeded_limit})
+            supervisor.supervise(SandboxSpec(**host.receive()), channel, log, host)
         except OSError as error:
             os.write(log, str(error).encode())
     finally:

@@ -1,14 +1,14 @@
-"""Landlock confines files, and a system-call filter covers what it leaves open. Neither needs an install."""
+"""The Landlock back end. Landlock confines files, and a seccomp filter covers what it leaves open."""
 
 import os
 import stat
 import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 from . import file_monitor, linux, seccomp
 from .seccomp import ALLOW, ASK_SUPERVISOR, DENY, MISSING, UNSUPPORTED, Rule
-from .spec import SandboxSpec
+from .spec import Enter, SandboxSpec
 
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
 EXECUTE, WRITE, READ, LIST, TRUNCATE = 1, 2, 4, 8, 1 << 14
@@ -47,20 +47,23 @@ def version() -> int:
         raise OSError("this kernel has no Landlock (it needs Linux 5.13 or later)") from None
 
 
-def prepare(spec: SandboxSpec) -> Callable[[], int | None]:
-    """Run in the keeper. Returns the step that confines its next child."""
+def prepare(spec: SandboxSpec) -> Enter:
+    """Build the ruleset and the filter, and return the step that applies them to the guest."""
     known = version()
     everything = (1 << _RIGHTS_BY_VERSION.get(known, 15)) - 1
     scoped = known >= _SCOPES_VERSION
     handled = struct.pack("QQQ", everything, 0, _SCOPE_SOCKETS_AND_SIGNALS if scoped else 0)
     ruleset = linux.call("syscall", _CREATE_RULESET, handled, len(handled), 0)
-    grants = [grant for path in spec.readable for grant in _around(path, spec.hidden)]
+    grants = [grant for path in spec.readable for grant in _grants(path, spec.hidden)]
     grants += [(path, READ | LIST) for path in MACHINE_FACTS if Path(path).exists()]
     grants += [(path, everything) for path in DEVICES + spec.writable]
     for path, rights in grants:
         _grant(ruleset, path, rights & everything)
     rules = seccomp.ALWAYS + seccomp.socket_rules(spec.network) + _GAPS
-    rules += ([] if everything & TRUNCATE else _TRUNCATION) + ([] if scoped else _SIGNALS)
+    if not everything & TRUNCATE:
+        rules += _TRUNCATION
+    if not scoped:
+        rules += _SIGNALS
     rules += file_monitor.rules(spec)
 
     def enter() -> int | None:
@@ -71,8 +74,8 @@ def prepare(spec: SandboxSpec) -> Callable[[], int | None]:
     return enter
 
 
-def _around(path: str, hidden: list[str]) -> Iterator[tuple[str, int]]:
-    """Landlock can only allow, so a folder with a secret in it is granted entry by entry."""
+def _grants(path: str, hidden: list[str]) -> Iterator[tuple[str, int]]:
+    """Yield the grants for a path. Landlock cannot deny, so a folder with a secret goes entry by entry."""
     if path in hidden:
         return
     if not any(secret.startswith(path + "/") for secret in hidden):
@@ -81,7 +84,7 @@ def _around(path: str, hidden: list[str]) -> Iterator[tuple[str, int]]:
     yield path, LIST
     for entry in os.scandir(path):
         if not entry.is_symlink():
-            yield from _around(entry.path, hidden)
+            yield from _grants(entry.path, hidden)
 
 
 def _grant(ruleset: int, path: str, rights: int) -> None:

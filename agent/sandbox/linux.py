@@ -11,6 +11,7 @@ _libc = ctypes.CDLL(None, use_errno=True)
 
 
 def call(function: str, *arguments: int | bytes | None) -> int:
+    """Call a function of the C library, and raise OSError if it fails."""
     widened = (ctypes.c_long(value) if isinstance(value, int) else value for value in arguments)
     result: int = getattr(_libc, function)(*widened)
     if result < 0:

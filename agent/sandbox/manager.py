@@ -1,4 +1,4 @@
-"""The host's side of the sandbox: it chooses a back end, starts the nursery, and opens boxes."""
+"""The host's side of sandboxing: it chooses a back end, starts the fork server, and opens sandboxes."""
 
 import errno
 import functools
@@ -14,14 +14,14 @@ from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import IO, Any, Self
+from typing import IO, Self
 
 from ...config import Limits
 from ...errors import UserError
 from ..bootstrap import PACKAGE, call_main
 from ..rpc import Channel
 from . import processes, scratch
-from .file_requests import FileRules, MonitoredPipe
+from .file_requests import FileRules, MonitoredChannel
 from .spec import SandboxSpec, python_paths, resolve_mounts, site_folders, system_paths
 
 START_SECONDS = 120
@@ -30,12 +30,12 @@ LEAST_FREE = 2**20
 
 
 class SandboxFault(UserError):
-    """A box could not be made or kept. Never the agent's fault."""
+    """A sandbox could not be started or kept running. This is never the agent's fault."""
 
 
 @dataclass(frozen=True)
 class Access:
-    """What one box needs beyond its workspace, the system and our own Python."""
+    """What one sandbox needs beyond its workspace, the system and our own Python."""
 
     python: Path | None = None
     readable: tuple[Path, ...] = ()
@@ -46,59 +46,61 @@ class Access:
 
 
 class Sandbox:
-    """A confined guest, waiting on its pipe."""
+    """A confined guest, waiting on its channel."""
 
-    def __init__(self, channel: Channel, liveness_socket: Channel, log: IO[bytes]) -> None:
-        self.channel, self._liveness_socket, self._log = channel, liveness_socket, log
-        self._broken: str | None = None
-        self._charge = ""
+    def __init__(self, channel: Channel, supervisor: Channel, log: IO[bytes]) -> None:
+        self.channel, self._supervisor, self._log = channel, supervisor, log
+        self._is_stopped = False
+        self._exceeded_limit = ""
 
     def interrupt(self, exceeded_limit: str = "") -> None:
         """Have the guest killed, perhaps for a limit that the host saw it break. Any thread may call this."""
-        self._charge = self._charge or exceeded_limit
+        self._exceeded_limit = self._exceeded_limit or exceeded_limit
         with suppress(OSError):
-            self._liveness_socket.connection.shutdown(socket.SHUT_WR)
+            self._supervisor.connection.shutdown(socket.SHUT_WR)
 
     def paused(self) -> AbstractContextManager[None]:
-        """Hold a monitored box's processes still, so that any change meanwhile is someone else's."""
-        if isinstance(self.channel, MonitoredPipe):
+        """Stop a monitored sandbox's processes, so that any change meanwhile is someone else's."""
+        if isinstance(self.channel, MonitoredChannel):
             return processes.paused(self.channel.supervisor_pid)
         return nullcontext()
 
     def stop(self) -> str:
-        """Wait until every process in the box has gone. Returns the limit that it broke, if any."""
-        if self._broken is None:
+        """End every process in the sandbox, and return the limit that it broke, if any."""
+        if not self._is_stopped:
             self.interrupt()
+            message = self.channel.supervisor_said if isinstance(self.channel, MonitoredChannel) else {}
             try:
-                self._broken = str(self._last_word()["broken"]) or self._charge
+                while "exceeded_limit" not in message:  # a file request may have been on its way
+                    message = self._supervisor.receive()
             except EOFError:
-                self._broken = ""
-                raise SandboxFault(
-                    f"The sandbox failed: {self.output() or 'its keeper was killed'}"
-                ) from None
-        return self._broken
-
-    def _last_word(self) -> dict[str, Any]:
-        message = self.channel.supervisor_said if isinstance(self.channel, MonitoredPipe) else {}
-        while "broken" not in message:  # a file request may have been on its way
-            message = self._liveness_socket.receive()
-        return message
+                self._is_stopped = True
+                reason = self.output() or "its supervisor was killed"
+                raise SandboxFault(f"The sandbox failed: {reason}") from None
+            self._is_stopped = True
+            self._exceeded_limit = message["exceeded_limit"] or self._exceeded_limit
+        return self._exceeded_limit
 
     def output(self) -> str:
-        """The end of what the guest printed."""
+        """Return the end of what the guest printed."""
         start = max(0, os.fstat(self._log.fileno()).st_size - LOG_TAIL)
         return os.pread(self._log.fileno(), LOG_TAIL, start).decode(errors="replace").strip()
 
 
 class SandboxManager:
-    """Opens boxes, from any thread. `hidden` folders stay unreadable even where they lie inside Python's."""
+    """Opens sandboxes, from any thread. `hidden` folders are unreadable, even inside Python's own."""
 
     def __init__(
-        self, backend: str = "auto", hidden: Iterable[Path] = (), readable: Iterable[Path] = ()
+        self,
+        backend: str = "auto",
+        hidden: Iterable[Path] = (),
+        readable: Iterable[Path] = (),
+        engine: str = "auto",
     ) -> None:
+        self.engine = engine  # the setting that its containers follow
         self.hidden = [PACKAGE, Path.home(), *hidden]
         self._readable = [_pytest_home(), *readable]
-        self._view = functools.lru_cache(64)(self._arrange)
+        self._mounts = functools.lru_cache(64)(self._resolve_mounts)
         self._open_sandboxes: set[Sandbox] = set()
         self._lock = threading.Lock()
         failures = []
@@ -122,7 +124,7 @@ class SandboxManager:
         self.close()
 
     def close(self) -> None:
-        """Kill every box, and remove every scratch file."""
+        """Kill every sandbox, and remove every scratch file."""
         with self._lock:
             self._control.close()
             for sandbox in self._open_sandboxes:
@@ -137,7 +139,7 @@ class SandboxManager:
 
     @contextmanager
     def folder(self) -> Iterator[Path]:
-        """An empty scratch folder, which goes away even if this process is killed."""
+        """Make an empty scratch folder, which goes away even if this process is killed."""
         path = Path(tempfile.mkdtemp(dir=self._scratch))
         try:
             yield path
@@ -148,6 +150,7 @@ class SandboxManager:
     def open(
         self, workspace: Path, limits: Limits, access: Access | None = None, files: FileRules | None = None
     ) -> Iterator[Sandbox]:
+        """Start a sandbox on a workspace. With `files`, the file monitor watches it."""
         with self.folder() as tmp:
             spec = self._spec(workspace.resolve(), tmp, limits, access or Access())
             if files:
@@ -160,37 +163,30 @@ class SandboxManager:
     def spawn(
         self, control_socket: socket.socket, spec: SandboxSpec, files: FileRules | None = None
     ) -> Iterator[Sandbox]:
-        """A box from whoever is behind the door: the nursery, or a container's warden."""
-        (channel, far_pipe), (liveness_socket, far_liveness_socket) = socket.socketpair(), socket.socketpair()
-        with channel, liveness_socket, tempfile.TemporaryFile(dir=self._scratch) as log:
+        """Ask the fork server, or a container's init, to start a sandbox."""
+        ours, guest_end = socket.socketpair()
+        liveness_socket, supervisor_end = socket.socketpair()
+        with ours, liveness_socket, tempfile.TemporaryFile(dir=self._scratch) as log:
             supervisor = Channel(liveness_socket, trusted=True)
-            guest = (
-                MonitoredPipe(channel, supervisor, files.decide)
-                if files and spec.journal
-                else Channel(channel)
-            )
-            sandbox = Sandbox(guest, supervisor, log)
-            with far_pipe, far_liveness_socket, self._lock:
+            channel = Channel(ours)
+            if files and spec.journal:
+                channel = MonitoredChannel(ours, supervisor, files.decide)
+            sandbox = Sandbox(channel, supervisor, log)
+            with guest_end, supervisor_end, self._lock:
+                handles = [supervisor_end.fileno(), guest_end.fileno(), log.fileno()]
                 try:
-                    socket.send_fds(
-                        control_socket,
-                        [b"."],
-                        [far_liveness_socket.fileno(), far_pipe.fileno(), log.fileno()],
-                    )
+                    socket.send_fds(control_socket, [b"."], handles)
                 except OSError:
                     raise SandboxFault("The sandbox's own process has stopped.") from None
                 self._open_sandboxes.add(sandbox)
             try:
                 try:
                     supervisor.send(vars(spec))
-                    sandbox.channel.receive(
-                        START_SECONDS
-                    )  # the guest's greeting, from before any untrusted code
+                    channel.receive(START_SECONDS)  # the guest's greeting, from before any untrusted code
                 except (EOFError, OSError):
                     sandbox.stop()
-                    raise SandboxFault(
-                        sandbox.output().rpartition("\n")[2] or "The sandbox did not start."
-                    ) from None
+                    reason = sandbox.output().rpartition("\n")[2]
+                    raise SandboxFault(reason or "The sandbox did not start.") from None
                 yield sandbox
             finally:
                 with self._lock:
@@ -200,6 +196,7 @@ class SandboxManager:
                 raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(self._scratch.parent))
 
     def _start(self) -> None:
+        """Start the fork server, and check that it can open a sandbox."""
         self._scratch = Path(tempfile.mkdtemp(prefix="cladewright-")).resolve()
         self._control, far_socket = socket.socketpair()
         self._forkserver: subprocess.Popen[bytes] | None = None
@@ -220,25 +217,21 @@ class SandboxManager:
                 pass_fds=[far_socket.fileno()],
                 start_new_session=True,
             )
-        if not self._control.recv(1):  # the nursery's word that it is warm
+        if not self._control.recv(1):  # it sends a byte once it is ready
             said = (self._scratch / "log").read_text(errors="replace").strip()
             raise SandboxFault(said.rpartition("\n")[2] or "it did not start")
         with self.folder() as workspace, self.open(workspace, Limits()):
             pass
 
-    def _arrange(self, access: Access) -> tuple[list[str], list[str], dict[str, str]]:
+    def _resolve_mounts(self, access: Access) -> tuple[list[str], list[str], dict[str, str]]:
         pythons = [Path(sys.executable), *filter(None, [access.python])]
-        readable = [
-            *system_paths(access.network),
-            *self._readable,
-            *access.readable,
-            *(p for py in pythons for p in python_paths(py)),
-        ]
+        readable = [*system_paths(access.network), *self._readable, *access.readable]
+        readable += [path for python in pythons for path in python_paths(python)]
         installed = [site / "cladewright" for python in pythons for site in site_folders(python)]
         return resolve_mounts(readable, [*self.hidden, *access.hidden, *installed, self._scratch])
 
     def _spec(self, workspace: Path, tmp: Path, limits: Limits, access: Access) -> SandboxSpec:
-        readable, hidden, links = self._view(access)
+        readable, hidden, links = self._mounts(access)
         programs = (access.python or Path(sys.executable)).parent
         env = {"HOME": str(tmp), "TMPDIR": str(tmp), "LANG": "C.UTF-8", "TERM": "dumb", "PAGER": "cat"}
         env |= {"PATH": f"{programs}:/usr/local/bin:/usr/bin:/bin", "PYTHONDONTWRITEBYTECODE": "1"}
@@ -270,7 +263,7 @@ def _candidates(backend: str) -> list[str]:
 
 
 def _pytest_home() -> Path:
-    """Usually inside Python's prefix, but not after `pip install --user`."""
+    """Return pytest's site folder, which is outside Python's prefix after `pip install --user`."""
     spec = importlib.util.find_spec("pytest")
     assert spec and spec.origin
     return Path(spec.origin).parents[1]

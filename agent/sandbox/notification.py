@@ -44,7 +44,8 @@ class SystemCall:
         if not name.startswith("/"):
             start = "cwd" if directory == AT_FDCWD else f"fd/{directory}"
             name = f"/proc/self/{start}/{name}"
-        path, links = "", 0
+        path = ""
+        links = 0
         remaining = _parts(name)
         while remaining and links < _MAX_LINKS:
             part = remaining.pop()
@@ -62,7 +63,7 @@ class SystemCall:
         return path
 
     def outside(self, path: str) -> str:
-        """The name by which this process reaches one of the caller's paths, through the caller's mounts."""
+        """Return the name by which this process reaches a path through the caller's mounts."""
         if path.startswith("/proc/"):
             for own in _OWN_PROC:
                 if PurePosixPath(path).is_relative_to(own):
@@ -101,5 +102,5 @@ class SystemCall:
 
 
 def _parts(path: str) -> list[str]:
-    """A path's components, last first."""
+    """Return a path's components, last first."""
     return [part for part in reversed(path.split("/")) if part not in ("", ".")]

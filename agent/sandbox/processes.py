@@ -1,4 +1,4 @@
-"""Finding and ending everything that a box has started."""
+"""Finding and ending everything that a sandbox has started."""
 
 import os
 import signal
@@ -17,8 +17,8 @@ class Process(NamedTuple):
     memory: int  # resident bytes
 
 
-def below(root: int | None = None) -> Iterator[Process]:
-    """A process's descendants, parents first. On Linux the keeper adopts orphans, so none is missed."""
+def descendants(root: int | None = None) -> Iterator[Process]:
+    """Yield a process's descendants, parents first. On Linux the supervisor adopts orphans too."""
     root = root or os.getpid()
     return _from_proc(root) if sys.platform == "linux" else _from_ps(root)
 
@@ -28,7 +28,7 @@ def paused(root: int) -> Iterator[None]:
     """Stop all of a process's descendants for the length of the block."""
     stopped: set[int] = set()
     try:
-        while running := {process.pid for process in below(root)} - stopped:
+        while running := {process.pid for process in descendants(root)} - stopped:
             stopped |= running
             _signal_all(running, signal.SIGSTOP)
         yield
@@ -39,7 +39,7 @@ def paused(root: int) -> Iterator[None]:
 def kill_descendants() -> None:
     """Kill and reap every descendant. Whole groups go at once, so that forking cannot outrun this."""
     while True:
-        for process in below():
+        for process in descendants():
             with suppress(ProcessLookupError, PermissionError):
                 if (group := os.getpgid(process.pid)) != os.getpgrp():
                     os.killpg(group, signal.SIGKILL)

@@ -1,4 +1,4 @@
-"""Removing a folder that untrusted code has had the run of."""
+"""Removing a folder that untrusted code has written to."""
 
 import shutil
 import subprocess

@@ -3,12 +3,11 @@
 import os
 import shutil
 import sys
-from collections.abc import Callable
 from pathlib import Path
 
 from ..bootstrap import PACKAGE, call_main
 from ..rpc import GUEST_FD
-from .spec import SandboxSpec
+from .spec import Enter, SandboxSpec
 
 _BASE = """(version 1)
 (deny default)
@@ -28,8 +27,8 @@ _NETWORK = """(allow network-outbound (remote ip) (literal "/private/var/run/mDN
 """
 
 
-def prepare(spec: SandboxSpec) -> Callable[[], int | None]:
-    """Run in the keeper. `sandbox-exec` must start a program, so the guest is a cold copy of `agent/`."""
+def prepare(spec: SandboxSpec) -> Enter:
+    """Return the step that runs `sandbox-exec`. It starts a new Python, on a copy of `agent/`."""
     package = Path(spec.tmp, ".guest", "cladewright")
     shutil.copytree(PACKAGE / "agent", package / "agent")
     program = shutil.which("sandbox-exec")
@@ -52,15 +51,16 @@ def prepare(spec: SandboxSpec) -> Callable[[], int | None]:
 
 
 def options(spec: SandboxSpec) -> list[str]:
-    """Paths go in as parameters, so that none can be read as a rule. A later rule beats an earlier one."""
+    """Return the options for `sandbox-exec`. Paths go in as parameters, so none is read as a rule."""
     rules = dict.fromkeys(spec.readable, "allow file-read*")
     rules |= dict.fromkeys(spec.hidden, "deny file-read*")
     rules |= dict.fromkeys(spec.writable, "allow file-read* file-write*")
     # There is no file monitor here to ask the user, so what it would ask about is refused.
     rules |= dict.fromkeys([*spec.read_only, *spec.uncopied], "deny file-write*")
     rules |= dict.fromkeys(spec.private or (), "deny file-read-data file-write*")
-    profile, parameters = _BASE + (_NETWORK if spec.network else ""), []
-    for index, path in enumerate(sorted(rules, key=Path)):
+    profile = _BASE + (_NETWORK if spec.network else "")
+    parameters = []
+    for index, path in enumerate(sorted(rules, key=Path)):  # a later rule beats an earlier one
         profile += f'({rules[path]} (subpath (param "P{index}")))\n'
         parameters += ["-D", f"P{index}={path}"]
     return [*parameters, "-p", profile]

@@ -61,7 +61,7 @@ ALWAYS = [
 
 
 def socket_rules(internet: bool) -> list[Rule]:
-    """No namespace or read-only mount stops a Unix socket, and those lead to the user's own services."""
+    """Return rules that refuse Unix sockets, which no namespace stops and which reach the user's services."""
     families = (socket.AF_INET, socket.AF_INET6) if internet else ()
     return [
         *(Rule("socket", ALLOW, 0, family) for family in families),
@@ -80,7 +80,7 @@ def name_of(call: int) -> str:
 
 
 def install(rules: list[Rule]) -> int | None:
-    """Filter this process and its children. Returns the keeper's listener if any rule asks the keeper."""
+    """Filter this process and its children. Returns a listener if any rule asks the supervisor."""
     program = _assemble(rules)
     code = ctypes.create_string_buffer(program)
     header = struct.pack("HP", len(program) // 8, ctypes.addressof(code))

@@ -1,23 +1,26 @@
 """What a sandbox may read and use."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 SYSTEM = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store"]
 # The rest of /etc can hold passwords, and root owns it.
 ETC = "alternatives group hosts java* ld.so.cache localtime mime.types nsswitch.conf passwd python3*"
-# Each mount costs time in every box, so these come only with the network.
+# Each mount costs time in every sandbox, so these come only with the network.
 NETWORK_ETC = (
     "ca-certificates pki/ca-trust pki/tls/certs protocols resolv.conf services ssl/certs ssl/openssl.cnf"
 )
 PREFIX_PARTS = ["bin", "lib", "lib64", "include", "pyvenv.cfg"]
 MAX_LINK_HOPS = 16
+Enter = Callable[[], int | None]  # confines the calling process, and returns its seccomp listener, if any
 
 
 @dataclass(frozen=True)
 class SandboxSpec:
+    """All that a supervisor needs to build one sandbox."""
+
     backend: str
     workspace: str
     tmp: str
@@ -33,7 +36,7 @@ class SandboxSpec:
     read_only: list[str] = field(default_factory=list)  # in the workspace; Landlock cannot do this
     # For `file_monitor`, which runs if there is a journal.
     journal: str = ""
-    private: list[str] | None = None  # None if the box may read every file
+    private: list[str] | None = None  # None if the sandbox may read every file
     uncopied: list[str] = field(default_factory=list)
 
     @property
@@ -47,7 +50,7 @@ def system_paths(network: bool = False) -> list[Path]:
 
 
 def prefixes(python: Path) -> list[Path]:
-    """The installations that an interpreter draws on. It may come from a task, so it is not run to ask."""
+    """Return the installations that an interpreter uses. It may come from a task, so it is not run."""
     found = [python.parent.parent]
     config = found[0] / "pyvenv.cfg"
     if config.is_file() and (home := re.search(r"^home *= *(/.*)$", config.read_text("utf-8"), re.M)):
@@ -61,9 +64,9 @@ def prefixes(python: Path) -> list[Path]:
 
 
 def python_paths(python: Path) -> list[Path]:
-    """Only the parts of each prefix that Python needs, since a prefix can be a checkout or a home folder."""
+    """Return only the parts of each prefix that Python needs, since a prefix can be a home folder."""
     parts = [prefix / part for prefix in prefixes(python) for part in PREFIX_PARTS]
-    # An agent may once have had the run of a project's environment, and left a link there that leads out.
+    # An agent may once have written to a project's environment, and left a link there that leads out.
     return [part for part in parts if part.resolve().is_relative_to(part.parent.resolve())]
 
 
@@ -74,7 +77,7 @@ def site_folders(python: Path) -> list[Path]:
 def resolve_mounts(
     readable: Iterable[Path], hidden: Iterable[Path]
 ) -> tuple[list[str], list[str], dict[str, str]]:
-    """A cell's `readable`, `hidden` and `links`. Each file is shown once, so no alias gets around a mask."""
+    """Return a spec's `readable`, `hidden` and `links`. Each file is shown once, so none evades a mask."""
     real = {path: path.resolve() for path in readable if path.exists()}
     secret = {path.resolve() for path in hidden if path.is_dir()}
     roots: set[Path] = set()

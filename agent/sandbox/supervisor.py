@@ -1,4 +1,4 @@
-"""One keeper per box. It confines the guest, holds it to its limits, and leaves no process behind."""
+"""One supervisor per sandbox. It confines the guest, enforces its limits, and leaves no process behind."""
 
 import os
 import resource
@@ -17,12 +17,12 @@ from .. import guest
 from ..rpc import GUEST_FD, Channel
 from . import bubblewrap, landlock, linux, processes, seatbelt, syscall_handler
 from .file_monitor import FileMonitor
-from .spec import SandboxSpec
+from .spec import Enter, SandboxSpec
 
 MB = 2**20
 POLL_SECONDS = 0.1
 DISK_SECONDS = 1.0
-Enter = Callable[[], int | None]
+# A back end's `prepare` runs in the supervisor, and returns the step that confines the forked guest.
 BACKENDS: dict[str, Callable[[SandboxSpec], Enter]] = {
     "bubblewrap": bubblewrap.prepare,
     "landlock": landlock.prepare,
@@ -31,16 +31,16 @@ BACKENDS: dict[str, Callable[[SandboxSpec], Enter]] = {
 }
 
 
-def supervise(spec: SandboxSpec, channel: int, log: int, liveness_socket: socket.socket) -> str:
-    """Run a guest until the host lets go of the lifeline. Returns the limit that it broke, if any."""
-    if os.getsid(0) != os.getpid():  # a container's warden already leads its session
+def supervise(spec: SandboxSpec, channel: int, log: int, host: Channel) -> None:
+    """Run a guest until it ends or the host shuts its socket. Then report the limit that it broke, if any."""
+    if os.getsid(0) != os.getpid():  # a container's init already leads its session
         os.setsid()
     if sys.platform == "linux":
         linux.prctl(linux.PR_SET_CHILD_SUBREAPER, 1)
     priority = os.getpriority(os.PRIO_PROCESS, 0)
-    with suppress(PermissionError):  # the kernel does not limit root's forks, so root's keeper must be quick
+    with suppress(PermissionError):  # the kernel does not limit root's forks, so its supervisor must be quick
         os.setpriority(os.PRIO_PROCESS, 0, -20)
-    monitor = FileMonitor(spec, Channel(liveness_socket, trusted=True)) if spec.journal else None
+    monitor = FileMonitor(spec, host) if spec.journal else None
     try:
         enter = BACKENDS[spec.backend](spec)
         ours, theirs = socket.socketpair()
@@ -50,11 +50,12 @@ def supervise(spec: SandboxSpec, channel: int, log: int, liveness_socket: socket
         os.close(channel)
         theirs.close()
         listeners = socket.recv_fds(ours, 1, 1)[1]
-        return _watch(spec, pid, liveness_socket, listeners, monitor)
+        exceeded_limit = _watch(spec, pid, host.connection.fileno(), listeners, monitor)
     finally:
         processes.kill_descendants()
         if monitor:
             monitor.journal.sync()
+    host.send({"exceeded_limit": exceeded_limit})
 
 
 def _become_guest(
@@ -67,7 +68,7 @@ def _become_guest(
         os.environ.clear()
         os.environ.update(spec.env)
         os.chdir(spec.workspace)
-        _limit(spec)
+        _set_rlimits(spec)
         if (listener := enter()) is not None:
             socket.send_fds(supervisor, [b"."], [listener])
         os.chdir(spec.workspace)  # joining a mount namespace resets it
@@ -75,16 +76,16 @@ def _become_guest(
             linux.prctl(linux.PR_SET_PDEATHSIG, signal.SIGKILL)
         os.closerange(GUEST_FD + 1, 1024)
         guest.main()
-    except BaseException:  # nothing may return into the keeper's code
+    except BaseException:  # nothing may return into the supervisor's code
         traceback.print_exc()
     finally:
         os._exit(1)
 
 
-def _limit(spec: SandboxSpec) -> None:
+def _set_rlimits(spec: SandboxSpec) -> None:
     limits = {resource.RLIMIT_CORE: 0, resource.RLIMIT_FSIZE: spec.file_mb * MB}
     if sys.platform == "linux":
-        # The kernel counts all of the user's threads, so this is only a brake until the keeper's next look.
+        # The kernel counts all of the user's threads, so this only slows forking until the next poll.
         running = int(Path("/proc/loadavg").read_text().split()[3].partition("/")[2])
         limits[resource.RLIMIT_NPROC] = running + 1024 + spec.processes
         limits[resource.RLIMIT_DATA] = spec.memory_mb * MB
@@ -94,42 +95,38 @@ def _limit(spec: SandboxSpec) -> None:
         resource.setrlimit(kind, (limit, limit))
 
 
-def _watch(
-    spec: SandboxSpec,
-    pid: int,
-    liveness_socket: socket.socket,
-    listeners: list[int],
-    monitor: FileMonitor | None,
-) -> str:
+def _watch(spec: SandboxSpec, pid: int, host: int, listeners: list[int], monitor: FileMonitor | None) -> str:
+    """Answer filtered system calls and poll the limits. Returns the limit that was broken, if any."""
     poller = select.poll()
-    for descriptor in [liveness_socket.fileno(), *listeners]:
+    for descriptor in [host, *listeners]:
         poller.register(descriptor, select.POLLIN)
-    next_look = time.monotonic() + POLL_SECONDS
-    next_disk_look = next_look + DISK_SECONDS
+    next_poll = time.monotonic() + POLL_SECONDS
+    next_disk_poll = next_poll + DISK_SECONDS
     while True:
         for descriptor, event in poller.poll(POLL_SECONDS * 1000):
-            if descriptor == liveness_socket.fileno() or event != select.POLLIN:
+            if descriptor == host or event != select.POLLIN:
                 return ""
             syscall_handler.handle_notification(descriptor, spec, monitor)
-        if (now := time.monotonic()) < next_look:
+        if (now := time.monotonic()) < next_poll:
             continue
-        next_look = now + POLL_SECONDS / 2
+        next_poll = now + POLL_SECONDS / 2
         if monitor:
             monitor.journal.sync()
-        if exceeded_limit := _overuse(spec):
+        if exceeded_limit := _exceeded_limit(spec):
             return exceeded_limit
         if _reap(pid):
             return ""
-        if spec.disk_mb and now > next_disk_look:
-            if _fills(spec.writable, spec.disk_mb * MB):
+        if spec.disk_mb and now > next_disk_poll:
+            if _holds_over(spec.writable, spec.disk_mb * MB):
                 return f"wrote over {spec.disk_mb} MB of files"
-            next_disk_look = time.monotonic() + max(DISK_SECONDS, 20 * (time.monotonic() - now))
+            next_disk_poll = time.monotonic() + max(DISK_SECONDS, 20 * (time.monotonic() - now))
 
 
-def _overuse(spec: SandboxSpec) -> str:
+def _exceeded_limit(spec: SandboxSpec) -> str:
     threads = memory = 0
-    for process in processes.below():
-        threads, memory = threads + len(process.threads), memory + process.memory
+    for process in processes.descendants():
+        threads += len(process.threads)
+        memory += process.memory
         if threads > spec.processes:
             return f"started over {spec.processes} processes"
         if memory > spec.memory_mb * MB:
@@ -138,13 +135,13 @@ def _overuse(spec: SandboxSpec) -> str:
 
 
 def _reap(guest_pid: int) -> bool:
-    """Collect orphans that have ended. True if the guest itself has."""
+    """Collect orphans that have ended, and return whether the guest itself has."""
     while (ended := os.waitpid(-1, os.WNOHANG)[0]) not in (0, guest_pid):
         pass
     return ended == guest_pid
 
 
-def _fills(folders: list[str], room: int) -> bool:
+def _holds_over(folders: list[str], room: int) -> bool:
     waiting = list(folders)
     while waiting and room > 0:
         with suppress(OSError), os.scandir(waiting.pop()) as entries:

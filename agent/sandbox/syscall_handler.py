@@ -1,4 +1,4 @@
-"""Answers the system calls that a seccomp filter hands to the keeper.
+"""Answers the system calls that a seccomp filter hands to the supervisor.
 
 Landlock cannot restrict file modes or, on older kernels, signals, so those are decided here.
 """
@@ -55,7 +55,7 @@ def _chmod(call: SystemCall, spec: SandboxSpec) -> None:
 
 def _check_signal(target: int) -> None:
     allowed = {0}
-    for process in processes.below():
+    for process in processes.descendants():
         with suppress(ProcessLookupError):
             allowed |= {*process.threads, -os.getpgid(process.pid)}
     if target not in allowed:

@@ -1,4 +1,4 @@
-"""A box inside a task's own image. The container can write to nothing of the host's, and has no network."""
+"""The host's handle on a task's container, which has no network and can write nothing of the host's."""
 
 import base64
 import os
@@ -19,13 +19,11 @@ from ....config import Limits
 from ...rpc import Channel, ProtocolError
 from ..manager import START_SECONDS, Access, Sandbox, SandboxFault, SandboxManager
 from ..spec import SandboxSpec
-from . import engine, host_python
+from . import CONTROL_SOCKET, engine, host_python
 
 LABEL = "cladewright"
-ANSWER_SECONDS, LEAVING_SECONDS, DISK_SECONDS = 600, 30, 3.0
-_PROXIES = [
-    case(f"{kind}_proxy") for kind in ("http", "https", "ftp", "all", "no") for case in (str, str.upper)
-]
+ANSWER_SECONDS, EXIT_SECONDS, DISK_SECONDS = 600, 30, 3.0
+_PROXIES = ["http_proxy", "https_proxy", "ftp_proxy", "all_proxy", "no_proxy"]
 _ISOLATION = [
     "--network=none",
     "--user=0:0",
@@ -33,12 +31,12 @@ _ISOLATION = [
     *(f"--cap-add={right}" for right in ("CHOWN", "DAC_OVERRIDE", "FOWNER")),  # over the image's own files
     "--security-opt=no-new-privileges",
     "--security-opt=label=disable",  # SELinux would otherwise need the host's Python to be relabelled
-    *(f"--env={proxy}=" for proxy in _PROXIES),  # Docker would copy them from its own settings
+    *(f"--env={proxy}=" for proxy in [*_PROXIES, *map(str.upper, _PROXIES)]),  # Docker would copy its own
 ]
 
 
 class Container:
-    """Files put in `project` are laid over the image's own by `prepare`. It has room for one box."""
+    """A container with room for one sandbox. `prepare` lays the files in `project` over the image's."""
 
     def __init__(self, sandboxes: SandboxManager, limits: Limits, folder: Path) -> None:
         self.project = folder / "project"
@@ -49,7 +47,7 @@ class Container:
 
     @contextmanager
     def running(self, image: str) -> Iterator[None]:
-        """The warden ends when its door closes, even if this process is killed, and the engine clears up."""
+        """Run the container. It exits when the control socket closes, even if this process is killed."""
         program, *arguments = host_python.command()
         command = [self._engine.name, "run", *self._options(), f"--entrypoint={program}"]
         command += ["--", _pinned(self._sandboxes, image), *arguments]
@@ -68,7 +66,7 @@ class Container:
                     yield
             finally:
                 listener.close()
-                self._see_out(process)
+                self._wait_for_exit(process)
 
     def names(self) -> list[str]:
         try:
@@ -88,7 +86,7 @@ class Container:
         env |= {"OPENBLAS_NUM_THREADS": "1", **dict(access.env)}
         limits = {name: getattr(self._limits, name) for name in ("memory_mb", "processes", "file_mb")}
         spec = SandboxSpec("container", "", env["TMPDIR"], [], [], {}, env, False, disk_mb=None, **limits)
-        self.call("keep")
+        self.call("supervise")
         done = threading.Event()
         with self._sandboxes.spawn(self._control.connection, spec) as sandbox:
             threading.Thread(target=self._watch_disk, args=(sandbox, done), daemon=True).start()
@@ -99,7 +97,7 @@ class Container:
         self._answer()
 
     def call(self, method: str, **arguments: object) -> Any:
-        """One of the warden's methods."""
+        """Call a method of `ContainerInit`, and return its result."""
         with suppress(OSError):  # the missing answer reports it
             self._control.send({"call": method, **arguments}, ANSWER_SECONDS)
         return self._answer()
@@ -108,20 +106,14 @@ class Container:
         try:
             return self._control.receive(ANSWER_SECONDS).get("result")
         except (EOFError, OSError):
-            time.sleep(0.5)  # for its last words to come through the engine
+            time.sleep(0.5)  # for its error message to come through the engine
             raise self._fault() from None
 
     def _options(self) -> list[str]:
-        """The keeper enforces the limits, and says which was broken. The engine's are a wider fence."""
+        """Return the options for `run`. Its limits are wider, so that the supervisor's act first."""
         limits = self._limits
-        options = [
-            "--rm",
-            "--pull=never",
-            "--log-driver=none",
-            "--no-healthcheck",
-            "--init=false",
-            *_ISOLATION,
-        ]
+        options = ["--rm", "--pull=never", "--log-driver=none", "--no-healthcheck", "--init=false"]
+        options += _ISOLATION
         options += [f"--name={self._name}", f"--label={LABEL}", f"--pids-limit={2 * limits.processes}"]
         options += [f"--{kind}={2 * limits.memory_mb}m" for kind in ("memory", "memory-swap")]
         # Podman's defaults can be above what this process is allowed to ask for.
@@ -129,7 +121,7 @@ class Container:
             hard = resource.getrlimit(kind)[1]
             options.append(f"--ulimit={name}={2**14 if hard == resource.RLIM_INFINITY else min(hard, 2**14)}")
         for place, source in host_python.mounts(self._folder, self._sandboxes.hidden).items():
-            options.append(f"--mount={_fields(['type=bind', f'src={source}', f'dst={place}', 'readonly'])}")
+            options.append(f"--mount={_csv_line(['type=bind', f'src={source}', f'dst={place}', 'readonly'])}")
         return options
 
     def _accept(self, listener: socket.socket, process: subprocess.Popen[bytes]) -> socket.socket:
@@ -139,12 +131,12 @@ class Container:
         while not poller.poll(100):
             if process.poll() is not None or time.monotonic() > deadline:
                 raise self._fault()
-        (self._folder / "door").unlink()  # before any untrusted code runs
+        (self._folder / CONTROL_SOCKET).unlink()  # before any untrusted code runs
         return listener.accept()[0]
 
-    def _see_out(self, process: subprocess.Popen[bytes]) -> None:
+    def _wait_for_exit(self, process: subprocess.Popen[bytes]) -> None:
         try:
-            process.wait(LEAVING_SECONDS)
+            process.wait(EXIT_SECONDS)
         except subprocess.TimeoutExpired:
             with suppress(engine.Unavailable):
                 self._engine.ask("rm", "--force", "--volumes", self._name)
@@ -152,16 +144,14 @@ class Container:
             process.wait()
 
     def _watch_disk(self, sandbox: Sandbox, done: threading.Event) -> None:
-        """Only the engine knows how much has been written over the image."""
-        pause, room = DISK_SECONDS, self._limits.disk_mb
+        """Enforce the disk limit. Only the engine knows how much has been written over the image."""
+        command = ["container", "inspect", "--size", "--format", "{{.SizeRw}}", self._name]
+        pause = DISK_SECONDS
         while not done.wait(pause):
             started = time.monotonic()
             with suppress(engine.Unavailable, ValueError):
-                size = self._engine.ask(
-                    "container", "inspect", "--size", "--format", "{{.SizeRw}}", self._name
-                )
-                if int(size) > room * 2**20:
-                    sandbox.interrupt(f"wrote over {room} MB of files")
+                if int(self._engine.ask(*command)) > self._limits.disk_mb * 2**20:
+                    sandbox.interrupt(f"wrote over {self._limits.disk_mb} MB of files")
             pause = max(DISK_SECONDS, 10 * (time.monotonic() - started))
 
     def _fault(self) -> SandboxFault:
@@ -176,7 +166,7 @@ class Container:
 def open_container(
     sandboxes: SandboxManager, limits: Limits, image: str, workdir: str, skipped: Iterable[str]
 ) -> Iterator[Container]:
-    """Folders with the `skipped` names are no part of the project."""
+    """Start a container. Folders with the `skipped` names are no part of the project."""
     with sandboxes.folder() as folder:
         container = Container(sandboxes, limits, folder)
         with container.running(image):
@@ -187,22 +177,24 @@ def open_container(
 
 @lru_cache(4096)
 def _pinned(sandboxes: SandboxManager, image: str) -> str:
-    """A run keeps to one image, even if its tag is moved meanwhile."""
+    """Return the image's id, so that a run keeps to one image even if its tag is moved."""
     return engine.of(sandboxes).identify(image)
 
 
 def _listen(folder: Path) -> socket.socket:
     listener, handle = socket.socket(socket.AF_UNIX), os.open(folder, os.O_PATH)
     try:
-        listener.bind(f"/proc/self/fd/{handle}/door")  # the real path may be too long for a socket
+        listener.bind(
+            f"/proc/self/fd/{handle}/{CONTROL_SOCKET}"
+        )  # the real path may be too long for a socket
     finally:
         os.close(handle)
     listener.listen(1)
     return listener
 
 
-def _fields(values: list[str]) -> str:
-    """Both engines read a mount as a line of CSV."""
+def _csv_line(values: list[str]) -> str:
+    """Join a mount's fields, which both engines read as a line of CSV."""
     return ",".join(
         '"' + value.replace('"', '""') + '"' if {*value} & {*',"\n'} else value for value in values
     )

@@ -7,7 +7,6 @@ import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
-from weakref import WeakKeyDictionary
 
 from ....errors import UserError
 from ..manager import SandboxManager
@@ -15,7 +14,7 @@ from ..manager import SandboxManager
 IMAGE_NAME = r"[A-Za-z0-9][A-Za-z0-9_.:/@-]*"  # so it is never read as an option
 ANSWER_SECONDS = 120
 # An engine copies proxy settings, which can hold passwords, from its own environment into containers.
-_ITS_VARIABLES = re.compile(r"PATH$|HOME$|USER$|TMPDIR$|XDG_|DBUS_|DOCKER_|CONTAINERS_")
+_ENGINE_VARIABLES = re.compile(r"PATH$|HOME$|USER$|TMPDIR$|XDG_|DBUS_|DOCKER_|CONTAINERS_")
 
 
 class Unavailable(UserError):
@@ -24,6 +23,8 @@ class Unavailable(UserError):
 
 @dataclass(frozen=True)
 class Engine:
+    """Podman or Docker."""
+
     name: str  # of its command
 
     def ask(self, *arguments: str, seconds: float = ANSWER_SECONDS, env: dict[str, str] | None = None) -> str:
@@ -58,19 +59,9 @@ class Engine:
         self.ask("build", *options, "--", str(context), seconds=seconds, env=environment() | proxies)
 
 
-# Kept for each sandbox, because calls to the API in one process may differ in their settings.
-_choices: WeakKeyDictionary[SandboxManager, str] = WeakKeyDictionary()
-
-
-def choose(sandboxes: SandboxManager, setting: str) -> None:
-    """Record the `engine` setting that this sandbox's containers follow."""
-    _choices[sandboxes] = setting
-
-
 def of(sandboxes: SandboxManager) -> Engine:
     """Return the sandbox's engine. Raises Unavailable if it is not installed."""
-    chosen = _choices.get(sandboxes, "auto")
-    wanted = ["podman", "docker"] if chosen == "auto" else [chosen]
+    wanted = ["podman", "docker"] if sandboxes.engine == "auto" else [sandboxes.engine]
     if sys.platform != "linux":
         raise Unavailable("Tasks with an image run only on Linux.")
     for program in wanted:
@@ -80,7 +71,7 @@ def of(sandboxes: SandboxManager) -> Engine:
 
 
 def environment() -> dict[str, str]:
-    return {key: value for key, value in os.environ.items() if _ITS_VARIABLES.match(key)}
+    return {key: value for key, value in os.environ.items() if _ENGINE_VARIABLES.match(key)}
 
 
 def last_error_line(output: str) -> str:

@@ -1,4 +1,4 @@
-"""Our own Python, lent read-only to a container whose image may have an old one, or none."""
+"""Our own Python, mounted read-only in a container whose image may have an old one, or none."""
 
 import sys
 import sysconfig
@@ -13,12 +13,13 @@ INSIDE = Path("/.cladewright")
 
 
 def mounts(folder: Path, hidden: Iterable[Path]) -> dict[Path, Path]:
-    """Each place in the container, and what is shown there. `folder` gets the mount points."""
-    python, _, libraries = _parts()
+    """Return each place in the container, and what is mounted there. `folder` gets the mount points."""
+    python, _, libraries = _installation()
     standard = Path(sysconfig.get_path("stdlib"))
     packages = [*site_folders(python), standard / "site-packages"]
     readable, masked, _ = resolve_mounts([python, standard, *libraries], [*hidden, *packages])
-    (empty := folder / "empty").mkdir()
+    empty = folder / "empty"
+    empty.mkdir()
     shown = {_mounted_at(path): Path(path) for path in readable}
     shown[INSIDE / "cladewright/agent"] = PACKAGE / "agent"
     for place, source in shown.items():
@@ -29,8 +30,8 @@ def mounts(folder: Path, hidden: Iterable[Path]) -> dict[Path, Path]:
 
 
 def command() -> list[str]:
-    """Through our own loader and C library, so that the image's, glibc or musl, do not matter."""
-    python, loader, libraries = _parts()
+    """Return the container's command. It uses our loader and C library, so the image's do not matter."""
+    python, loader, libraries = _installation()
     search = ":".join(str(_mounted_at(folder)) for folder in libraries)
     loading = [str(_mounted_at(loader)), "--library-path", search] if loader else []
     start = call_main("agent.sandbox.container.init", INSIDE, package=INSIDE / "cladewright")
@@ -38,13 +39,13 @@ def command() -> list[str]:
 
 
 def _mounted_at(path: Path | str) -> Path:
-    """The layout is kept, so that Python finds its library, and each library its neighbours."""
+    """Return a host path's place inside. The layout is kept, so that Python finds its libraries."""
     return INSIDE / "host" / Path(path).relative_to("/")
 
 
 @cache
-def _parts() -> tuple[Path, Path | None, list[Path]]:
-    """The interpreter, its loader unless it is static, and the folders of its shared libraries."""
+def _installation() -> tuple[Path, Path | None, list[Path]]:
+    """Return the interpreter, its loader unless it is static, and the folders of its shared libraries."""
     lines = Path("/proc/self/maps").read_text(errors="replace").splitlines()
     mapped = sorted({Path(line[line.index("/") :]) for line in lines if "/" in line})
     loader = next((path for path in mapped if path.name.startswith("ld-")), None)
