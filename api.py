@@ -60,9 +60,10 @@ def evaluate(
 ) -> dict[str, Any]:
     """Score one agent on all the tasks. If a cap or an outage cut that short, `stopped` says why."""
     with _user_errors():
-        return _as_json(
-            evaluate_agent(load_settings(**settings), str(agent), _folders(tasks), RunCallbacks(on_event))
+        result = evaluate_agent(
+            load_settings(**settings), str(agent), _folders(tasks), RunCallbacks(on_event)
         )
+    return _as_json(result)
 
 
 def solve(
@@ -111,7 +112,7 @@ def _path(given: Any) -> Path:
 
 
 def _as_json(document: Mapping[str, Any]) -> dict[str, Any]:
-    """With lists for tuples and strings for paths, exactly as the command would print it."""
+    """Return the document as the command would print it, with lists for tuples and strings for paths."""
     return dict(json.loads(json.dumps(document, default=str)))
 
 

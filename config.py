@@ -28,8 +28,10 @@ LOCAL = ("backoff_seconds", "patience_seconds", "stall_seconds", "sandbox", "eng
 
 
 def _address(given: str | None) -> str | None:
-    if given is None or re.fullmatch(r"((tcp|tls)://)?([\w.-]+|\[[\w:]+\]):\d{1,5}", given.strip()):
-        return given and given.strip()
+    if given is None:
+        return None
+    if re.fullmatch(r"((tcp|tls)://)?([\w.-]+|\[[\w:]+\]):\d{1,5}", given.strip()):
+        return given.strip()
     raise PydanticCustomError("address", "Give tcp://HOST:PORT or tls://HOST:PORT")
 
 
@@ -50,6 +52,8 @@ class Limits(BaseModel):
 
 
 class Settings(Limits):
+    """Everything that a flag, a variable or the config file can set."""
+
     model: str | None = None  # the embedded model
     base_url: str | None = None
     window: Annotated[int, Field(ge=512)] | None = None
@@ -77,7 +81,7 @@ class Settings(Limits):
     sandbox: Annotated[Literal["auto", "bubblewrap", "landlock", "seatbelt", "none"], AnyCase] = "auto"
     engine: Annotated[Literal["auto", "podman", "docker"], AnyCase] = "auto"  # for tasks with an image
     readable: Annotated[tuple[Path, ...], NoDecode, Commas] = ()  # more folders that a sandbox may read
-    backoff_seconds: Amount = 1  # the first wait after a passing fault; it doubles up to a minute
+    backoff_seconds: Amount = 1  # the first wait after a temporary error; it doubles up to a minute
     patience_seconds: Amount = 3600  # how long one call may keep failing before its trial is left unscored
     stall_seconds: Amount | None = None  # silence after which a call is retried; each back end has a default
 
@@ -110,7 +114,7 @@ def config_file() -> Path:
 
 
 def load_settings(**flags: Any) -> Settings:
-    """A flag that is None was not given."""
+    """Return the settings from the config file, the variables and the flags. A flag of None was not given."""
     layers = {
         str(config_file()): read_toml(config_file()) if config_file().exists() else {},
         "the CLADEWRIGHT_* variables": EnvSettingsSource(_Variables)(),
@@ -140,6 +144,7 @@ def read_text(path: Path) -> str:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    """Return a TOML file's table, with its keys in lower case and `-` as `_`."""
     try:
         table = tomllib.loads(read_text(path))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
@@ -151,6 +156,7 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 
 def parse(shape: type[Shape], values: dict[str, Any], source: str) -> Shape:
+    """Validate values, and report the first problem as a UserError that names `source`."""
     try:
         return shape(**values)
     except ValidationError as errors:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from ..meta.store.records import RunSummary
-from ..meta.store.summary import _times, caveats
+from ..meta.store.summary import caveats, times_in_words
 from ..utils.formatting import cost, duration, money
 from .output import say
 
@@ -69,7 +69,7 @@ def plan_text(plan: "Plan") -> str:
         )
     if plan.openings:
         lines["Sealed set"] = (
-            f"opened {_times(plan.openings)} before; each look makes a lucky verdict likelier"
+            f"opened {times_in_words(plan.openings)} before; each look makes a lucky verdict likelier"
         )
     advice = (
         "More task families would show smaller gains. Get them with `cladewright tasks mutate`, "

@@ -1,4 +1,4 @@
-"""Filling in the template, and writing it out piece by piece."""
+"""Writing a run's report from its templates."""
 
 import base64
 import hashlib
@@ -25,7 +25,7 @@ SIGNATURE = b'<meta name="generator" content="Cladewright">'
 
 
 def write_report(run: Run, out: Path | None = None) -> Path:
-    """By default into the run's folder. It replaces an earlier report, and no other file."""
+    """Write the report, by default in the run's folder. It replaces an earlier report, and no other file."""
     path = out.expanduser().resolve() if out else run.folder / FILE_NAME
     try:
         if path.exists() and not _is_replaceable(path):

@@ -23,19 +23,24 @@ class Bundle(NamedTuple):
 
 
 def bundles(run: Run, summary: RunSummary) -> Iterator[Bundle]:
+    """Yield the transcripts in bundles, the most useful first, until the page is full."""
     room = MAX_PACKED_BYTES
     for batch in _batches(run, summary):
         packed = base64.b64encode(zlib.compress("\n".join(batch.values()).encode(), COMPRESSION))
-        if (room := room - len(packed)) < 0:
+        room -= len(packed)
+        if room < 0:
             return
         yield Bundle(" ".join(batch), Markup(packed.decode()))
 
 
 def _batches(run: Run, summary: RunSummary) -> Iterator[dict[str, str]]:
-    batch, size = {}, 0
+    batch = {}
+    size = 0
     for kind, number in _by_importance(summary):
-        batch[f"{kind}-{number}"] = line = json.dumps(_readable(*run.transcript(kind, number)))
-        if (size := size + len(line)) > BUNDLE_BYTES:
+        line = json.dumps(_readable(*run.transcript(kind, number)))
+        batch[f"{kind}-{number}"] = line
+        size += len(line)
+        if size > BUNDLE_BYTES:
             yield batch
             batch, size = {}, 0
     if batch:
@@ -43,7 +48,7 @@ def _batches(run: Run, summary: RunSummary) -> Iterator[dict[str, str]]:
 
 
 def _by_importance(summary: RunSummary) -> Iterator[tuple[Kind, int]]:
-    """Trials of one task are alike, so they compress well side by side."""
+    """Yield edits, then the seed's and the winner's trials. Sorted, they compress well."""
     yield from (("edit", edit["id"]) for edit in summary["edits"])
     foremost = (0, summary["selected"])
     trials = sorted(summary["trials"], key=lambda trial: (trial["agent"] not in foremost, trial["task"]))
@@ -51,7 +56,7 @@ def _by_importance(summary: RunSummary) -> Iterator[tuple[Kind, int]]:
 
 
 def _readable(entries: list[dict[str, Any]], diff: str) -> dict[str, Any]:
-    """Nothing but strings, of a bounded size: a model's arguments need not be JSON that a browser accepts."""
+    """Return a transcript as strings of bounded size, since a browser may reject a model's raw arguments."""
     room = MAX_TRANSCRIPT
 
     def clip(value: object) -> str:
@@ -70,9 +75,8 @@ def _readable(entries: list[dict[str, Any]], diff: str) -> dict[str, Any]:
     shown: list[list[object]] = []
     for entry in entries:
         if room < 0:
-            shown.append(
-                ["note", f"{len(entries) - len(shown):,} more entries are left out of this report.", []]
-            )
+            note = f"{len(entries) - len(shown):,} more entries are left out of this report."
+            shown.append(["note", note, []])
             break
         calls = [call(made["name"], made["arguments"]) for made in entry.get("calls", ())]
         shown.append([entry["role"], clip(entry["content"]), calls])

@@ -1,7 +1,6 @@
 """What a run tries to improve: the search's reward, the verdict's rule, and its result in words."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from statistics import fmean
 from typing import NamedTuple, TypedDict
 
@@ -28,50 +27,49 @@ class Metrics(NamedTuple):
 Pairs = Mapping[str, Sequence[tuple[Metrics, Metrics]]]
 
 
-@dataclass(frozen=True)
-class Decision:
+class Decision(NamedTuple):
+    """Whether B beat A on the objective, with the intervals that decided it."""
+
     result: Conclusion
     interval: Interval  # of the objective; under `cost`, the share saved
     passes: Interval
 
 
-def reward(objective: str, measure: Metrics, reference: Metrics) -> float:
-    """A trial's worth from 0 to 1, where `reference` has the seed's mean cost and seconds."""
-    cost, seconds = _ratio(measure.cost, reference.cost), _ratio(measure.seconds, reference.seconds)
-    match objective:
-        case "pass":
-            return measure.score
-        case "cost":  # only a pass earns anything, so giving up early is worthless
-            return measure.score * (0.5 + 0.5 / (1 + cost))
-        case "utility":
-            thrift, speed = max(1 - cost / UTILITY_CAP, 0), max(1 - seconds / UTILITY_CAP, 0)
-            return 0.5 * measure.score + 0.25 * thrift + 0.25 * speed
-    raise _unknown(objective)
+def reward(objective: str, trial: Metrics, reference: Metrics) -> float:
+    """Return a trial's reward, from 0 to 1. `reference` has the seed's mean cost and seconds."""
+    if objective == "pass":
+        return trial.score
+    cost = _ratio(trial.cost, reference.cost)
+    if objective == "cost":  # only a pass earns anything, so giving up early is worthless
+        return trial.score * (0.5 + 0.5 / (1 + cost))
+    thrift = max(1 - cost / UTILITY_CAP, 0)
+    speed = max(1 - _ratio(trial.seconds, reference.seconds) / UTILITY_CAP, 0)
+    return 0.5 * trial.score + 0.25 * thrift + 0.25 * speed
 
 
 def decide(objective: str, pairs: Pairs) -> Decision:
-    """Whether B is better than A, from each family's (A, B) pairs."""
+    """Decide whether B is better than A, from each family's (A, B) pairs."""
     if objective not in OBJECTIVES:
-        raise _unknown(objective)
+        raise UserError(f"There is no objective named {objective!r}. Choose one of: {', '.join(OBJECTIVES)}.")
     pairs = {family: rows for family, rows in pairs.items() if rows}
-    passes = paired(_differences(pairs, lambda measure: measure.score))
+    passes = paired(_differences(pairs, lambda trial: trial.score))
     if objective == "pass" or not pairs:
         return Decision(passes.result, passes, passes)
-    before = _mean([a for rows in pairs.values() for a, _ in rows])
-    after = _mean([b for rows in pairs.values() for _, b in rows])
+    before = mean(a for rows in pairs.values() for a, _ in rows)
+    after = mean(b for rows in pairs.values() for _, b in rows)
     if objective == "utility":
-        gains = _differences(pairs, lambda measure: reward(objective, measure, before))
+        gains = _differences(pairs, lambda trial: reward(objective, trial, before))
         interval = paired(gains, pseudo_count=SMOOTH_PSEUDO_COUNT)
-        earned = passes.result != "worse"
+        holds_up = passes.result != "worse"
     else:
-        interval = paired(
-            {family: [_saving(rows)] for family, rows in pairs.items()}, pseudo_count=SMOOTH_PSEUDO_COUNT
-        )
+        savings = {family: [_saving(rows)] for family, rows in pairs.items()}
+        interval = paired(savings, pseudo_count=SMOOTH_PSEUDO_COUNT)
         if passes.result == "worse":
             return Decision("worse", interval, passes)
-        earned = after.cost < before.cost and round(passes.difference, 9) >= -PASS_TOLERANCE
-    hollow = interval.result == "improved" and not (earned and after.score > 0)
-    return Decision("not shown" if hollow else interval.result, interval, passes)
+        holds_up = after.cost < before.cost and round(passes.difference, 9) >= -PASS_TOLERANCE
+    if interval.result == "improved" and not (holds_up and after.score > 0):
+        return Decision("not shown", interval, passes)  # it saved only by passing less
+    return Decision(interval.result, interval, passes)
 
 
 def _differences(pairs: Pairs, value: Callable[[Metrics], float]) -> dict[str, list[float]]:
@@ -79,21 +77,13 @@ def _differences(pairs: Pairs, value: Callable[[Metrics], float]) -> dict[str, l
 
 
 def _saving(rows: Sequence[tuple[Metrics, Metrics]]) -> float:
-    """As a share of the dearer agent's cost, so that it lies from -1 to 1 and treats both agents alike."""
+    """Return B's saving as a share of the higher cost, which lies from -1 to 1 and treats both alike."""
     before, after = sum(a.cost for a, _ in rows), sum(b.cost for _, b in rows)
     return (before - after) / (max(before, after) or 1)
 
 
-def _mean(measures: list[Metrics]) -> Metrics:
-    return Metrics(*map(fmean, zip(*measures, strict=True)))
-
-
 def _ratio(value: float, reference: float) -> float:
     return value / reference if reference > 0 else 1.0
-
-
-def _unknown(objective: str) -> UserError:
-    return UserError(f"There is no objective named {objective!r}. Choose one of: {', '.join(OBJECTIVES)}.")
 
 
 class Comparison(NamedTuple):

@@ -8,8 +8,8 @@ from typing import Literal
 
 Conclusion = Literal["improved", "not shown", "worse"]
 
-# A few families that agree do not prove that all would. So the sample is joined by this much of an imaginary
-# family that was lost outright, and as much of one that was won.
+# A few families that agree do not prove that all would. Two pseudo-observations, +1 and -1, each of this
+# weight, stop the interval from collapsing.
 PSEUDO_COUNT = 0.5
 # Fewer families cannot be convincing: four coins all land heads one time in 16.
 FEWEST_FAMILIES = 5
@@ -37,11 +37,12 @@ class Interval:
 
 
 def paired(differences: Mapping[str, Sequence[float]], *, pseudo_count: float = PSEUDO_COUNT) -> Interval:
-    """Student's interval on the families' mean differences. Each family counts once, whatever its size."""
+    """Return Student's t interval on the families' mean differences. Each family counts once."""
     means = [fmean(pairs) for pairs in differences.values() if len(pairs)]
     if len(means) < 2:
         return Interval(sum(means, 0.0), -1.0, 1.0, len(means))
-    difference, size = fmean(means), len(means) + 2 * pseudo_count
+    difference = fmean(means)
+    size = len(means) + 2 * pseudo_count
     centre = sum(means) / size
     squares = sum((mean - centre) ** 2 for mean in means) + 2 * pseudo_count * (1 + centre**2)
     margin = _margin(squares, size)
@@ -52,7 +53,7 @@ def paired(differences: Mapping[str, Sequence[float]], *, pseudo_count: float = 
 
 
 def smallest_gain(families: int, repeats: int) -> float:
-    """The true gain, from 0 to 1, that is shown about half the time with `repeats` pairs in each family."""
+    """Return the true gain, from 0 to 1, that shows about half the time with `repeats` pairs per family."""
     if families < FEWEST_FAMILIES or repeats < 1:
         return 1.0
     size = families + 2 * PSEUDO_COUNT

@@ -25,6 +25,7 @@ IN_A_RUN = re.compile(r"(.+):(\d{1,9}|best)")
 
 
 def find_agent(given: str, model: str) -> Agent:
+    """Return the agent named by `seed`, `best`, RUN:N or a folder."""
     if given.lower() == "seed":
         return Agent("seed", read_genome(SHIPPED))
     if given.lower() == "best":
@@ -40,7 +41,7 @@ def find_agent(given: str, model: str) -> Agent:
 
 
 def model_of(given: str) -> str | None:
-    """For RUN:N, the model that the agent was evolved for."""
+    """Return the model that an agent named RUN:N was evolved for, or None for any other name."""
     if Path(given).expanduser().is_dir() or not (match := IN_A_RUN.fullmatch(given)):
         return None
     with find_run(match[1]) as run:
@@ -48,12 +49,12 @@ def model_of(given: str) -> str | None:
 
 
 def agent_of(run: Run, number: int | None) -> Agent:
-    """None stands for the selected one."""
-    agents, metadata = run.ledger.agents(), run.ledger.metadata()
+    """Return a run's agent by number, or its selected one for None."""
+    agents = run.ledger.agents()
     number = run.selected if number is None else number
     if not 0 <= number < len(agents):
         raise UserError(f"Run {run.id} has no agent {number}. `cladewright show {run.id}` lists its agents.")
-    verdict = metadata.get("verdict")
+    verdict = run.ledger.metadata().get("verdict")
     words = verdict["summary"] if verdict and verdict["winner"] == number else ""
     return Agent(f"{run.id}:{number}", agents[number].genome, words)
 
@@ -72,7 +73,7 @@ def current_best(model: str) -> Agent | None:
 
 
 def choices(model: str) -> list[Agent]:
-    """The agents that have been the current one for this model, oldest first."""
+    """Return the agents that have been the current one for this model, oldest first."""
     if not (path := _choices_file(model)).exists():
         return []
     try:
@@ -114,7 +115,7 @@ def _choices_file(model: str) -> Path:
 
 
 def recent_agents(model: str) -> list[Agent]:
-    """The current one first, then those before it, each once. The shipped agent is always among them."""
+    """Return the current agent and those before it, newest first, each once. The seed is always one."""
     found: list[Agent] = []
     for agent in [*reversed(choices(model)), find_agent("seed", model)]:
         if not any((agent.name, agent.genome) == (other.name, other.genome) for other in found):
@@ -133,7 +134,7 @@ def earlier_agent(model: str, steps: int) -> Agent:
 
 
 def choose(settings: Settings, model: str, agent: Agent) -> None:
-    """Make it the current agent, if it loads. The model is not called, and need not be within reach."""
+    """Make an agent the current one, if it loads. The model is not called, and need not be reachable."""
     with open_sandboxes(settings) as sandboxes:
         require_loadable(sandboxes, settings, agent)
     make_current(model, agent)

@@ -18,6 +18,8 @@ def protected_files() -> dict[str, bytes]:
 
 
 class Archive:
+    """Keeps a git branch for each agent."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         folder.mkdir(exist_ok=True)
@@ -30,7 +32,7 @@ class Archive:
 
     def catch_up(self, agents: Sequence[AgentRow], edits: Sequence[EditRow]) -> None:
         """Give a branch to each agent that lacks one."""
-        births = {edit.child: edit for edit in edits}
+        origins = {edit.child: edit for edit in edits}
         missing = [agent for agent in agents if agent.branch not in self._branches]
         stream = b""
         for agent in missing:
@@ -40,7 +42,7 @@ class Archive:
             else:
                 stored = "^0" if agents[agent.parent].branch in self._branches else ""
                 parent = f"refs/heads/{agents[agent.parent].branch}{stored}"
-                stream += commit_text(agent.branch, _message(births[agent.id]), files, parent)
+                stream += commit_text(agent.branch, _message(origins[agent.id]), files, parent)
         if stream:
             commit(self.folder, stream)
             self._branches |= {agent.branch for agent in missing}

@@ -19,7 +19,7 @@ def as_folder(agent: Agent, folder: Path) -> None:
 
 
 def as_patch(agent: Agent) -> str:
-    """What `git apply` needs to turn the shipped files into this agent's, byte for byte."""
+    """Return the patch that turns the shipped files into this agent's, byte for byte."""
     shipped = {name: text.encode() for name, text in read_genome(SHIPPED).items()}
     patch = exact_patch(shipped, {name: agent.genome[name].encode() for name in shipped})
     if not patch:
@@ -30,21 +30,20 @@ def as_patch(agent: Agent) -> str:
 
 
 def as_branch(agent: Agent, clone: Path, branch: str) -> str:
-    """One commit on top of HEAD, made without the working tree or the index. Returns its hash."""
+    """Commit the agent on a new branch from HEAD, and return the hash. The working tree is not touched."""
     require_git()
     head = _head_of(clone)
-    if (
-        branch.startswith("-")
-        or branch in ("HEAD", "@")
-        or not _succeeds(clone, "check-ref-format", f"refs/heads/{branch}")
-    ):
+    is_reserved = branch.startswith("-") or branch in ("HEAD", "@")
+    if is_reserved or not _succeeds(clone, "check-ref-format", f"refs/heads/{branch}"):
         raise UserError(f"git does not allow the branch name {branch!r}. Try one such as evolved-agent.")
     for taken in git(clone, "for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads").split("\n"):
         # Branches are files, and some file systems ignore case.
         shorter, longer = sorted((f"{taken}/".lower(), f"{branch}/".lower()), key=len)
         if longer.startswith(shorter):
             raise UserError(f"{clone} already has a branch {taken}. Give --branch another name.")
-    message = f"Use agent {agent.name}\n" + (agent.verdict and f"\nVerdict: {agent.verdict}\n")
+    message = f"Use agent {agent.name}\n"
+    if agent.verdict:
+        message += f"\nVerdict: {agent.verdict}\n"
     files = {name: text.encode() for name, text in agent.genome.items()}
     commit(clone, commit_text(branch, message, files, head))
     return git(clone, "rev-parse", f"refs/heads/{branch}")

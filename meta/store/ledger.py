@@ -1,4 +1,4 @@
-"""A run's single source of truth. Each event is one transaction, so a kill loses and doubles none."""
+"""A run's SQLite database. Each event is one transaction, so a kill neither loses nor repeats one."""
 
 import json
 import sqlite3
@@ -92,6 +92,10 @@ class TrialRow(NamedTuple):
     dollars: float
     seconds: float
 
+    @property
+    def guides_search(self) -> bool:
+        return self.phase == "search" and self.outcome != "unscored"
+
 
 class ProgressRow(NamedTuple):
     spent: int
@@ -101,8 +105,10 @@ class ProgressRow(NamedTuple):
 
 
 class Ledger:
+    """Reads and writes a run's rows, from any thread."""
+
     def __init__(self, path: Path, metadata: RunMetadata | None = None) -> None:
-        """With `facts`, start a new ledger."""
+        """Open the ledger, or create it if `metadata` is given."""
         self._lock = threading.RLock()
         self._db = sqlite3.connect(path, timeout=30, isolation_level=None, check_same_thread=False)
         self._db.execute("PRAGMA synchronous = NORMAL")
@@ -138,7 +144,7 @@ class Ledger:
         return [ProgressRow(*row) for row in self._rows("SELECT * FROM progress ORDER BY spent")]
 
     def dollars(self) -> tuple[float, float]:
-        """What calls are known to have cost, and the most that those cut off by a stop can have cost."""
+        """Return what finished calls cost, and the most that calls cut off by a stop can have cost."""
         sums = dict(self._rows("SELECT settled, total(dollars) FROM calls GROUP BY settled"))
         return sums.get(1, 0.0), sums.get(0, 0.0)
 
@@ -152,16 +158,16 @@ class Ledger:
             self._write_metadata(metadata)
 
     def add(self, *rows: TaskRow | AgentRow | EditRow | TrialRow | ProgressRow) -> None:
-        """All of the rows, or none."""
+        """Add the rows in one transaction."""
         with self._transaction():
             for row in rows:
                 verb = "REPLACE" if isinstance(row, ProgressRow) else "INSERT"
                 values = [v.encode(errors="replace").decode() if isinstance(v, str) else v for v in row]
-                self._db.execute(
-                    f"{verb} INTO {_TABLES[type(row)]} VALUES ({','.join('?' * len(row))})", values
-                )
+                places = ",".join("?" * len(row))
+                self._db.execute(f"{verb} INTO {_TABLES[type(row)]} VALUES ({places})", values)
 
     def open_call(self, ceiling: float) -> int:
+        """Record a model call at the most that it can cost, until `close_call` gives its cost."""
         with self._lock:
             return self._db.execute("INSERT INTO calls VALUES (NULL, ?, 0)", [ceiling]).lastrowid or 0
 
@@ -169,9 +175,8 @@ class Ledger:
         self._rows("UPDATE calls SET dollars = ?, settled = 1 WHERE id = ?", [dollars, call])
 
     def _write_metadata(self, metadata: RunMetadata) -> None:
-        self._db.executemany(
-            "REPLACE INTO facts VALUES (?, ?)", [(k, json.dumps(v)) for k, v in metadata.items()]
-        )
+        rows = [(name, json.dumps(value)) for name, value in metadata.items()]
+        self._db.executemany("REPLACE INTO facts VALUES (?, ?)", rows)
 
     def _rows(self, query: str, values: Sequence[object] = ()) -> list[Any]:
         with self._lock:

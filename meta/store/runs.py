@@ -8,7 +8,7 @@ import sqlite3
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import IO, Any, Literal, Self
 
 from ...config import data_folder
 from ...errors import UserError
@@ -26,7 +26,7 @@ class Run:
     def __init__(self, folder: Path, ledger: Ledger) -> None:
         self.folder, self.ledger = folder, ledger
         self.id = ledger.metadata()["id"]
-        self._lock: Any = None
+        self._lock: IO[str] | None = None
 
     @classmethod
     def open(cls, folder: Path) -> Self:
@@ -36,6 +36,7 @@ class Run:
 
     @classmethod
     def create(cls, folder: Path | None, metadata: RunMetadata, listed: bool = True) -> Self:
+        """Create and lock a run, by default in the data folder. `runs` shows it only if it is `listed`."""
         name = f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
         entry = runs_folder() / name
         folder = folder.expanduser().resolve() if folder else entry
@@ -77,7 +78,7 @@ class Run:
 
     @property
     def selected(self) -> int:
-        """The winner or, until there is one, the leader."""
+        """The number of the winner or, during the search, of the leader."""
         metadata = self.ledger.metadata()
         return metadata.get("leader", 0) if metadata["stage"] == "search" else metadata.get("selected", 0)
 
@@ -93,12 +94,11 @@ class Run:
         entry.unlink(missing_ok=True)
 
     def save_transcript(self, kind: Kind, number: int, entries: list[dict[str, Any]], diff: str) -> None:
-        write_atomically(
-            self._transcript(kind, number), json.dumps({"entries": entries, "diff": diff}), False
-        )
+        text = json.dumps({"entries": entries, "diff": diff})
+        write_atomically(self._transcript(kind, number), text, durable=False)
 
     def transcript(self, kind: Kind, number: int) -> tuple[list[dict[str, Any]], str]:
-        """Its entries, and the diff of what it changed."""
+        """Return a trial's or an edit's transcript entries, and the diff of what it changed."""
         try:
             stored = json.loads(self._transcript(kind, number).read_text("utf-8"))
         except (FileNotFoundError, ValueError):
@@ -127,18 +127,19 @@ def holds_run(folder: Path) -> bool:
 
 
 def known_runs() -> list[Path]:
-    """The folder of each run, oldest first."""
+    """Return the folder of each run, oldest first."""
     entries = sorted(runs_folder().glob("*"), key=lambda entry: (entry.name[:15], entry.lstat().st_mtime))
     folders = reversed(dict.fromkeys(entry.resolve() for entry in reversed(entries)))
     return [folder for folder in folders if (folder / LEDGER).is_file()]
 
 
 def find_run(given: str | Path | None) -> Run:
-    """By id, by a unique part of an id, or by folder. None or `latest` is the newest."""
+    """Open a run by its folder, its id or a unique part of that. None or `latest` is the newest."""
     if given is None or given == "latest":
-        if not (folder := next(filter(holds_run, reversed(known_runs())), None)):
-            raise UserError("There are no runs yet. Start one with `cladewright evolve`.")
-        return Run.open(folder)
+        for folder in reversed(known_runs()):
+            if holds_run(folder):
+                return Run.open(folder)
+        raise UserError("There are no runs yet. Start one with `cladewright evolve`.")
     folder = Path(given).expanduser()
     matches = [entry for entry in runs_folder().glob("*") if str(given) in entry.name]
     if (folder / LEDGER).is_file() or not matches or isinstance(given, Path):
@@ -150,8 +151,8 @@ def find_run(given: str | Path | None) -> Run:
     return Run.open(matches[0])
 
 
-def _take_lock(folder: Path) -> Any:
-    """The kernel lets go of it when the process dies, however it dies."""
+def _take_lock(folder: Path) -> IO[str]:
+    """Lock a run's folder. The kernel releases the lock however the process ends."""
     file = (folder / "lock").open("a")
     for _ in range(5):  # a reader may be looking at the lock just now
         with suppress(BlockingIOError):

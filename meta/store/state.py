@@ -1,4 +1,4 @@
-"""A run in memory, kept in step with its ledger. Everything is written down before it is believed."""
+"""A run in memory, kept in step with its ledger. Each result is stored before the policy sees it."""
 
 from collections.abc import Mapping, Sequence
 
@@ -21,96 +21,87 @@ def measure(score: float, tokens: int, dollars: float, seconds: float) -> Metric
 
 
 class RunState:
+    """The tasks, agents, edits and trials of a run, and the history that its policy sees."""
+
     def __init__(
         self, run: Run, settings: Settings, tasks: Sequence[Task], keys: Mapping[str, ExpectedResults]
     ) -> None:
-        self.run, self.ledger, self.settings, self.keys = run, run.ledger, settings, keys
+        self.run = run
+        self.ledger = run.ledger
+        self.settings = settings
+        self.keys = keys
         self.split = {row.name: row.split for row in run.ledger.tasks()}
         self.open_tasks = [task for task in tasks if self.split[task.name] != "sealed"]
         self.sealed_tasks = [task for task in tasks if self.split[task.name] == "sealed"]
-        self.agents, self.edits, self.trials = run.ledger.agents(), run.ledger.edits(), run.ledger.trials()
+        self.agents = run.ledger.agents()
+        self.edits = run.ledger.edits()
+        self.trials = run.ledger.trials()
         self.archive = Archive(run.folder / "archive")
         self.archive.catch_up(self.agents, self.edits)
         self._position = {task.name: index for index, task in enumerate(self.open_tasks)}
         self._reference: Metrics | None = None
-        families = {
-            family: index for index, family in enumerate(dict.fromkeys(t.family for t in self.open_tasks))
-        }
+        families: dict[str, int] = {}
         self.history = SearchHistory(
             holdout=[self.split[task.name] == "holdout" for task in self.open_tasks],
-            families=[families[task.family] for task in self.open_tasks],
+            families=[families.setdefault(task.family, len(families)) for task in self.open_tasks],
             budget=settings.budget,
             parents=[agent.parent for agent in self.agents],
             rejected=[edit.parent for edit in self.edits if edit.child is None],
         )
-        self.searched = [trial for trial in self.trials if _counts(trial)]
-        self._tell_policy()
+        self.searched = [trial for trial in self.trials if trial.guides_search]
+        self._update_history()
 
     @property
     def reference_shortfall(self) -> int:
-        """Cost and time are judged against the seed's, so a few of its trials must come before all else."""
+        """How many trials of the seed must still come first, since cost and time are judged against them."""
         wanted = 0 if self.settings.objective == "pass" else min(REFERENCE_TRIALS, self.settings.budget)
         return max(0, wanted - len(self.searched))
 
     def add_trial(
-        self,
-        agent: int,
-        task: str,
-        attempt: TrialResult,
-        phase: str = "search",
-        opening: int = 0,
-        repeat: int = 0,
+        self, agent: int, task: str, result: TrialResult, phase: str = "search", use: int = 0, repeat: int = 0
     ) -> TrialRow:
-        used, number = attempt.trajectory, len(self.trials) + 1
-        trial = TrialRow(
-            *(number, agent, task, self.split[task], phase, opening, repeat),
-            *(attempt.outcome, attempt.score, attempt.cause, attempt.detail[:500]),
-            *(used.steps, used.tokens, used.dollars, used.seconds),
-        )
-        self.run.save_transcript("trial", number, used.transcript, attempt.diff)
+        """Store a trial. In a verdict, `use` is the number of its `SealedUse`."""
+        used = result.trajectory
+        place = (len(self.trials) + 1, agent, task, self.split[task], phase, use, repeat)
+        grade = (result.outcome, result.score, result.cause, result.detail[:500])
+        trial = TrialRow(*place, *grade, used.steps, used.tokens, used.dollars, used.seconds)
+        self.run.save_transcript("trial", trial.id, used.transcript, result.diff)
         self.ledger.add(trial)
         self.trials.append(trial)
-        if _counts(trial):
+        if trial.guides_search:
             self.searched.append(trial)
-            self._tell_policy()
+            self._update_history()
         return trial
 
     def add_edit(self, parent: int, proposal: Proposal) -> EditRow:
-        used, number, notes = proposal.trajectory, len(self.edits) + 1, proposal.notes
-        genome = proposal.genome
-        born = [] if proposal.rejection else [AgentRow.of(len(self.agents), parent, genome)]
-        edit = EditRow(
-            *(
-                number,
-                parent,
-                born[0].id if born else None,
-                proposal.mode,
-                proposal.target,
-                proposal.rejection,
-            ),
-            *(notes.diagnosis, notes.change, notes.expectation, "\n".join(proposal.restored), proposal.diff),
-            *(used.tokens, used.dollars, used.seconds),
-        )
-        self.run.save_transcript("edit", number, used.transcript, proposal.diff)
-        self.ledger.add(edit, *born)
+        """Store an edit, and its child unless it was rejected."""
+        used, notes = proposal.trajectory, proposal.notes
+        child = None if proposal.rejection else len(self.agents)
+        what = (len(self.edits) + 1, parent, child, proposal.mode, proposal.target, proposal.rejection)
+        why = (notes.diagnosis, notes.change, notes.expectation)
+        restored = "\n".join(proposal.restored)
+        edit = EditRow(*what, *why, restored, proposal.diff, used.tokens, used.dollars, used.seconds)
+        self.run.save_transcript("edit", edit.id, used.transcript, proposal.diff)
+        if child is None:
+            self.ledger.add(edit)
+            self.history.rejected.append(parent)
+        else:
+            agent = AgentRow.of(child, parent, proposal.genome)
+            self.ledger.add(edit, agent)
+            self.agents.append(agent)
+            self.history.parents.append(parent)
         self.edits.append(edit)
-        self.agents += born
-        (self.history.parents if born else self.history.rejected).append(parent)
         self.archive.catch_up(self.agents, self.edits)
         return edit
 
-    def _tell_policy(self) -> None:
+    def _update_history(self) -> None:
         if self.reference_shortfall or not self.searched:
             return
         self._reference = self._reference or mean(map(measure_of, self.searched[:REFERENCE_TRIALS]))
         for trial in self.searched[len(self.history.results) :]:
-            worth = reward(self.settings.objective, measure_of(trial), self._reference)
-            self.history.results.append(Result(trial.agent, self._position[trial.task], worth))
+            value = reward(self.settings.objective, measure_of(trial), self._reference)
+            self.history.results.append(Result(trial.agent, self._position[trial.task], value))
 
 
 def measure_of(trial: TrialRow) -> Metrics:
     return measure(trial.score, trial.tokens, trial.dollars, trial.seconds)
-
-
-def _counts(trial: TrialRow) -> bool:
-    return trial.phase == "search" and trial.outcome != "unscored"

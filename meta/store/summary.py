@@ -1,7 +1,7 @@
 """A run as plain data: what `show --json` prints and what the API returns."""
 
 from dataclasses import asdict
-from typing import Any
+from typing import Any, Literal
 
 from ...utils.formatting import money
 from ..policies.base import EDIT_COST, Result, SearchHistory
@@ -12,32 +12,34 @@ from .records import RunHeadline, RunSummary, Verdict
 from .runs import Run
 from .stored_bounds import read_bounds
 
+NO_VERDICT: Verdict = {
+    "result": None,
+    "summary": "no verdict yet",
+    "explanation": "The run has not reached its verdict.",
+}
+
 
 def headline(run: Run) -> RunHeadline:
-    """Quick, however large the run is."""
+    """Return a run in brief. This is quick, however large the run is."""
     metadata = run.ledger.metadata()
     dollars, unconfirmed = run.ledger.dollars()
     finished = metadata["stage"] == "finished"
-    pending: Verdict = {
-        "result": None,
-        "summary": "no verdict yet",
-        "explanation": "The run has not reached its verdict.",
-    }
+    unfinished: Literal["running", "stopped"] = "running" if run.is_running else "stopped"
+    verdict = metadata.get("verdict") if finished else None
+    settings = {name: value for name, value in metadata["settings"].items() if not name.endswith("base_url")}
     return {
         "id": run.id,
         "folder": str(run.folder),
-        "state": "finished" if finished else "running" if run.is_running else "stopped",
+        "state": "finished" if finished else unfinished,
         "started": metadata["started"],
         "model": metadata["model"],
         "origin": metadata["origin"],
-        "settings": {
-            name: value for name, value in metadata["settings"].items() if not name.endswith("base_url")
-        },
+        "settings": settings,
         "seconds": metadata.get("seconds", 0),
         "dollars": None if unpriced_work(run.ledger) else dollars,
         "unconfirmed_dollars": unconfirmed,
         "selected": run.selected,
-        "verdict": (finished and metadata.get("verdict")) or pending,
+        "verdict": verdict or NO_VERDICT,
         "ending": metadata.get("ending", "") if metadata["stage"] != "search" else "",
         "promotion": metadata.get("promotion", "") if finished else "",
         "left_out": metadata.get("left_out", {}),
@@ -45,9 +47,12 @@ def headline(run: Run) -> RunHeadline:
 
 
 def summarise(run: Run) -> RunSummary:
-    # Trials first: on a run in progress, every agent that they name then exists.
-    head, trials, edits, agents = headline(run), run.ledger.trials(), run.ledger.edits(), run.ledger.agents()
-    searched = [trial for trial in trials if trial.phase == "search" and trial.outcome != "unscored"]
+    """Return a whole run, which may still be in progress."""
+    head = headline(run)
+    trials = run.ledger.trials()
+    edits = run.ledger.edits()
+    agents = run.ledger.agents()  # last, so that it has every agent that a trial or an edit names
+    searched = [trial for trial in trials if trial.guides_search]
     parents = [agent.parent for agent in agents]
     known, progress = read_bounds(run.ledger, parents, searched)
     standings = dict(enumerate(known))
@@ -55,7 +60,7 @@ def summarise(run: Run) -> RunSummary:
     for trial in searched:
         tallies[trial.agent][trial.split][0] += trial.score
         tallies[trial.agent][trial.split][1] += 1
-    births = {edit.child: edit.id for edit in edits}
+    origins = {edit.child: edit.id for edit in edits}
     unpriced = unpriced_work(run.ledger)
     return {
         **head,
@@ -63,7 +68,7 @@ def summarise(run: Run) -> RunSummary:
         "tokens": sum(trial.tokens for trial in trials) + sum(edit.tokens for edit in edits),
         "tasks": [{"name": row.name, "family": row.family, "split": row.split} for row in run.ledger.tasks()],
         "agents": [
-            {"id": agent.id, "parent": agent.parent, "branch": agent.branch, "edit": births.get(agent.id)}
+            {"id": agent.id, "parent": agent.parent, "branch": agent.branch, "edit": origins.get(agent.id)}
             | dict(zip(("score", "bound"), standings.get(agent.id, (None, None)), strict=True))
             | tallies[agent.id]
             for agent in agents
@@ -85,19 +90,18 @@ def _diagnostic(parents: list[int | None], trials: list[TrialRow]) -> dict[str, 
     holdout = {trial.task: trial.split == "holdout" for trial in trials}
     number = {task: index for index, task in enumerate(holdout)}
     results = [Result(trial.agent, number[trial.task], trial.score) for trial in trials]
-    found = parents and diagnose(
-        SearchHistory([*holdout.values()], [*number.values()], 0, parents=parents, results=results)
-    )
+    history = SearchHistory([*holdout.values()], [*number.values()], 0, parents=parents, results=results)
+    found = diagnose(history) if parents else None
     return asdict(found) if found else None
 
 
 def caveats(run: RunHeadline) -> list[str]:
-    """What to bear in mind beside the verdict."""
+    """Return the sentences to show beside the verdict."""
     lines = []
     if control := run["verdict"].get("control"):
         lines.append(f"At equal cost: {control['result']}. {control['explanation']}")
     if openings := run["verdict"].get("openings"):
-        lines.append(f"These sealed tasks have now been opened {_times(openings)}.")
+        lines.append(f"These sealed tasks have now been opened {times_in_words(openings)}.")
     if run["ending"]:
         lines.append(run["ending"])
     if unconfirmed := run["unconfirmed_dollars"]:
@@ -105,5 +109,5 @@ def caveats(run: RunHeadline) -> list[str]:
     return lines
 
 
-def _times(count: int) -> str:
+def times_in_words(count: int) -> str:
     return {1: "once", 2: "twice"}.get(count, f"{count} times")
