@@ -18,6 +18,7 @@ from .types import Check, Job
 def main() -> None:
     tempfile.tempdir = os.environ["TMPDIR"]
     random.seed()
+    os.set_inheritable(GUEST_FD, False)  # on macOS it came through an exec, and must go no further
     channel = Channel(socket.socket(fileno=GUEST_FD))
     channel.send({"op": "ready"})
     request = cast(HostRequest, channel.receive())

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Literal
 
 from ..agent.sandbox.manager import Access
-from ..agent.sandbox.spec import site_folders
+from ..agent.sandbox.spec import SYSTEM_PATH, site_folders
 from ..agent.types import is_test
 from ..config import data_folder
 from ..errors import UserError
@@ -20,7 +20,6 @@ from ..utils.files import write_atomically
 
 Toolchain = Literal["go", "rust"]
 PROGRAMS: dict[Toolchain, str] = {"go": "go", "rust": "rustc"}
-SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
 GO_SETTINGS = {"CGO_ENABLED": "0", "GOFLAGS": "", "GOTOOLCHAIN": "local", "GOPROXY": "off", "GOENV": "off"}
 GO_LIBRARIES = "testing testing/internal/testdeps testing/iotest encoding/json math/big math/rand regexp"
 # Go must be able to write to its cache, so each box gets links to the one that was built beforehand.

@@ -10,7 +10,7 @@ from typing import NoReturn
 
 from .. import checks
 from ..rpc import GUEST_FD, Channel
-from . import scratch, supervisor
+from . import handles, scratch, supervisor
 from .spec import SandboxSpec
 
 
@@ -30,10 +30,10 @@ def _serve(control_fd: int, folder: Path) -> None:
         checks.warm_up(folder)
         gc.freeze()  # collections in the children would copy every page
         control_socket.send(b".")
-        while handles := socket.recv_fds(control_socket, 1, 3)[1]:
+        while received := handles.receive(control_socket):
             if os.fork() == 0:
-                _run_supervisor(*handles)
-            for handle in handles:
+                _run_supervisor(*received)
+            for handle in received:
                 os.close(handle)
             with suppress(ChildProcessError):
                 while os.waitpid(-1, os.WNOHANG)[0]:

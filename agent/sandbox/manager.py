@@ -20,9 +20,9 @@ from ...config import Limits
 from ...errors import UserError
 from ..bootstrap import PACKAGE, call_main
 from ..rpc import Channel
-from . import processes, scratch
+from . import handles, processes, scratch
 from .file_requests import FileRules, MonitoredChannel
-from .spec import SandboxSpec, python_paths, resolve_mounts, site_folders, system_paths
+from .spec import SYSTEM_PATH, SandboxSpec, python_paths, resolve_mounts, site_folders, system_paths
 
 START_SECONDS = 120
 LOG_TAIL = 3000
@@ -173,9 +173,8 @@ class SandboxManager:
                 channel = MonitoredChannel(ours, supervisor, files.decide)
             sandbox = Sandbox(channel, supervisor, log)
             with guest_end, supervisor_end, self._lock:
-                handles = [supervisor_end.fileno(), guest_end.fileno(), log.fileno()]
                 try:
-                    socket.send_fds(control_socket, [b"."], handles)
+                    handles.send(control_socket, [supervisor_end.fileno(), guest_end.fileno(), log.fileno()])
                 except OSError:
                     raise SandboxFault("The sandbox's own process has stopped.") from None
                 self._open_sandboxes.add(sandbox)
@@ -234,7 +233,7 @@ class SandboxManager:
         readable, hidden, links = self._mounts(access)
         programs = (access.python or Path(sys.executable)).parent
         env = {"HOME": str(tmp), "TMPDIR": str(tmp), "LANG": "C.UTF-8", "TERM": "dumb", "PAGER": "cat"}
-        env |= {"PATH": f"{programs}:/usr/local/bin:/usr/bin:/bin", "PYTHONDONTWRITEBYTECODE": "1"}
+        env |= {"PATH": f"{programs}:{SYSTEM_PATH}", "PYTHONDONTWRITEBYTECODE": "1"}
         env |= {"GIT_CONFIG_NOSYSTEM": "1"}  # git stops at a file that it can see but not read
         env |= {"OPENBLAS_NUM_THREADS": "1", **dict(access.env)}  # a thread per core would break the limits
         return SandboxSpec(

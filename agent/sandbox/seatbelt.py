@@ -12,6 +12,7 @@ from .spec import Enter, SandboxSpec
 _BASE = """(version 1)
 (deny default)
 (allow process-fork process-exec file-read-metadata)
+(allow ipc-posix-sem)
 (allow signal process-info* (target same-sandbox))
 (allow sysctl-read (sysctl-name-prefix "hw.") (sysctl-name-prefix "kern.os") (sysctl-name "kern.hostname")
   (sysctl-name "kern.version") (sysctl-name "kern.argmax") (sysctl-name "kern.usrstack64"))
@@ -19,7 +20,8 @@ _BASE = """(version 1)
 (allow file-read* (literal "/") (literal "/dev/random") (literal "/dev/urandom") (literal "/dev/zero")
   (subpath "/System/Library") (subpath "/System/Cryptexes") (subpath "/System/Volumes/Preboot/Cryptexes")
   (subpath "/Library/Frameworks") (subpath "/Library/Developer") (subpath "/private/var/db/timezone")
-  (subpath "/opt/homebrew/Cellar") (subpath "/opt/homebrew/opt") (subpath "/opt/homebrew/lib"))
+  (subpath "/opt/homebrew/Cellar") (subpath "/opt/homebrew/opt") (subpath "/opt/homebrew/lib")
+  (subpath "/opt/homebrew/bin") (subpath "/opt/homebrew/share"))
 (allow file-read* file-write-data (literal "/dev/null") (subpath "/dev/fd"))
 """
 _NETWORK = """(allow network-outbound (remote ip) (literal "/private/var/run/mDNSResponder"))
@@ -44,6 +46,7 @@ def prepare(spec: SandboxSpec) -> Enter:
     ]
 
     def enter() -> int | None:
+        os.closerange(GUEST_FD + 1, 1024)  # or the guest would inherit the supervisor's socket
         os.set_inheritable(GUEST_FD, True)
         os.execv(program, command)
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 SYSTEM = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store"]
+SYSTEM_PATH = "/opt/homebrew/bin:/usr/local/bin:/usr/bin:/bin"  # the first is only on a Mac
 # The rest of /etc can hold passwords, and root owns it.
 ETC = "alternatives group hosts java* ld.so.cache localtime mime.types nsswitch.conf passwd python3*"
 # Each mount costs time in every sandbox, so these come only with the network.

@@ -17,7 +17,7 @@ from pathlib import Path
 
 from ... import shell
 from ...rpc import GUEST_FD, Channel
-from .. import linux, seccomp, supervisor
+from .. import handles, linux, seccomp, supervisor
 from ..spec import Enter, SandboxSpec
 from . import CONTROL_SOCKET
 
@@ -71,7 +71,7 @@ class ContainerInit:
     def supervise(self) -> None:
         """Run one sandbox, on the handles that the host sends next."""
         self._control.send({})  # ready for the handles
-        liveness_fd, channel, log = socket.recv_fds(self._control.connection, 1, 3)[1]
+        liveness_fd, channel, log = handles.receive(self._control.connection)
         with socket.socket(fileno=liveness_fd) as connection:
             host = Channel(connection)
             spec = SandboxSpec(**host.receive())

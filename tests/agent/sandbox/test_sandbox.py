@@ -5,11 +5,12 @@ import os
 import re
 import secrets
 import shutil
+import signal
 import socket
 import subprocess
 import sys
+import threading
 from contextlib import ExitStack
-from pathlib import Path
 
 import pytest
 from scripted import Say, Scripted
@@ -25,6 +26,9 @@ from support import (
     write_files,
 )
 from users import EVERY_SANDBOX, command_as
+
+from cladewright.agent.sandbox.manager import SandboxManager
+from cladewright.config import Limits
 
 # The genome runs each task's issue as code, and tells the model the result.
 OBEY = """
@@ -267,19 +271,54 @@ def test_running_unconfined_takes_the_flag(tmp_path, monkeypatch):
     assert "--sandbox none" in refusal("tasks", "check", make_task(tmp_path / "task"))
 
 
-@pytest.mark.skipif(sys.platform == "darwin", reason="the real one is there")
-def test_the_macos_back_end_starts_its_guest(tmp_path, monkeypatch):
-    """With a stand-in for `sandbox-exec` that confines nothing. The profile itself is untried."""
+@pytest.fixture
+def seatbelt_profile(tmp_path, monkeypatch):
+    """Installs a `sandbox-exec` that confines nothing, and returns the file where it puts the profile."""
+    if sys.platform == "darwin":
+        pytest.skip("the real one is there")
     record = tmp_path / "profile"
-    with_programs(
-        tmp_path,
-        monkeypatch,
-        sandbox_exec=f'while [ "$1" = -D ]; do shift 2; done; echo "$2" > {record}; shift 2; exec "$@"',
-    )
-    with Scripted(solver) as server:
-        result = cli_json(
-            "eval", *server.flags("ollama"), "--tasks", make_task(tmp_path / "t"), "--sandbox", "seatbelt"
-        )
-    assert result["passed"] == 1
-    assert "(deny default)" in Path(record).read_text()
-    assert "network" not in Path(record).read_text()
+    script = f'while [ "$1" = -D ]; do shift 2; done; echo "$2" > {record}; shift 2; exec "$@"'
+    with_programs(tmp_path, monkeypatch, sandbox_exec=script)
+    return record
+
+
+SOCKETS_AND_PATH = """
+import json, os
+from stat import S_ISSOCK
+sockets = [fd for fd in range(1024) if os.path.exists(f"/dev/fd/{fd}") and S_ISSOCK(os.fstat(fd).st_mode)]
+passed_on = os.system("test -e /dev/fd/3") == 0
+result = json.dumps([sockets, passed_on, os.environ["PATH"].split(":")])
+"""
+
+
+def test_the_macos_back_end_starts_its_guest(top, seatbelt_profile):
+    make_task(top / "tasks/look", **{"issue.md": SOCKETS_AND_PATH})
+    trial = evaluate(top, "seatbelt", COMMAND, solver)["look"]
+    sockets, passed_on, path = json.loads(trial["transcript"][1]["content"])
+    assert trial["outcome"] == "pass"
+    assert (sockets, passed_on) == ([3], False)
+    assert path.index("/opt/homebrew/bin") < path.index("/usr/bin")
+    profile = seatbelt_profile.read_text()
+    for rule in ("(deny default)", "(allow ipc-posix-sem)", '(subpath "/opt/homebrew/bin")'):
+        assert rule in profile
+    assert "network" not in profile
+
+
+def test_passed_sockets_stay_open_until_they_are_received(seatbelt_profile, monkeypatch):
+    """macOS can lose a socket that is closed on its way. Here the fork server is stopped, and so is late."""
+    send_fds, checked = socket.send_fds, []
+
+    def send_to_a_late_receiver(control, data, handles):
+        def look_and_resume():
+            checked.append([os.path.realpath(f"/proc/self/fd/{fd}") for fd in handles] == sent)
+            sandboxes._forkserver.send_signal(signal.SIGCONT)
+
+        sent = [os.path.realpath(f"/proc/self/fd/{fd}") for fd in handles]
+        sandboxes._forkserver.send_signal(signal.SIGSTOP)
+        threading.Timer(0.2, look_and_resume).start()
+        return send_fds(control, data, handles)
+
+    with SandboxManager("seatbelt") as sandboxes, sandboxes.folder() as folder:
+        monkeypatch.setattr(socket, "send_fds", send_to_a_late_receiver)
+        with sandboxes.open(folder, Limits()):
+            assert checked == [True]
