@@ -43,7 +43,6 @@ def tree_rows(
 
 def plan_text(plan: "Plan") -> str:
     estimate, splits = plan.estimate, ("train", "holdout", "sealed")
-    expected = "an unknown cost" if estimate.dollars is None else f"about {money(estimate.dollars)}"
     lines = {
         "Run": f"{plan.run} in {plan.folder}",
         "Model": plan.model + (f", edited by {plan.editor_model}" if plan.editor_model != plan.model else ""),
@@ -56,7 +55,7 @@ def plan_text(plan: "Plan") -> str:
         + (f", {plan.spent} of them spent" if plan.spent else ""),
         "Verdict": f"{plan.verdict_trials} more trials" + _power(plan),
         "Workers": f"{plan.workers}, " + ("UNCONFINED" if plan.sandbox == "none" else f"in {plan.sandbox}"),
-        "Estimate": f"{expected} and {duration(estimate.seconds)}, {estimate.basis}",
+        "Estimate": str(estimate),
         "Caps": f"{money(plan.max_cost)} and {plan.max_hours:g} h",
     }
     if (estimate.dollars or 0) > plan.max_cost or estimate.seconds > plan.max_hours * 3600:

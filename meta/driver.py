@@ -59,6 +59,7 @@ class Driver:
             for work, result in self.pool.collect():
                 history.running.remove(work.tag)
                 self._record(work.tag, result)
+                self.progress.report_estimate()
             self.progress.report_search()
 
     def _measure_seed(self) -> None:

@@ -7,15 +7,26 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from ..utils.formatting import duration, money
 from .policies.base import ScoreEstimate
 from .store.ledger import EditRow, TrialRow
 from .store.records import Stage
 
 
 class Estimate(NamedTuple):
+    """The expected cost and time of a whole run, were there no caps."""
+
     dollars: float | None  # None where the price is unknown
     seconds: float
     basis: str
+    verdict_dollars: float  # the part of `dollars` that a run which keeps its seed does not spend
+
+    def __str__(self) -> str:
+        expected = "an unknown cost" if self.dollars is None else f"about {money(self.dollars)}"
+        text = f"{expected} and {duration(self.seconds)}, {self.basis}"
+        if self.verdict_dollars:
+            text += f" ({money(self.verdict_dollars)} less if no child wins)"
+        return text
 
 
 @dataclass(frozen=True)
@@ -91,6 +102,9 @@ class RunCallbacks:
     def progress(self, label: str, done: int, total: int) -> None: ...
 
     def refresh(self, progress: Progress) -> None: ...
+
+    def estimated(self, estimate: Estimate) -> None:
+        self.note(f"New estimate for the whole run: {estimate}")
 
     def trial_finished(self, trial: TrialEvent) -> None:
         agent = f"{trial.agent} on " if trial.agent else ""

@@ -17,6 +17,7 @@ from ..utils.git import require_git
 from .budget import SearchBudget
 from .driver import Driver
 from .editor.planner import EditPlanner
+from .estimate import Estimator
 from .events import RunCallbacks
 from .execution.pool import EvalContext, WorkerPool, open_pool
 from .plan import make_plan
@@ -98,11 +99,12 @@ class Evolution:
             runtime, suite, pool = context
             state = self._load_state(context, agents[0])
             record_unpriced(run.ledger, runtime)
-            plan = make_plan(state, runtime, pool.executor.size, suite.invalid)
+            estimator = Estimator(state, runtime, pool)
+            plan = make_plan(state, runtime, estimator, suite.invalid)
             self.callbacks.planned(plan)
             policy = self._policy(state.settings)
             budget = SearchBudget(state, pool, limiter, plan.verdict_trials)
-            progress = ProgressReporter(state, policy, budget, self.callbacks)
+            progress = ProgressReporter(state, policy, budget, estimator, self.callbacks)
             if run.ledger.metadata()["stage"] == "search":
                 planner = EditPlanner(state, runtime, editor)
                 with budget.reserving():  # the search keeps adjusting how much is held for the verdict
