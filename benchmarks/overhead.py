@@ -12,7 +12,11 @@ from harness import row, scripted, support, timed
 from cladewright.eval.dataset import load_tasks
 from cladewright.utils.files import write_tree
 
-NO_OWN_TESTS = "def _failure(job):\n    return None"
+NO_OWN_TESTS = """
+from cladewright.agent import kit
+
+run_tests = kit.run_tests = lambda: kit.Report(0, "")
+"""
 SUBMIT = "echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT"
 
 
