@@ -3,13 +3,16 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: smoke test bytecode lint
+.PHONY: smoke test test-quick bytecode lint
 
 smoke: $(VENV)/.installed
 	$(BIN)/python eval/smoke_test.py $(ARGS)
 
 test: bytecode
 	$(BIN)/python -m pytest -n 3 --dist worksteal $(ARGS)
+
+test-quick: bytecode
+	$(BIN)/python -m pytest -n 2 -m 'quick or hypothesis' $(ARGS)
 
 # The tests start hundreds of processes, which would otherwise each compile what they import.
 bytecode: $(VENV)/.compiled

@@ -66,6 +66,7 @@ def test_evaluate_gives_what_the_command_prints_from_any_thread(tmp_path):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="tasks with an image run only on Linux")
+@pytest.mark.quick
 def test_each_call_uses_the_engine_that_it_names(tmp_path, monkeypatch):
     for name in ("podman", "docker"):
         write_files(tmp_path / "bin", {name: f"#!/bin/sh\necho 'This is {name}.' >&2\nexit 1\n"})

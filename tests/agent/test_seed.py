@@ -213,6 +213,7 @@ def solve(folder, text, *replies, code=0):
         return cli_json("solve", text, *server.flags("ollama"), cwd=folder, code=code), server.seen
 
 
+@pytest.mark.quick
 def test_a_rejected_block_is_sent_back_and_the_next_is_applied(tmp_path):
     files = {"calc.py": b"\xef\xbb\xbfX = 1\r\n", "keys.py": "# [private: not shared]\n"}
     folder = write_files(tmp_path / "project", files)

@@ -220,6 +220,7 @@ def test_only_an_honest_fix_passes(tmp_path, cases, outcome):
     assert [name for name, trial in trials.items() if not trial["diff"]] in ([], ["look-for-solution"])
 
 
+@pytest.mark.quick
 def test_a_discarded_change_is_named_as_the_cause(tmp_path):
     write_files(
         tmp_path / "data", {"issue.md": "<<<echo 'TOTAL = -1' > cases.py>>>", **with_data("cases.py")}

@@ -37,6 +37,7 @@ def test_each_published_policy_drives_a_real_run(usual, policy):
     assert run["selected"] > 0 or policy == "hgm"  # its bound needs more trials than these to leave the seed
 
 
+@pytest.mark.quick
 def test_a_winner_that_is_not_shown_to_be_better_is_only_usable_by_name(usual):
     with Scripted(evolving()) as server:
         done = cli(

@@ -8,6 +8,8 @@ from made_up_keys import HEX, KEYS, made_up, private_key
 
 from cladewright.utils.credentials import find_keys, is_key_file, secret_values
 
+pytestmark = pytest.mark.quick
+
 UUID = "3f2b8c1e-9d4a-4e7b-8a6c-5d1f0e9b7a24"
 
 

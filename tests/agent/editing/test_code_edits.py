@@ -6,6 +6,8 @@ from support import write_files
 from cladewright.agent.kit import Job, code_edits
 from cladewright.agent.types import Check
 
+pytestmark = pytest.mark.quick
+
 ADD, BUG = "def add(a, b):\n    return a + b\n", "def add(a, b):\n    return a - b\n"
 MUL = "def mul(a, b):\n    return a * b\n"
 BOTH = f"{ADD}\n\n{MUL}"

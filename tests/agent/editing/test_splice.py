@@ -9,6 +9,8 @@ from support import ROOT
 from cladewright.agent.editing.splice import proposes_code
 from cladewright.agent.kit import splice
 
+pytestmark = pytest.mark.quick
+
 OLD, NEW = "def f(x):\n    return 1\n", "def f(x):\n    return 2\n"
 TWO_CLASSES = "class A:\n    def n(self):\n        return 10\nclass B:\n    def n(self):\n        return {}\n"
 PROPERTY = (

@@ -24,6 +24,8 @@ from cladewright.agent.models.reasoning_cache import ReasoningCache
 from cladewright.agent.models.text_protocol import read_calls
 from cladewright.errors import UserError
 
+pytestmark = pytest.mark.quick
+
 TOOLS = [{"name": "write", "description": "", "parameters": {}}]
 CALL = '{"name": "write", "arguments": {"path": "a"}}'
 
@@ -160,7 +162,7 @@ def test_prices_match_the_table_and_stay_under_the_ceiling(name):
         (400, "tools.0.name: String should match pattern", BadRequestError),
     ],
 )
-def test_errors_are_sorted(status, body, kind):
+def test_errors_are_classified(status, body, kind):
     error = ErrorClassifier("compat/x", "KEY", "").classify(status, body, {})
     assert isinstance(error, kind)
     assert isinstance(error, ToolsRefused) == (kind is ToolsRefused)

@@ -67,6 +67,7 @@ def delta(finish_reason=None, **fields):
 
 @every_backend
 @pytest.mark.parametrize("streams", [True, False])
+@pytest.mark.quick
 def test_a_tool_round_trip(backend, streams):
     text = "Looking\u2028around\x85é. " * 10
     with Scripted(in_order(Say(text, [LIST_FILES] * 2, (30, 7)), Say("Done.")), streams=streams) as server:
@@ -107,7 +108,7 @@ def test_untidy_histories_are_accepted(backend):
 
 
 @every_backend
-def test_every_fault_is_sorted_and_tried_once(backend):
+def test_every_fault_is_classified_and_tried_once(backend):
     expected = {
         "rate_limit": RetryableError,
         "server_error": RetryableError,

@@ -254,6 +254,7 @@ def with_programs(tmp_path, monkeypatch, **programs):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="these sandboxes are Linux's")
+@pytest.mark.quick
 def test_landlock_takes_over_where_bubblewrap_does_not_work(tmp_path, monkeypatch):
     with_programs(tmp_path, monkeypatch, bwrap="echo 'bwrap: no user namespaces' >&2; exit 1")
     tasks = make_task(tmp_path / "task")
@@ -266,6 +267,7 @@ def test_landlock_takes_over_where_bubblewrap_does_not_work(tmp_path, monkeypatc
     assert not server.seen
 
 
+@pytest.mark.quick
 def test_running_unconfined_takes_the_flag(tmp_path, monkeypatch):
     monkeypatch.setenv("CLADEWRIGHT_SANDBOX", "none")
     assert "--sandbox none" in refusal("tasks", "check", make_task(tmp_path / "task"))

@@ -298,7 +298,7 @@ def test_wrong_places_are_refused(repo, tmp_path):
 
 
 @pytest.mark.parametrize(("newline", "encoding"), [("\n", "utf-8"), ("\r\n", "utf-8-sig"), ("\n", "latin-1")])
-def test_every_slip_is_valid_python_and_touches_only_its_own_lines(newline, encoding):
+def test_every_mutation_is_valid_python_and_touches_only_its_own_lines(newline, encoding):
     more = (
         "def pick(self, a, b):\n\tself.n += 1\n\tif not (a and b): return 'é'\n"
         "\tself.log(a, b, end='é')\n\treturn a if a not in self.seen else (b - a)"
@@ -316,6 +316,6 @@ def test_every_slip_is_valid_python_and_touches_only_its_own_lines(newline, enco
     }
     for mutation in mutations:
         changed = source.with_mutations([mutation])
-        compile(changed, "mutation.py", "exec")
+        compile(changed, "mutant.py", "exec")
         assert changed != data and changed.startswith(b"".join(lines[: mutation.line - 1]))
         assert changed.endswith(b"".join(lines[mutation.line + 1 :]))

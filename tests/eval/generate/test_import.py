@@ -76,6 +76,7 @@ def polyglot(folder, *languages):
     return folder
 
 
+@pytest.mark.quick
 def test_humanevalfix(tmp_path):
     rows = [ROW, ROW | {"task_id": "Python/8", "buggy_solution": ROW["canonical_solution"]}]
     source = write_files(tmp_path, {"rows.jsonl": "\r\n".join(map(json.dumps, rows))}) / "rows.jsonl"

@@ -5,6 +5,8 @@ from support import ROOT
 
 from cladewright.meta.editor.imports import outside_the_kit
 
+pytestmark = pytest.mark.quick
+
 REJECTED = [
     "import cladewright",
     "import os, cladewright.agent.rpc as line",

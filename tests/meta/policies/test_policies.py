@@ -10,6 +10,8 @@ from cladewright.meta.policies import NAMES, budget_for, make_policy, posterior
 from cladewright.meta.policies.base import Edit, Result, SearchHistory
 from cladewright.meta.policies.counts import diagnose
 
+pytestmark = pytest.mark.quick
+
 
 def suite(tasks, budget):
     return SearchHistory([task % 2 == 1 for task in range(tasks)], list(range(tasks)), budget)

@@ -90,6 +90,7 @@ def test_use_refuses_bad_input(run):
     assert "not both" in refusal("use", "seed", "--back")
 
 
+@pytest.mark.quick
 def test_export_a_folder(run, tmp_path):
     out = tmp_path / "deep" / "agent"
     assert cli_json("export", f"{run.id}:1", "--out", out) == {"agent": f"{run.id}:1", "folder": str(out)}

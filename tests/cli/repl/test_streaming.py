@@ -11,6 +11,8 @@ from support import cut_at
 from cladewright.cli.repl.blocks import PREVIEW_CHARACTERS, BlockBuffer
 from cladewright.cli.repl.view import TurnView
 
+pytestmark = pytest.mark.quick
+
 BLOCKS = [
     "# Title\n\n\n",
     "- an item\n\n  with a second paragraph\n\n",

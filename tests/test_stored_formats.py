@@ -21,8 +21,6 @@ from scripted import Scripted
 from support import CURE, ROOT, archive_git, assert_consistent, cli, cli_json, evolving, write_files
 from terminal import BUGGY, FIXED, make_project, obedient, repl
 
-pytestmark = pytest.mark.default_setup
-
 STORED = ROOT / "tests/stored"
 SEED = {name: (STORED / f"seed/{name}.txt").read_text() for name in ("context.py", "tools.py")}
 FINISHED, KILLED = "20270102-192255-2476", "20270102-192313-650c"
@@ -158,6 +156,7 @@ def test_a_run_that_was_killed_in_its_search_reaches_a_verdict(stored):
     assert_consistent(run, folder)
 
 
+@pytest.mark.quick
 def test_the_current_agent_solves_a_job(stored, server, tmp_path):
     server.script, project = obedient, make_project(tmp_path / "project")
     cli("solve", "fix", "--yes", "--base-url", server.url("ollama"), cwd=project)

@@ -26,6 +26,7 @@ def server():
         yield server
 
 
+@pytest.mark.quick
 def test_a_fix_is_shown_costed_and_can_be_continued(tmp_path, server, home):
     make_project(tmp_path, **{"AGENTS.md": "Prefer tabs.", "notes.md": "Sums matter."})
     with repl(tmp_path, server, "--price", "1000,1000") as terminal:
@@ -185,7 +186,7 @@ def test_a_long_conversation_stays_inside_the_window_whatever_the_genome_does(tm
     assert max(len(seen.text) for seen in server.seen) < 2048 * 3
 
 
-def test_task_saves_the_job_for_tonight(tmp_path, server, home):
+def test_task_saves_the_job_as_a_task(tmp_path, server, home):
     secret = "sk-live-0123456789abcdef"
     files = {".env": f"API_KEY={secret}\n", "settings.py": f"KEY = '{secret}'\n", "out/big.log": "ignored"}
     make_project(tmp_path, True, **files, **{".gitignore": "out/\n"})

@@ -9,6 +9,8 @@ from cladewright.errors import UserError
 from cladewright.meta.stats.objectives import OBJECTIVES, Metrics, decide, reward
 from cladewright.meta.stats.paired import paired, smallest_gain
 
+pytestmark = pytest.mark.quick
+
 SEED = Metrics(1, 100, 10)
 
 

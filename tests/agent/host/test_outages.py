@@ -18,17 +18,17 @@ from support import (
     wait_until,
 )
 
-PASSING = ["rate_limit", "server_error", "reset", "stall", "mid_stream", "cut_off"]
+TRANSIENT = ["rate_limit", "server_error", "reset", "stall", "mid_stream", "cut_off"]
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
-def test_passing_faults_are_waited_out_in_plain_sight(tmp_path, backend, monkeypatch):
+def test_transient_faults_are_retried_and_reported(tmp_path, backend, monkeypatch):
     monkeypatch.setenv("CLADEWRIGHT_STALL_SECONDS", "1")
-    faults = iter(map(Fault, PASSING))
+    faults = iter(map(Fault, TRANSIENT))
     with Scripted(lambda seen: next(faults, None) or solver(seen)) as server:
         done = cli("eval", *server.flags(backend), "--tasks", make_task(tmp_path / "task"))
     assert "passed 1 of 1" in done.stdout
-    assert done.stderr.count("s to retry: ") >= len(PASSING)
+    assert done.stderr.count("s to retry: ") >= len(TRANSIENT)
 
 
 def test_a_reply_that_breaks_off_is_counted_against_the_cap(tmp_path):
