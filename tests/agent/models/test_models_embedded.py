@@ -106,7 +106,7 @@ def test_the_engine_gets_only_idle_cores_unless_the_user_chooses(monkeypatch, lo
         monkeypatch.setenv("CANDLE_NUM_THREADS", chosen)
     echo = "import os, sys, multiprocessing.connection as c\n"
     echo += "c.Connection(int(sys.argv[3])).send([0, dict(os.environ)])"
-    monkeypatch.setattr(embedded, "_BOOTSTRAP", echo)
+    monkeypatch.setattr(embedded, "call_main", lambda module, *arguments: ["-c", echo, *map(str, arguments)])
     with closing(embedded._Worker("serve", "")) as worker:
         variables = worker.receive()[1]
     assert variables.get("CANDLE_NUM_THREADS") == threads

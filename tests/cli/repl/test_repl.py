@@ -29,7 +29,7 @@ def server():
 @pytest.mark.quick
 def test_a_fix_is_shown_costed_and_can_be_continued(tmp_path, server, home):
     make_project(tmp_path, **{"AGENTS.md": "Prefer tabs.", "notes.md": "Sums matter."})
-    with repl(tmp_path, server, "--price", "1000,1000") as terminal:
+    with repl(tmp_path, server, "--price", "1000,1000", "--max-cost", 1000) as terminal:
         assert "Agent seed" in terminal.greeting
         terminal.child.send("fix\\\rsee @not")
         terminal.wait("notes.md")
