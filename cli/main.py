@@ -6,6 +6,7 @@ import io
 import os
 import signal
 import sys
+import threading
 from importlib import import_module
 from typing import Any
 
@@ -98,7 +99,7 @@ def _refuse_repeats(command: click.Command, arguments: list[str]) -> None:
 def main(arguments: list[str] | None = None) -> None:
     # Small matrices gain nothing from threads, which would compete with the workers.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    atexit.register(gc.freeze)  # collecting the libraries' objects at exit takes up to half a second
+    atexit.register(_skip_last_collection)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # as Python does for standard error
     interrupts.listen()
@@ -110,6 +111,12 @@ def main(arguments: list[str] | None = None) -> None:
     except OSError as error:
         _complain(f"Error: {error.strerror or error}" + (f": {error.filename}" if error.filename else ""))
         sys.exit(1)
+
+
+def _skip_last_collection() -> None:
+    """Save up to half a second at exit. Not while threads run: one in OpenSSL would crash at its clean-up."""
+    if threading.active_count() == 1:
+        gc.freeze()
 
 
 def _complain(message: str) -> None:
