@@ -3,57 +3,63 @@
 import re
 from pathlib import Path
 
-from cladewright.agent.kit import (
-    Job,
-    Message,
-    ToolCall,
-    action,
-    code_edits,
-    is_python,
-    named_files,
-    rejection,
-    run_tests,
-    show_file,
-    source_files,
-)
+from cladewright.agent import kit
+from cladewright.agent.kit import Job, Message, ToolCall
 
 SYSTEM_PROMPT = "You are a careful programmer. Find the cause, then make the smallest change that fixes it."
 # What the model is told when the tests still fail.
 TRY_AGAIN = "That is still wrong."
 # How freely a local model samples its reply, from 0 to 1.
 TEMPERATURE = 0.3
-# The most characters of source code to show in the first message.
+# The most characters of source code to show as whole files: of a small project, or those that the job names.
 SOURCE_CHARS = 9000
+# The most characters of source code to show otherwise, as the functions that the job points to.
+EXCERPT_CHARS = 2500
+# The most lines to show of the failing test, and of each function in its traceback.
+FUNCTION_LINES = 30
 # The most characters of test output to show.
 FAILURE_CHARS = 900
+# What the model is told when the job is to make a named test pass.
+ENDS_ON_PASS = "Make all your edits in one reply: the tests then run, and the job ends if they pass."
 # How many times the same tool call may be made in a row before the model is stopped and checked.
 MAX_REPEATS = 3
 
 
 def first_message(job: Job) -> str:
-    """Return the job, the source files that seem to matter, and the failing test."""
-    failure = _failure(job)
-    clues = job.text + failure
-    room = min(SOURCE_CHARS, job.window)
-    parts, unseen = [job.text], []
-    for path in sorted(source_files(), key=lambda path: (path.name not in clues, path.stem not in clues)):
-        is_wanted = job.check or path.name in clues or not job.native_tools
-        if is_wanted and path.stat().st_size <= room:
-            room -= path.stat().st_size
-            parts.append(show_file(path))
-        else:
-            unseen.append(str(path))
-    if unseen and job.check:
-        parts.append("Other files: " + ", ".join(unseen[:40]))
-    parts.append(failure)
+    """Return the job, the source that it points to, and the failing test."""
+    report = kit.run_tests()
+    failure = _failure(job, report)
+    if _answers_in_code(job) and _is_small(job):
+        paths = sorted(kit.source_files(), key=lambda path: path.name not in job.text + failure)
+        parts = [*map(kit.show_file, paths), failure]
+    else:
+        test = kit.failing_test(report, FUNCTION_LINES) if failure else ""
+        command = f"Run with: `{kit.check_command(job.check, report)}`" if job.check else ""
+        parts = [_source(job, failure, test), test, failure, command]
     if _answers_in_code(job):
         parts.append(ASK_FOR_FIX if failure else ASK_FOR_CODE)
-    return "\n\n".join(filter(None, parts))
+    elif any(test in job.text for test in report.messages):
+        parts.append(ENDS_ON_PASS)
+    return "\n\n".join(filter(None, [job.text, *parts]))
+
+
+def _source(job: Job, failure: str, test: str) -> str:
+    """Show the source that the job and the traceback point to, or else say where the source is."""
+    sources = kit.source_files()
+    clues = f"{job.text}\n{failure}"
+    if _is_small(job) and (job.check or not job.native_tools):
+        return "\n\n".join(map(kit.show_file, kit.linked_files(clues + test) or sources))
+    excerpts = kit.traceback_code(clues, FUNCTION_LINES) + kit.named_code(clues)
+    names_a_file = any(Path(path) in sources for path in kit.named_files(job.text))
+    room = min(SOURCE_CHARS if names_a_file else EXCERPT_CHARS, job.window)
+    folders = ", ".join(sorted({path.parts[0] for path in sources})[:20])
+    return kit.show_excerpts(excerpts, room) or (folders and f"Source: {folders}")
 
 
 def choose_tools(names: list[str], job: Job) -> list[str]:
     """Offer every tool, unless code blocks are enough."""
-    return [] if _answers_in_code(job) and _sees_all_code(job) else names
+    others = [path for path in kit.named_files(job.text) if Path(path).exists() and not kit.is_python(path)]
+    return [] if _answers_in_code(job) and _is_small(job) and (job.check or not others) else names
 
 
 def shape_history(messages: list[Message], job: Job) -> list[Message]:
@@ -69,27 +75,29 @@ def shape_history(messages: list[Message], job: Job) -> list[Message]:
 
 
 def is_stuck(messages: list[Message], job: Job) -> bool:
-    """Return whether the model keeps making the same call."""
-    calls = [message["calls"] for message in messages[job.start :] if message.get("calls")]
-    turns = [str([(call["name"], call["arguments"]) for call in turn]) for turn in calls]
-    return len(turns) >= MAX_REPEATS and len(set(turns[-MAX_REPEATS:])) == 1
+    """Break off when the model keeps making the same call, or an edit has made the named test pass."""
+    turns = [message["calls"] for message in messages[job.start :] if message.get("calls")]
+    has_edited = any(call["name"] in ("edit", "write") for call in turns[-1])
+    if has_edited and ENDS_ON_PASS in messages[job.start]["content"] and kit.run_tests().passed:
+        return True
+    calls = [str([(call["name"], call["arguments"]) for call in turn]) for turn in turns]
+    return len(calls) >= MAX_REPEATS and len(set(calls[-MAX_REPEATS:])) == 1
 
 
 def review(messages: list[Message], job: Job) -> str | None:
     """Return None if the work is finished, or else what to tell the model."""
-    failure = "" if job.check and job.check.scored else _failure(job)
+    failure = "" if job.check and job.check.scored else _failure(job, kit.run_tests())
     if failure:
         return _ask_again(failure, messages, job) if _answers_in_code(job) else f"{failure}\n\n{TRY_AGAIN}"
-    if messages[-1]["role"] == "tool":
+    if messages[-1]["role"] == "tool" and ENDS_ON_PASS not in messages[job.start]["content"]:
         return "You are repeating yourself. Try something else."
     if messages[-1]["role"] == "user":  # an error from one of the actions of `read_actions`
         return "Send the code again, with that put right."
     return None
 
 
-def _failure(job: Job) -> str:
-    """Run the visible tests, and describe the first failure if there is one."""
-    report = run_tests()
+def _failure(job: Job, report: kit.Report) -> str:
+    """Describe the first failure in a run of the visible tests, if there is one."""
     text = (next(iter(report.messages.values()), "") or report.output).strip()[-FAILURE_CHARS:]
     if job.check and job.check.scored:
         return f"`{job.check.command}` prints the score, which should be as high as possible:\n{text}"
@@ -111,14 +119,14 @@ def read_actions(messages: list[Message], job: Job) -> list[ToolCall]:
     used_tools = any(message.get("calls") for message in messages[job.start :])
     if job.native_tools and (used_tools or not job.check):
         return []  # it is only quoting code
-    edits, problems = code_edits(messages, job)
+    edits, problems = kit.code_edits(messages, job)
     actions = [
-        action("edit", path=path, old=old, new=new)
+        kit.action("edit", path=path, old=old, new=new)
         if old.strip()
-        else action("write", path=path, content=new)
+        else kit.action("write", path=path, content=new)
         for path, old, new in edits
     ]
-    return actions + [rejection(problem) for problem in problems]
+    return actions + [kit.rejection(problem) for problem in problems]
 
 
 def _ask_again(failure: str, messages: list[Message], job: Job) -> str:
@@ -136,15 +144,12 @@ def _answers_in_code(job: Job) -> bool:
     """Return whether the model lacks native tools, and the job is in valid Python or makes a first file."""
     if job.native_tools:
         return False
-    sources = source_files()
+    sources = kit.source_files()
     python = [path for path in sources if path.suffix == ".py"]
     if not sources:
-        return any(not Path(path).exists() for path in named_files(job.text))
-    return len(python) * 2 > len(sources) and any(map(is_python, python))
+        return any(not Path(path).exists() for path in kit.named_files(job.text))
+    return len(python) * 2 > len(sources) and any(map(kit.is_python, python))
 
 
-def _sees_all_code(job: Job) -> bool:
-    """Return whether the first message shows every source, and the job is not about another kind of file."""
-    others = [path for path in named_files(job.text) if Path(path).exists() and not is_python(path)]
-    size = sum(path.stat().st_size for path in source_files())
-    return size <= min(SOURCE_CHARS, job.window) and bool(job.check or not others)
+def _is_small(job: Job) -> bool:
+    return sum(path.stat().st_size for path in kit.source_files()) <= min(SOURCE_CHARS, job.window)

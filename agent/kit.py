@@ -2,15 +2,27 @@
 
 from . import checks, rpc
 from .editing.code_edits import code_edits
+from .editing.excerpts import Excerpt, linked_files, named_code, show_excerpts, traceback_code
+from .editing.failures import check_command, failing_test
 from .editing.file_names import named_files
 from .editing.matching import forgive_whitespace, nearest_text
 from .editing.splice import function_names, splice
-from .editing.textfiles import is_python, read_text, replace_text, show_file, source_files, write_text
+from .editing.textfiles import (
+    is_python,
+    read_text,
+    replace_text,
+    show_file,
+    show_lines,
+    source_files,
+    without_line_numbers,
+    write_text,
+)
 from .shell import Ran, run
 from .toolcalls import REJECTION
 from .types import Job, Message, Report, ToolCall, is_test
 
 __all__ = [
+    "Excerpt",
     "Job",
     "Message",
     "Ran",
@@ -18,11 +30,15 @@ __all__ = [
     "ToolCall",
     "action",
     "ask",
+    "check_command",
     "code_edits",
+    "failing_test",
     "forgive_whitespace",
     "function_names",
     "is_python",
     "is_test",
+    "linked_files",
+    "named_code",
     "named_files",
     "nearest_text",
     "read_text",
@@ -30,9 +46,13 @@ __all__ = [
     "replace_text",
     "run",
     "run_tests",
+    "show_excerpts",
     "show_file",
+    "show_lines",
     "source_files",
     "splice",
+    "traceback_code",
+    "without_line_numbers",
     "write_text",
 ]
 

@@ -46,7 +46,7 @@ class FileNames:
         for path in spaced:
             text = text.replace(path, "")
         names = (match["quoted"] or match["bare"] for match in _NAME.finditer(text))
-        return list(dict.fromkeys([*spaced, *map(self._resolve, names)]))
+        return list(dict.fromkeys([*spaced, *map(self.resolve, names)]))
 
     def of_block(self, block: Block) -> str:
         """Return the one file named on a block's fence, in its first comment, or just above it."""
@@ -60,7 +60,8 @@ class FileNames:
                 return names[0]
         return ""
 
-    def _resolve(self, name: str) -> str:
+    def resolve(self, name: str) -> str:
+        """Return the project's path for a name, which may lack its folders or be in another case."""
         path = os.path.relpath(name.replace("\\", "/"))
         if path in self.paths:
             return path

@@ -23,6 +23,7 @@ LANGUAGES = {
 }
 MAX_SOURCES = 1000
 _SKIPPED_FOLDERS = ("venv", "node_modules", "target")
+_LINE_NUMBER = re.compile(r"(?m)^ *\d+│")  # with a bar that data does not use, as it does a tab or `|`
 _PRIVATE = b"# [private"  # how the placeholder starts that the sandbox shows in place of a private file
 
 
@@ -58,6 +59,28 @@ def is_python(path: str | Path) -> bool:
 def show_file(path: str | Path) -> str:
     """Return a file's name, and its text in a code block."""
     return f"{path}:\n```{LANGUAGES.get(Path(path).suffix, '')}\n{read_text(path).strip()}\n```"
+
+
+def show_lines(path: str | Path, first: int, last: int, chars: int) -> str:
+    """Return a file's lines with their numbers, up to `last` (0 for all) or so many characters."""
+    lines = io.StringIO(read_text(path, errors="replace")).readlines()
+    first = max(first, 1)
+    if first > len(lines) > 0:
+        raise ValueError(f"{path} has only {len(lines)} lines")
+    wanted = lines[first - 1 : last if last >= first else None]
+    text = "".join(f"{number}│{line}" for number, line in enumerate(wanted, first))
+    if len(text) <= chars:
+        return text
+    shown = text[:chars].rpartition("\n")[0] or text[:chars]
+    following = first + shown.count("\n") + 1
+    return f"{shown}\n[... more from line {following}]"
+
+
+def without_line_numbers(text: str, path: str | Path) -> str:
+    """Remove the numbers of `show_lines` from text for a file, unless the file itself has such numbers."""
+    if not _LINE_NUMBER.search(text) or (Path(path).is_file() and _LINE_NUMBER.search(read_text(path))):
+        return text
+    return _LINE_NUMBER.sub("", text)
 
 
 def read_text(path: str | Path, errors: str = "surrogateescape") -> str:

@@ -3,6 +3,7 @@
 import codecs
 import itertools
 import json
+import re
 import subprocess
 
 import pytest
@@ -64,6 +65,70 @@ def test_edit_forgives_whitespace_and_keeps_line_endings_and_encoding(tmp_path):
     assert shown.strip() == repr([case[-1] for case in cases.values()])
 
 
+def test_read_numbers_a_range_of_lines_and_copied_numbers_do_not_reach_a_file(tmp_path):
+    files = {"a.txt": b"\xef\xbb\xbfone\r\ntwo\x0c\r\n\r\nfour", "bars.txt": "1│a\n2│b\n"}
+    calls = [
+        ("read", {"path": "a.txt", "line": 2, "end": 3}),
+        ("read", {"path": "a.txt", "line": 4, "end": 99}),
+        ("read", {"path": "a.txt", "line": 5}),
+        edit("a.txt", "3│\n4│four", "3│\n4│vier\nfive"),
+        ("write", {"path": "b.txt", "content": "1│one\n2│2|two\n"}),
+        edit("bars.txt", "2│b", "3│c"),
+        ("bash", {"command": "tail -n 2 a.txt; cat b.txt bars.txt"}),
+    ]
+    middle, end, beyond, *_, written = results_of(tmp_path, calls, **files)
+    assert (middle, end) == ("2│two\x0c\n3│\n", "4│four")
+    assert "a.txt has only 4 lines" in beyond
+    assert written == "vier\r\nfiveone\n2|two\n1│a\n3│c\n"
+
+
+PADDING = "".join(f"def unrelated_{number}():\n    return {number}\n\n\n" for number in range(400))
+LIBRARY = {
+    "src/shop/__init__.py": "",
+    "src/shop/cart.py": f"{PADDING}def total(prices):\n    return _add(prices)\n\n\n"
+    "def _add(prices):\n    return sum(prices) + None\n",
+    "src/shop/tax.py": f"class Tax:\n    def rate_for(self):\n        return 7\n\n\n{PADDING}",
+    "docs/conf.py": "def total():\n    return 'unrelated'\n",
+    "tests/test_cart.py": "from shop.cart import total\n\n\ndef test_other():\n    pass\n\n\n"
+    "def test_total():\n    prices = [2, 3]\n    assert total(prices) == 5\n",
+    "solution/src/shop/cart.py": "def total(prices):\n    return sum(prices)\n",
+}
+
+
+def test_in_a_large_project_only_the_failing_test_and_the_code_pointed_to_are_shown(tmp_path):
+    def script(seen):
+        command = re.search("Run with: `(.*)`", seen.text)[1]
+        calls = [[("bash", {"command": command})], [edit("src/shop/cart.py", " + None", "")], []]
+        return Say("Done.", calls[turn(seen)])
+
+    task = write_files(tmp_path / "task", LIBRARY | {"issue.md": "Sums crash.\nIs it Tax.rate_for?"})
+    trial, seen = attempt(task, script)
+    first = seen[0].text
+    assert "src/shop/cart.py:1605-1606\n```python\ndef _add(prices):" in first
+    assert "return 7" in first and "prices = [2, 3]" in first
+    assert "unrelated" not in first and "test_other" not in first
+    assert "TypeError" in seen[1].messages[-1]["content"]
+    assert (trial["outcome"], len(seen)) == ("pass", 3)
+
+
+def test_a_job_that_names_the_failing_test_ends_with_the_edit_that_makes_it_pass(tmp_path):
+    edits = [edit("src/shop/cart.py", "None", "1"), edit("src/shop/cart.py", " + 1", "")]
+    task = write_files(tmp_path / "task", LIBRARY | {"issue.md": "Fix tests/test_cart.py::test_total"})
+    trial, seen = attempt(task, lambda seen: Say(calls=[edits[turn(seen)]]))
+    assert (trial["outcome"], len(seen)) == ("pass", 2)
+    assert "the job ends if they pass" in seen[0].text
+
+
+def test_in_a_small_project_the_files_that_the_failure_leads_to_are_shown_whole(tmp_path):
+    files = {
+        "calc.py": "from signs import SIGN\n\n\ndef add(a, b):\n    return a + SIGN * b\n",
+        "signs.py": "SIGN = -1\n",
+        "deploy.py": "print('unrelated')\n",
+    }
+    _, seen = attempt(make_task(tmp_path / "task", **files), lambda seen: Say("Done."), "--max-rounds", 0)
+    assert "SIGN = -1" in seen[0].text and "unrelated" not in seen[0].text
+
+
 def test_a_call_that_cannot_work_says_why(tmp_path):
     calls = [
         edit("calc.py", "return a - c", "return 0"),
@@ -92,7 +157,7 @@ def test_output_is_bounded_and_commands_time_out(tmp_path):
     assert max(map(len, (long, flood, page))) < 8100
     assert slow == "begun\n\n[stopped after 2 s]"
     assert background == "left\n"
-    assert page.endswith("[... more from line 1601]")
+    assert page.endswith("\n900│line\n[... more from line 901]")
 
 
 def test_a_new_function_is_a_tool_and_may_call_the_model(tmp_path):
