@@ -53,7 +53,7 @@ def _run_episode(channel: Channel, request: EpisodeRequest) -> dict[str, Any]:
         if mode == "dry run":
             dry_run.check_contract(agent, job)
         else:
-            loop.work(agent, job, history)
+            loop.run(agent, job, history)
     except rpc.ContextOverflow:
         return {"ending": "overflowed", "detail": "the conversation did not fit the model's window"}
     except (Exception, SystemExit) as error:

@@ -69,10 +69,10 @@ def run_tests() -> Report:
 
 
 def action(tool: str, /, **arguments: object) -> ToolCall:
-    """A tool call for `read_actions` to return."""
+    """Return a tool call for `read_actions`."""
     return {"id": "", "name": tool, "arguments": arguments}
 
 
 def rejection(reason: str) -> ToolCall:
-    """An action for `read_actions` to return, which tells the model why its code was not applied."""
+    """Return an action for `read_actions` that tells the model why its code was not applied."""
     return action(REJECTION, reason=reason)

@@ -11,11 +11,11 @@ MAX_SHRINKS = 4
 MAX_UNUSABLE = 3  # replies in a row that were cut off or could not be read
 
 
-def work(genome: Genome, job: Job, messages: list[Message]) -> None:
-    """Carry the conversation on until the genome is done. The host ends it sooner if the budget runs out."""
+def run(genome: Genome, job: Job, messages: list[Message]) -> None:
+    """Continue the conversation until the genome is done. The host ends it sooner if the budget runs out."""
     tools = [genome.schemas[name] for name in genome.choose_tools(list(genome.schemas), job)]
     job.start = len(messages)
-    _say(messages, genome.first_message(job), "first_message")
+    _add_user_message(messages, genome.first_message(job), "first_message")
     unusable = 0
     while True:
         reply = _ask(genome, job, messages, tools)
@@ -24,7 +24,8 @@ def work(genome: Genome, job: Job, messages: list[Message]) -> None:
         if calls := reply.get("calls"):
             unusable = 0
             for call in calls:
-                messages.append({"role": "tool", "call_id": call["id"], "content": _use(genome, call)})
+                result = _call_tool(genome, call)
+                messages.append({"role": "tool", "call_id": call["id"], "content": result})
             if problem:
                 messages[-1]["content"] += f"\n\n{problem}"
             if not genome.is_stuck(messages, job):
@@ -35,12 +36,12 @@ def work(genome: Genome, job: Job, messages: list[Message]) -> None:
             unusable += 1
             if unusable == MAX_UNUSABLE:
                 return
-            _say(messages, problem, "the host")
+            _add_user_message(messages, problem, "the host")
             continue
         if job.rounds <= 0 or not (note := genome.review(messages, job)):
             return
         job.rounds -= 1
-        _say(messages, note, "review")
+        _add_user_message(messages, note, "review")
         if problem and not calls:
             messages[-1]["content"] = f"{problem}\n\n{note}"
 
@@ -49,35 +50,36 @@ def _run_actions(genome: Genome, job: Job, messages: list[Message]) -> bool:
     """Run the actions that the genome reads out of the last reply. Return whether any of them worked."""
     worked = False
     for call in genome.read_actions(messages, job):
-        result = _use(genome, call)
+        result = _call_tool(genome, call)
         if result.startswith("Error"):
-            _say(messages, result, "a tool")
+            _add_user_message(messages, result, "a tool")
         else:
             worked = True
     return worked
 
 
 def _ask(genome: Genome, job: Job, messages: list[Message], tools: list[ToolSchema]) -> Message:
-    refused = None
+    """Return the model's reply. After an overflow, the genome shapes the history for a smaller window."""
+    too_long = None
     for _ in range(MAX_SHRINKS):
         shaped = genome.shape_history(copy.deepcopy(messages), job)
-        if shaped != refused:
+        if shaped != too_long:
             try:
                 return rpc.complete(genome.prompt, shaped, tools, genome.temperature)
             except rpc.ContextOverflow:
-                refused = shaped
+                too_long = shaped
         job.window = int(job.window * SHRINK)
     raise rpc.ContextOverflow
 
 
-def _use(genome: Genome, call: ToolCall) -> str:
+def _call_tool(genome: Genome, call: ToolCall) -> str:
     rpc.request("tool_start", call=call)
     result = toolcalls.call(genome.tools, genome.schemas, call)
     rpc.request("tool_end", call=call, result=result)
     return result
 
 
-def _say(messages: list[Message], text: object, source: str) -> None:
+def _add_user_message(messages: list[Message], text: object, source: str) -> None:
     if not isinstance(text, str):
         raise GenomeError(f"{source} must return a string, not {type(text).__name__}")
     messages.append({"role": "user", "content": text})

@@ -17,6 +17,7 @@ _JSON_TYPES = {str: "string", int: "integer", float: "number", bool: "boolean", 
 
 
 def schema(name: str, tool: Tool) -> ToolSchema:
+    """Return a tool's schema, from its signature and docstring."""
     parameters = [
         parameter
         for parameter in inspect.signature(tool, eval_str=True).parameters.values()
@@ -39,7 +40,7 @@ def call(
     wanted: ToolCall,
     catch: type[Exception] = Exception,
 ) -> str:
-    """Whatever goes wrong goes back to the model as text, so that it can try again."""
+    """Call a tool and return its result. An error comes back as text, so that the model can try again."""
     name, arguments = wanted["name"], wanted["arguments"]
     if name == REJECTION and isinstance(arguments, dict):
         return f"Error: a code block was not applied. {arguments.get('reason')}"
@@ -77,7 +78,7 @@ def _json_type(annotation: Any) -> dict[str, Any]:
 
 
 def _coerce(value: object, kind: dict[str, Any] | None) -> object:
-    """Small models quote their numbers."""
+    """Parse a string that should be another type, since small models quote their numbers."""
     if isinstance(value, str) and kind and kind["type"] != "string":
         with suppress(ValueError):
             return json.loads(value)

@@ -27,6 +27,8 @@ class Check:
 
 @dataclass(frozen=True)
 class Report:
+    """The result of running a check."""
+
     code: int | None  # None if the check did not run to the end
     output: str
     outcomes: dict[str, str] = field(default_factory=dict)  # test id: passed, failed or skipped
@@ -40,6 +42,8 @@ class Report:
 
 @dataclass
 class Job:
+    """What an agent is asked to do, and the room that it has."""
+
     text: str
     check: Check | None  # None when there are no visible tests
     window: int  # tokens that a request may take up
@@ -61,6 +65,8 @@ class ToolCall(TypedDict):
 
 
 class Message(TypedDict):
+    """One message of a conversation, in a form that no provider owns."""
+
     role: Literal["user", "assistant", "tool"]
     content: str
     calls: NotRequired[list[ToolCall]]  # assistant only

@@ -24,6 +24,8 @@ def no_progress(label: str, done: int, total: int) -> None: ...
 
 @dataclass(frozen=True)
 class Runtime:
+    """The settings, the sandboxes and the model clients."""
+
     settings: Settings
     sandboxes: SandboxManager
     task_model: ModelClient
@@ -35,7 +37,7 @@ class Runtime:
         return self.settings.workers or (1 if self.task_model.model.local else 4)
 
     def known_cost(self, dollars: float) -> float | None:
-        """Return what the worker's calls cost, or None if its price is unknown."""
+        """Return what the task model's calls cost, or None if its price is unknown."""
         return dollars if self.task_model.price else None
 
 
@@ -47,7 +49,7 @@ def open_sandboxes(settings: Settings, hidden: Iterable[Path] = ()) -> SandboxMa
 def open_model_clients(
     settings: Settings, limiter: CostLimiter, progress: ProgressCallback = no_progress
 ) -> tuple[ModelClient, ModelClient]:
-    """The worker's and the editor's. Nothing is spent."""
+    """Return the clients of the task model and the editor's. Nothing is spent."""
     stop = threading.Event()
 
     def open_client(spec: ModelSpec) -> ModelClient:
@@ -55,19 +57,20 @@ def open_model_clients(
         waits = settings.backoff_seconds, settings.patience_seconds
         return ModelClient(model, price_for(model, spec), limiter, *waits, stop)
 
-    worker_spec, editor_spec = model_specs(settings)
-    worker = open_client(worker_spec)
-    return worker, worker if editor_spec == worker_spec else open_client(editor_spec)
+    task_spec, editor_spec = model_specs(settings)
+    task = open_client(task_spec)
+    return task, task if editor_spec == task_spec else open_client(editor_spec)
 
 
 def model_specs(settings: Settings) -> tuple[ModelSpec, ModelSpec]:
+    """Return the specs of the task model and the editor's."""
     name, stall = canonical(settings.model), settings.stall_seconds
-    worker = ModelSpec(name, settings.base_url, settings.window, settings.price, stall, settings.effort)
+    task = ModelSpec(name, settings.base_url, settings.window, settings.price, stall, settings.effort)
     editor = canonical(settings.editor_model or name)
     if editor == name and not settings.editor_base_url:
-        return worker, replace(worker, effort=settings.editor_effort or settings.effort)
+        return task, replace(task, effort=settings.editor_effort or settings.effort)
     url = settings.editor_base_url or inherited_url(editor, settings)
-    return worker, ModelSpec(editor, url, None, settings.editor_price, stall, settings.editor_effort)
+    return task, ModelSpec(editor, url, None, settings.editor_price, stall, settings.editor_effort)
 
 
 def inherited_url(model: str, settings: Settings) -> str | None:
@@ -101,15 +104,16 @@ def open_runtime(
     hidden: Iterable[Path] = (),
     progress: ProgressCallback = no_progress,
 ) -> Iterator[Runtime]:
-    warming = threads.start(open_sandboxes, settings, hidden)  # while the model's SDK is imported
+    """Start the sandboxes and connect the models, and stop both afterwards."""
+    starting = threads.start(open_sandboxes, settings, hidden)  # while the model's SDK is imported
     try:
-        worker, editor = open_model_clients(settings, limiter, progress)
+        task, editor = open_model_clients(settings, limiter, progress)
     except BaseException:
-        if not warming.exception():
-            warming.result().close()
+        if not starting.exception():
+            starting.result().close()
         raise
-    with warming.result() as sandboxes:
+    with starting.result() as sandboxes:
         try:
-            yield Runtime(settings, sandboxes, worker, editor)
+            yield Runtime(settings, sandboxes, task, editor)
         finally:
-            worker.stop.set()
+            task.stop.set()
