@@ -1,4 +1,4 @@
-"""Running trials and edits, on this machine's threads or on a Dask cluster.
+"""Run trials and edits, on this machine's threads or on a Dask cluster.
 
     driver: Cluster -> one WorkerConnection per worker  <- scheduler ->  worker: WorkerService -> sandboxes
 

@@ -1,4 +1,4 @@
-"""The driver's end of its dealings with one worker process."""
+"""The driver's end of its connection to one Dask worker."""
 
 import pickle
 import threading
@@ -18,20 +18,18 @@ from .dask_protocol import SILENCE_SECONDS, ModelInfo, TaskFileServer, WorkerLos
 
 
 class WorkerConnection:
+    """Sends work to one worker, and polls for its requests. Request NAME is handled by `_on_NAME`."""
+
     def __init__(
         self, client: Any, address: str, slots: int, limiter: CostLimiter, file_server: TaskFileServer
     ) -> None:
         self.address, self.slots = address, slots
         self.ready: Future[tuple[ModelInfo, ModelInfo]] = Future()  # or why the worker cannot be used
         self.ended: Future[Exception] = Future()
-        self.callbacks: dict[str, AgentCallbacks] = {}  # of the work in hand, by ticket
-        self._client, self._limiter, self._file_server, self._id = (
-            client,
-            limiter,
-            file_server,
-            uuid.uuid4().hex,
-        )
-        self._holds: dict[str, tuple[ExitStack, Callable[[float], None]]] = {}
+        self.callbacks: dict[str, AgentCallbacks] = {}  # of the work in flight, by task id
+        self._client, self._limiter, self._file_server = client, limiter, file_server
+        self._id = uuid.uuid4().hex
+        self._reservations: dict[str, tuple[ExitStack, Callable[[float], None]]] = {}
         self._tasks: dict[str, Any] = {}
         self._lock = threading.Lock()
 
@@ -39,32 +37,30 @@ class WorkerConnection:
     def is_open(self) -> bool:
         return self.ready.done() and not self.ended.done()
 
-    def serve(self, terms: bytes) -> None:
-        """Open an outpost on the worker, and answer it until one of the two goes."""
+    def serve(self, setup: bytes) -> None:
+        """Start a WorkerService on the worker, and answer its requests until either end goes."""
         try:
             require_release(f"The worker {self.address}", lambda: self._call(release))
-            self._call(dask_worker.open_service, self._id, terms)
+            self._call(dask_worker.open_service, self._id, setup)
             while not self.ended.done():
                 for number, name, arguments in pickle.loads(self._call(dask_worker.poll_service, self._id)):
                     handler = getattr(self, f"_on_{name}")
                     if number is None:
                         handler(*arguments)
-                    else:  # a hold may have to wait for another call to be settled
+                    else:  # a reservation may have to wait for another call to be settled
                         threads.start(self._answer, number, handler, arguments)
         except Exception as error:
             self.end(error)
 
     def perform(self, task_id: str, packed: bytes) -> Any:
-        """Raises Lost if the worker goes first."""
+        """Run packed work on the worker, and return its result. Raise WorkerLost if the worker goes."""
         outcome: Future[Any] = threads.start(self._submit, task_id, packed)
         wait([outcome, self.ended], return_when=FIRST_COMPLETED)
         if not outcome.done() or outcome.exception():
             self.end(WorkerLost("it stopped answering"))
             raise self.ended.result()
         result = pickle.loads(outcome.result())
-        if isinstance(
-            result, WorkerLost | SandboxFault | OSError
-        ):  # the machine is failing, or is being shut down
+        if isinstance(result, WorkerLost | SandboxFault | OSError):  # the machine is failing or stopping
             self.end(WorkerLost(str(result)))
             raise self.ended.result()
         if isinstance(result, UserError):
@@ -74,25 +70,24 @@ class WorkerConnection:
         return result
 
     def end(self, reason: Exception) -> Future[Any] | None:
-        """Calls in flight stay charged at their ceilings. Returns the worker's acknowledgement."""
+        """Close, and return the worker's acknowledgement. Model calls in flight stay charged in full."""
         with self._lock:
             if self.ended.done():
                 return None
             self.ended.set_result(reason)
-            holds, self._holds = self._holds, {}
+            reservations, self._reservations = self._reservations, {}
         with suppress(InvalidStateError):
             self.ready.set_exception(reason)
-        for stack, _ in holds.values():
+        for stack, _ in reservations.values():
             stack.close()
         if tasks := list(self._tasks.values()):
             threads.start(self._client.cancel, tasks)
         return threads.start(self._call, dask_worker.close_service, self._id)
 
     def _submit(self, task_id: str, packed: bytes) -> Any:
-        """Tied to the one worker, so that Dask cannot run it a second time."""
-        client, here = self._client, [self.address]
-        self._tasks[task_id] = client.submit(
-            dask_worker.perform, self._id, task_id, packed, key=task_id, workers=here
+        """Run the Dask task, pinned to this worker so that Dask cannot run it a second time."""
+        self._tasks[task_id] = self._client.submit(
+            dask_worker.perform, self._id, task_id, packed, key=task_id, workers=[self.address]
         )
         try:
             return self._tasks[task_id].result()
@@ -123,7 +118,7 @@ class WorkerConnection:
     def _on_closed(self) -> None:
         raise WorkerLost("it had stopped working for this run")
 
-    def _on_watch(self, task_id: str, event: str, *details: object) -> None:
+    def _on_callback(self, task_id: str, event: str, *details: object) -> None:
         getattr(self.callbacks.get(task_id, AgentCallbacks()), event)(*details)
 
     def _on_batch(self, tree: str, start: int) -> object:
@@ -134,17 +129,18 @@ class WorkerConnection:
             settle = stack.enter_context(self._limiter.reserve(ceiling))
             with self._lock:
                 if not self.ended.done():
-                    self._holds[hold := uuid.uuid4().hex] = stack.pop_all(), settle
-                    return hold
+                    reservation = uuid.uuid4().hex
+                    self._reservations[reservation] = stack.pop_all(), settle
+                    return reservation
             settle(0)
             raise WorkerLost
         return None
 
-    def _on_settle(self, hold: str, bills: list[float]) -> None:
+    def _on_settle(self, reservation: str, bills: list[float]) -> None:
         with self._lock:
-            if hold not in self._holds:
+            if reservation not in self._reservations:
                 raise WorkerLost
-            stack, settle = self._holds.pop(hold)
+            stack, settle = self._reservations.pop(reservation)
         with stack:
             for dollars in bills:
                 settle(dollars)

@@ -26,16 +26,18 @@ from ..events import RunCallbacks
 from .dask_connection import WorkerConnection, require_release
 from .dask_protocol import SILENCE_SECONDS, ModelInfo, TaskFileServer, WorkerLost, release
 
-REFRESH_SECONDS, LOOK_SECONDS, LEAVING_SECONDS = 1.0, 0.1, 1.5
+REFRESH_SECONDS, CHECK_SECONDS, CLOSE_SECONDS = 1.0, 0.1, 1.5
 MAX_LOSSES = 5  # of one piece of work, which may be what kills the workers
 
 
 class _Client(Client):
     def __del__(self) -> None:
-        """After a failed start, Dask's own would hold up the exit for a minute, and print a traceback."""
+        """Do nothing. After a failed start, Dask's own delays the exit and prints a traceback."""
 
 
 class Cluster:
+    """An Executor with one WorkerConnection for each Dask worker."""
+
     def __init__(
         self,
         client: Any,
@@ -45,8 +47,9 @@ class Cluster:
         callbacks: RunCallbacks,
     ) -> None:
         self._client, self._settings, self._limiter, self._callbacks = client, settings, limiter, callbacks
-        self._terms, self._file_server = pickle.dumps((settings, hidden)), TaskFileServer()
-        self._lines: dict[str, WorkerConnection] = {}
+        self._setup = pickle.dumps((settings, hidden))
+        self._file_server = TaskFileServer()
+        self._connections: dict[str, WorkerConnection] = {}
         self._models: tuple[ModelInfo, ModelInfo] | None = None
         self._fault: UserError | None = None
         self._closed = threading.Event()
@@ -54,49 +57,51 @@ class Cluster:
 
     @property
     def size(self) -> int:
-        """At least one, so that with no worker left the run waits, and does not take itself to be over."""
-        slots = sum(map(self._slots, self._open_lines()))
+        """The workers' slots, but at least one, so that a run with no workers waits and does not end."""
+        slots = sum(map(self._slots, self._usable()))
         return max(1, min(slots, self._settings.workers or slots))
 
     def submit(
         self, callbacks: AgentCallbacks, function: Callable[..., Any], *arguments: object
     ) -> Future[Any]:
-        return threads.start(self._see_through, callbacks, self._file_server.pack((function, arguments)))
+        return threads.start(self._run_with_retries, callbacks, self._file_server.pack((function, arguments)))
 
     def wait_for_workers(self, seconds: float) -> tuple[ModelInfo, ModelInfo]:
         """Wait for workers, and return their two models. Any worker that is there by now must be fit."""
         deadline = time.monotonic() + seconds
-        self._callbacks.note(f"Waiting for the workers of {self._settings.scheduler} to get ready.")
-        while not self._open_lines():
+        address = self._settings.scheduler
+        self._callbacks.note(f"Waiting for the workers of {address} to get ready.")
+        while not self._usable():
             if time.monotonic() > deadline:
-                address = self._settings.scheduler
                 raise UserError(
                     f"The scheduler at {address} has no workers. Start one with `dask worker {address}`."
                 )
             self._refresh_workers()
-            for line in self._lines.values():
+            for connection in self._connections.values():
                 with suppress(WorkerLost):
-                    line.ready.result()
-                    self._require_same_models(line)
-            time.sleep(LOOK_SECONDS)
+                    connection.ready.result()
+                    self._require_same_models(connection)
+            time.sleep(CHECK_SECONDS)
         threads.start(self._keep_refreshing)
         assert self._models
         return self._models
 
     def close(self) -> None:
         self._closed.set()
-        wait(filter(None, [line.end(Cancelled()) for line in list(self._lines.values())]), LEAVING_SECONDS)
+        acknowledgements = [connection.end(Cancelled()) for connection in list(self._connections.values())]
+        wait(filter(None, acknowledgements), CLOSE_SECONDS)
 
-    def _see_through(self, callbacks: AgentCallbacks, packed: bytes) -> Any:
+    def _run_with_retries(self, callbacks: AgentCallbacks, packed: bytes) -> Any:
         for _ in range(MAX_LOSSES):
-            line = self._assign(task_id := f"cladewright-{uuid.uuid4().hex}", callbacks)
+            task_id = f"cladewright-{uuid.uuid4().hex}"
+            connection = self._assign(task_id, callbacks)
             try:
-                return line.perform(task_id, packed)
+                return connection.perform(task_id, packed)
             except WorkerLost as loss:
-                reason = f"{line.address}: {loss}"
+                reason = f"{connection.address}: {loss}"
                 self._callbacks.note(f"Lost the worker {reason}. Its work will be run again.")
             finally:
-                del line.callbacks[task_id]
+                del connection.callbacks[task_id]
         raise UserError(
             f"The same work was lost {MAX_LOSSES} times, last on {reason}. Read that worker's log."
         )
@@ -107,73 +112,72 @@ class Cluster:
             if self._fault:
                 raise self._fault
             with self._lock:
-                if free := [line for line in self._open_lines() if len(line.callbacks) < self._slots(line)]:
-                    line = min(free, key=lambda line: len(line.callbacks) / line.slots)
-                    line.callbacks[task_id] = callbacks
-                    return line
-            if time.monotonic() > deadline and not self._open_lines():
+                if free := [each for each in self._usable() if len(each.callbacks) < self._slots(each)]:
+                    connection = min(free, key=lambda each: len(each.callbacks) / each.slots)
+                    connection.callbacks[task_id] = callbacks
+                    return connection
+            if time.monotonic() > deadline and not self._usable():
                 raise UserError("The cluster has been without a usable worker for too long. Start some.")
             callbacks.on_status("waiting for a worker")
-            time.sleep(LOOK_SECONDS)
+            time.sleep(CHECK_SECONDS)
         raise Cancelled
 
-    def _slots(self, line: WorkerConnection) -> int:
-        return 1 if self._models and self._models[0].local and not self._settings.workers else line.slots
+    def _slots(self, connection: WorkerConnection) -> int:
+        one_at_a_time = self._models and self._models[0].local and not self._settings.workers
+        return 1 if one_at_a_time else connection.slots
 
-    def _open_lines(self) -> list[WorkerConnection]:
-        return [
-            line
-            for line in list(self._lines.values())
-            if line.is_open and line.ready.result() == self._models
-        ]
+    def _usable(self) -> list[WorkerConnection]:
+        connections = list(self._connections.values())  # a copy, since another thread changes them
+        return [each for each in connections if each.is_open and each.ready.result() == self._models]
 
-    def _require_same_models(self, line: WorkerConnection) -> None:
-        self._models = self._models or line.ready.result()
-        for ours, theirs in zip(self._models, line.ready.result(), strict=True):
+    def _require_same_models(self, connection: WorkerConnection) -> None:
+        self._models = self._models or connection.ready.result()
+        for ours, theirs in zip(self._models, connection.ready.result(), strict=True):
             if differing := [name for name, value in vars(ours).items() if value != getattr(theirs, name)]:
                 raise UserError(
-                    f"The worker {line.address} finds another `{differing[0]}` for {ours.name} "
+                    f"The worker {connection.address} finds another `{differing[0]}` for {ours.name} "
                     "than the rest do. Set it up like them."
                 )
 
     def _keep_refreshing(self) -> None:
         try:
             while not self._closed.wait(REFRESH_SECONDS):
-                for line in self._refresh_workers():
-                    threads.start(self._welcome, line)
+                for connection in self._refresh_workers():
+                    threads.start(self._admit, connection)
         except UserError as fault:
             self._fault = fault
-            for line in self._lines.values():
-                line.end(fault)
+            for connection in self._connections.values():
+                connection.end(fault)
 
-    def _welcome(self, line: WorkerConnection) -> None:
-        """One bad machine that joins in the night does not stop the run."""
+    def _admit(self, connection: WorkerConnection) -> None:
+        """Check a worker that joins during the run. An unfit one is left out, and the run goes on."""
         try:
-            self._require_same_models(line)
-            self._callbacks.note(f"The worker {line.address} has joined.")
+            self._require_same_models(connection)
+            self._callbacks.note(f"The worker {connection.address} has joined.")
         except UserError as unfit:
-            line.end(unfit)
+            connection.end(unfit)
             self._callbacks.note(f"Left out: {unfit}")
 
     def _refresh_workers(self) -> list[WorkerConnection]:
-        """Open a line to each worker that has none, or whose line was lost. Returns the new lines."""
+        """Connect to each worker that is new or was lost, and return the new connections."""
         try:
             present: dict[str, int] = threads.start(self._client.nthreads).result(SILENCE_SECONDS)
         except Exception as error:
             raise UserError(f"Lost the scheduler at {self._settings.scheduler}. Start it again.") from error
-        for address, line in list(self._lines.items()):
+        for address, connection in list(self._connections.items()):
             if address not in present:
-                line.end(WorkerLost("it left the cluster"))
-            if address not in present or (line.ended.done() and isinstance(line.ended.result(), WorkerLost)):
-                del self._lines[address]
+                connection.end(WorkerLost("it left the cluster"))
+            was_lost = connection.ended.done() and isinstance(connection.ended.result(), WorkerLost)
+            if address not in present or was_lost:
+                del self._connections[address]
         new = [
             WorkerConnection(self._client, address, slots, self._limiter, self._file_server)
             for address, slots in present.items()
-            if address not in self._lines
+            if address not in self._connections
         ]
-        for line in new:
-            self._lines[line.address] = line
-            threads.start(line.serve, self._terms)
+        for connection in new:
+            self._connections[connection.address] = connection
+            threads.start(connection.serve, self._setup)
         return new
 
 
@@ -181,18 +185,16 @@ class Cluster:
 def open_cluster(
     settings: Settings, limiter: CostLimiter, hidden: Sequence[Path], callbacks: RunCallbacks
 ) -> Iterator[tuple[Runtime, Cluster]]:
-    """The bench is the driver's own: a sandbox for checking tasks, and models that cannot be called."""
+    """Connect to the cluster. The runtime is the driver's own, and its models cannot be called."""
     seconds = parse_timedelta(dask.config.get("distributed.comm.timeouts.connect"))
     with _connect(str(settings.scheduler)) as client, open_sandboxes(settings, hidden) as sandboxes:
         cluster = Cluster(client, settings, limiter, hidden, callbacks)
         try:
-            worker, editor = (
-                ModelClient(model, model.price, limiter, 0, 0) for model in cluster.wait_for_workers(seconds)
-            )
-            yield (
-                Runtime(settings, sandboxes, worker, editor if len({*model_specs(settings)}) > 1 else worker),
-                cluster,
-            )
+            models = cluster.wait_for_workers(seconds)
+            task_model, editor_model = (ModelClient(model, model.price, limiter, 0, 0) for model in models)
+            if len({*model_specs(settings)}) == 1:
+                editor_model = task_model
+            yield Runtime(settings, sandboxes, task_model, editor_model), cluster
         finally:
             cluster.close()
 
@@ -217,4 +219,4 @@ def _connect(address: str) -> Iterator[Any]:
             raise UserError(f"Lost the scheduler at {address}. Start it again.") from error
         yield client
     finally:
-        wait([threads.start(client.close)], LEAVING_SECONDS)
+        wait([threads.start(client.close)], CLOSE_SECONDS)

@@ -13,7 +13,7 @@ from typing import Any
 
 from ...agent.bootstrap import PACKAGE
 from ...agent.host.model_client import ModelClient
-from ...agent.models.base import Model, Reply, Request
+from ...agent.models.base import Reply, Request
 from ...agent.models.prices import Price
 from ...eval.task import FileTree
 
@@ -39,7 +39,7 @@ class ModelInfo:
 
     @classmethod
     def of(cls, client: ModelClient) -> "ModelInfo":
-        model: Model = client.model
+        model = client.model
         return cls(model.name, model.window, model.native_tools, model.thinks, model.local, client.price)
 
     def complete(self, request: Request, on_text: Callable[[str], None]) -> Reply:
@@ -47,7 +47,7 @@ class ModelInfo:
 
 
 def _describe_release() -> str:
-    """The code is hashed, because two commits can share a version number and grade differently."""
+    """Return the versions and a hash of the code, since two commits can share a version number."""
     code = [path for part in ("agent", "eval", "meta", "utils") for path in (PACKAGE / part).rglob("*.py")]
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in sorted([PACKAGE / "config.py", *code])))
     return (
@@ -64,7 +64,7 @@ def release() -> str:
 
 
 class TaskFileServer:
-    """The driver's side. It hands out only the folders of work that it has packed."""
+    """Pickles work on the driver, with references for its file trees, and serves only those trees."""
 
     def __init__(self) -> None:
         self._trees: dict[str, FileTree] = {}
@@ -79,20 +79,23 @@ class TaskFileServer:
                 trees[str(value.folder)] = value
                 return str(value.folder), len(value.files)
 
-        Packer(packed := io.BytesIO()).dump(work)
+        packed = io.BytesIO()
+        Packer(packed).dump(work)
         return packed.getvalue()
 
     def batch(self, tree: str, start: int) -> FileBatch:
         batch, size = [], 0
         for name, path in list(self._trees[tree].files.items())[start:]:
-            batch.append((name, content := path.read_bytes(), path.stat().st_mode & 0o700))
-            if (size := size + len(content)) > BATCH_BYTES:
+            content = path.read_bytes()
+            batch.append((name, content, path.stat().st_mode & 0o700))
+            size += len(content)
+            if size > BATCH_BYTES:
                 break
         return batch
 
 
 class TaskFileCache:
-    """A worker's side."""
+    """Unpickles work on a worker, and fetches each file tree once."""
 
     def __init__(self, folder: Path, fetch: Callable[[str, int], FileBatch]) -> None:
         self._folder, self._fetch = folder, fetch

@@ -25,15 +25,15 @@ class TrialKey(NamedTuple):
 
 @dataclass
 class PairedTrials:
+    """The trials that compare agent A (`first`) with agent B (`second`)."""
+
     first: GenomeFiles
     second: GenomeFiles
     tasks: Sequence[Task]
     keys: Mapping[str, ExpectedResults]
     repeats: int
     labels: tuple[str, str]
-    results: dict[TrialKey, Metrics] = field(
-        default_factory=dict
-    )  # may start with those of an earlier attempt
+    results: dict[TrialKey, Metrics] = field(default_factory=dict)  # a resumed run starts with some
 
     def run(
         self,
@@ -42,25 +42,23 @@ class PairedTrials:
         record: Callable[[TrialKey, TrialResult], None],
         on_tick: Callable[[], None] = lambda: None,
     ) -> None:
-        works = (
-            self._work(trial_key, task)
-            for trial_key, task in self._trials(sides)
-            if trial_key not in self.results
-        )
-        for work, attempt in pool.run_all(works, on_tick):
-            record(work.tag, attempt)
-            if attempt.outcome != "unscored":
-                used = attempt.trajectory
-                self.results[work.tag] = measure(attempt.score, used.tokens, used.dollars, used.seconds)
+        items = (self._work(key, task) for key, task in self._trials(sides) if key not in self.results)
+        for work, trial in pool.run_all(items, on_tick):
+            record(work.tag, trial)
+            if trial.outcome != "unscored":
+                used = trial.trajectory
+                self.results[work.tag] = measure(trial.score, used.tokens, used.dollars, used.seconds)
 
     def comparison(self, objective: str, side: str = A) -> Comparison | None:
-        """How B did against that side. A trial whose partner did not finish is left out."""
+        """Return how B did against that side. A trial whose partner did not finish is left out."""
         families = defaultdict(list)
-        for trial_key, task in self._trials([B]):
-            if trial_key in self.results and (other := trial_key._replace(side=side)) in self.results:
-                families[task.family].append((self.results[other], self.results[trial_key]))
-        if not (pairs := [pair for rows in families.values() for pair in rows]):
+        for key, task in self._trials([B]):
+            other = key._replace(side=side)
+            if key in self.results and other in self.results:
+                families[task.family].append((self.results[other], self.results[key]))
+        if not families:
             return None
+        pairs = [pair for rows in families.values() for pair in rows]
         first, second = (mean(measures) for measures in zip(*pairs, strict=True))
         return Comparison(decide(objective, families), len(pairs), first, second)
 
@@ -71,18 +69,17 @@ class PairedTrials:
                 for side in sides if (position + repeat) % 2 else sides[::-1]:
                     yield TrialKey(side, task.name, repeat), task
 
-    def _work(self, trial_key: TrialKey, task: Task) -> WorkItem:
-        genome, label = (self.second, self.labels[1]) if trial_key.side == B else (self.first, self.labels[0])
-        rival = self.results.get(trial_key._replace(side=B))
-        allowance = rival.cost if rival and trial_key.side == CONTROL else 0
-        label += " with retries" if trial_key.side == CONTROL else ""
-        return WorkItem(
-            trial_key, f"{label} on {task.name}", run_trial, (genome, task, self.keys[task.name], allowance)
-        )
+    def _work(self, key: TrialKey, task: Task) -> WorkItem:
+        genome, label = (self.second, self.labels[1]) if key.side == B else (self.first, self.labels[0])
+        rival = self.results.get(key._replace(side=B))
+        allowance = rival.cost if rival and key.side == CONTROL else 0
+        label += " with retries" if key.side == CONTROL else ""
+        arguments = (genome, task, self.keys[task.name], allowance)
+        return WorkItem(key, f"{label} on {task.name}", run_trial, arguments)
 
 
 def spread_over_families(tasks: Sequence[Task], seed: int) -> list[Task]:
-    """Shuffled, with one of every family before any second, so that any prefix holds the most evidence."""
+    """Shuffle, with one task of every family before any second, so that any prefix is varied."""
     turns: Counter[str] = Counter()
     ranked = []
     for task in random.Random(seed).sample(sorted(tasks, key=lambda task: task.name), len(tasks)):

@@ -1,4 +1,4 @@
-"""The pool of workers that runs trials and edits, and setting it up."""
+"""The pool of workers that runs trials and edits."""
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -23,18 +23,20 @@ from ..store.agents import require_loadable
 from ..store.runs import known_runs
 
 TICK_SECONDS = 0.5
-MAX_OUTAGES = 3  # in a row, each after the whole patience has run out
+MAX_OUTAGES = 3  # in a row, each after `patience_seconds` of retries
 
 
 class Executor(Protocol):
+    """Where work runs: on this machine's threads, or on a Dask cluster."""
+
     @property
     def size(self) -> int:
-        """How much it can do at once, just now."""
+        """How many items it can run at once. This may change."""
 
     def submit(
         self, callbacks: AgentCallbacks, function: Callable[..., Any], *arguments: object
     ) -> Future[Any]:
-        """Call `function(bench, *arguments)` on some worker's bench."""
+        """Call `function(runtime, *arguments)` on some worker, with that worker's runtime."""
 
 
 @dataclass
@@ -56,30 +58,34 @@ class WorkItem(NamedTuple):
 
 
 class DeadlineExceeded(Exception):
-    pass
+    """The time cap has been reached."""
 
 
-class _Worker(AgentCallbacks):
+class _Activity(AgentCallbacks):
     def __init__(self, work: WorkItem, callbacks: RunCallbacks) -> None:
-        self.work, self.callbacks, self.doing, self.started = work, callbacks, "starting", time.monotonic()
+        self.work, self.callbacks = work, callbacks
+        self.status = "starting"
+        self.started = time.monotonic()
 
     def on_status(self, doing: str) -> None:
-        self.doing = doing
+        self.status = doing
 
     def on_tool_start(self, call: ToolCall) -> None:
-        self.doing = f"running {call['name'][:30]}"
+        self.status = f"running {call['name'][:30]}"
 
     def on_retry(self, reason: str, seconds: float) -> None:
-        self.doing = f"waiting {seconds:.0f} s to retry: {reason}"
+        self.status = f"waiting {seconds:.0f} s to retry: {reason}"
         self.callbacks.waiting(reason, seconds)
 
 
 class WorkerPool:
+    """Tracks the work in flight on an executor, and notices outages and the caps."""
+
     def __init__(self, executor: Executor, callbacks: RunCallbacks, deadline: float) -> None:
         self.executor, self.callbacks, self.deadline = executor, callbacks, deadline
         self.out_of_money = False
         self.worked_seconds = 0.0
-        self._running: dict[Future[Any], _Worker] = {}
+        self._running: dict[Future[Any], _Activity] = {}
         self._outages = 0
 
     @property
@@ -92,14 +98,14 @@ class WorkerPool:
 
     @property
     def activity(self) -> list[tuple[str, str]]:
-        return [(worker.work.label, worker.doing) for worker in self._running.values()]
+        return [(worker.work.label, worker.status) for worker in self._running.values()]
 
     def start(self, work: WorkItem) -> None:
-        worker = _Worker(work, self.callbacks)
+        worker = _Activity(work, self.callbacks)
         self._running[self.executor.submit(worker, work.function, *work.arguments)] = worker
 
     def collect(self) -> Iterator[tuple[WorkItem, Any]]:
-        """Wait a moment, then yield what has finished. A result of None is work that came to nothing."""
+        """Wait a moment, then yield what has finished. An outage or the cost cap gives a result of None."""
         interrupts.check()
         if time.monotonic() > self.deadline:
             raise DeadlineExceeded
@@ -115,10 +121,10 @@ class WorkerPool:
             raise UserError("The model has been out of reach for too long. Check its server and the network.")
 
     def run_all(
-        self, works: Iterable[WorkItem], on_tick: Callable[[], None] = lambda: None
+        self, items: Iterable[WorkItem], on_tick: Callable[[], None] = lambda: None
     ) -> Iterator[tuple[WorkItem, Any]]:
-        """Do each in turn, as far as the money goes. A trial that comes back unscored is run again."""
-        waiting = list(works)[::-1]
+        """Run the trials in order, until the cost cap. One that comes back unscored is run again."""
+        waiting = list(items)[::-1]
         while True:
             while waiting and self.has_room:
                 self.start(waiting.pop())
@@ -132,6 +138,7 @@ class WorkerPool:
             on_tick()
 
     def _result(self, future: Future[Any]) -> tuple[Any, bool]:
+        """Return the result or None, and whether the model was out of reach."""
         try:
             result = future.result()
         except CostLimitExceeded:
@@ -159,10 +166,10 @@ def open_pool(
     hidden: Sequence[Path] = (),
     remember: bool = True,
 ) -> Iterator[EvalContext]:
-    """Raises UserError, before anything is spent, for whatever would spoil the work."""
+    """Open the runtime and the workers. Prices, agents and tasks are checked before anything is spent."""
     deadline = time.monotonic() + settings.max_hours * 3600 - seconds_used
-    secret = [*hidden, *known_runs(), *_task_folders(tasks)]
-    with _workers(settings, limiter, secret, callbacks) as (runtime, executor):
+    all_hidden = [*hidden, *known_runs(), *_task_folders(tasks)]
+    with _workers(settings, limiter, all_hidden, callbacks) as (runtime, executor):
         require_prices(runtime, callbacks)
         for agent in agents:
             require_loadable(runtime.sandboxes, settings, agent)
