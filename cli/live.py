@@ -1,7 +1,7 @@
 """Work in progress, on standard error: a live view in a terminal, and plain log lines anywhere else."""
 
 import time
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from rich.console import Group, RenderableType
 from rich.live import Live
@@ -9,19 +9,18 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from ..meta.events import Progress, RunCallbacks
+from ..meta.events import Plan, Progress, RunCallbacks
 from ..utils.formatting import duration, money, printable
 from .output import console
 from .results import BOUND_LEGEND, plan_text, tree_rows
-
-if TYPE_CHECKING:
-    from ..meta.events import Plan
 
 LOG_SECONDS = 30
 SIDE_BY_SIDE_WIDTH = 120
 
 
 class LiveView(RunCallbacks):
+    """Shows a run's events. Use it as a context manager."""
+
     def __init__(self, brief: bool = False) -> None:
         self._brief = brief  # a smoke test needs no estimates and no advice
         self.console = console(stderr=True)
@@ -39,14 +38,16 @@ class LiveView(RunCallbacks):
             self._live.stop()
 
     def progress(self, label: str, done: int, total: int) -> None:
-        count = f"{100 * done // total}%" if total > 100_000 else f"{done}/{total}" if total else ""
+        count = f"{done}/{total}" if total else ""
+        if total > 100_000:  # bytes of a download
+            count = f"{100 * done // total}%"
         if not self.console.is_terminal:
             self._log_now_and_then(label, f"{label} {count}".strip())
         elif time.monotonic() > self._drawn + 0.1 or done >= total:
             self._drawn = time.monotonic()
             self._live.update(_bar(label, done, total, count), refresh=True)
 
-    def planned(self, plan: "Plan") -> None:
+    def planned(self, plan: Plan) -> None:
         text = f"Trying {plan.model}, in the {plan.sandbox} sandbox." if self._brief else plan_text(plan)
         self.console.print(printable(text), soft_wrap=not self.console.is_terminal)
 
@@ -75,12 +76,8 @@ class LiveView(RunCallbacks):
 
 
 def _view(progress: Progress, width: int, height: int) -> RenderableType:
-    top = _bar(
-        progress.stage.capitalize(),
-        progress.done,
-        progress.total,
-        f"{progress.done}/{progress.total}  {_figures(progress)}",
-    )
+    figures = f"{progress.done}/{progress.total}  {_figures(progress)}"
+    top = _bar(progress.stage.capitalize(), progress.done, progress.total, figures)
     legend = Text(BOUND_LEGEND, "dim", no_wrap=True, overflow="ellipsis")
     room = max(4, height - 11)
     if width < SIDE_BY_SIDE_WIDTH:
@@ -111,16 +108,16 @@ def _bar(label: str, done: int, total: int, figures: str) -> Table:
 def _agents(progress: Progress, room: int) -> Table:
     standings = progress.standings
     ranked = sorted(range(len(standings)), key=lambda a: (a not in (0, progress.leader), -standings[a].bound))
-    left_out = len(ranked) - room
+    shown = ranked if len(ranked) <= room else ranked[: room - 1]
     table = _table("Agent", "Score", "Bound", "Trials", "")
-    for agent, lead in tree_rows(progress.parents[: len(standings)], set(ranked[: room - (left_out > 0)])):
+    for agent, branches in tree_rows(progress.parents[: len(standings)], set(shown)):
         score, bound = standings[agent]
         cells = [f"{score:.0%}", f"{bound:.0%}", str(progress.trials[agent])]
         leads = agent == progress.leader
-        name = Text.assemble((lead, "dim"), f"{agent}" + " seed" * (agent == 0))
-        table.add_row(name, *cells, "leads" * leads, style="bold green" if leads else None)
-    if left_out > 0:
-        table.add_row(f"and {left_out + 1} more", style="dim")
+        name = Text.assemble((branches, "dim"), "0 seed" if agent == 0 else str(agent))
+        table.add_row(name, *cells, "leads" if leads else "", style="bold green" if leads else None)
+    if len(shown) < len(ranked):
+        table.add_row(f"and {len(ranked) - len(shown)} more", style="dim")
     for column in table.columns[1:4]:
         column.justify = "right"
     return table

@@ -14,6 +14,7 @@ import click
 
 from ..errors import UserError
 from ..utils import interrupts
+from ..utils.formatting import printable
 from . import options
 
 COMMANDS = [
@@ -56,7 +57,7 @@ class Commands(click.Group):
             return super().invoke(ctx)
         except KeyboardInterrupt as interrupt:  # click would swallow its message
             signal.signal(signal.SIGINT, signal.SIG_IGN)
-            _complain(str(interrupt) or "Stopped.")
+            _print_error(str(interrupt) or "Stopped.")
             ctx.exit(130)
 
 
@@ -106,10 +107,10 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         cladewright.main(arguments, prog_name="cladewright")
     except UserError as error:
-        _complain(f"Error: {error}")
+        _print_error(f"Error: {error}")
         sys.exit(1)
     except OSError as error:
-        _complain(f"Error: {error.strerror or error}" + (f": {error.filename}" if error.filename else ""))
+        _print_error(f"Error: {error.strerror or error}" + (f": {error.filename}" if error.filename else ""))
         sys.exit(1)
 
 
@@ -119,7 +120,5 @@ def _skip_last_collection() -> None:
         gc.freeze()
 
 
-def _complain(message: str) -> None:
-    from ..utils.formatting import printable
-
+def _print_error(message: str) -> None:
     click.echo(printable(message), err=True)

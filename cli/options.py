@@ -10,6 +10,8 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 
 
 def together(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    """Combine several option decorators into one."""
+
     def apply(command: Command) -> Command:
         for option in reversed(options):
             command = option(command)
@@ -22,6 +24,10 @@ def setting(flag: str, metavar: str, text: str) -> Callable[[Any], Any]:
     return click.option(flag, metavar=metavar, help=text)
 
 
+def path(flag: str, metavar: str, text: str, required: bool = False) -> Callable[[Any], Any]:
+    return click.option(flag, type=click.Path(path_type=Path), metavar=metavar, help=text, required=required)
+
+
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 tasks = click.option(
     "--tasks",
@@ -31,19 +37,14 @@ tasks = click.option(
     metavar="DIR",
     help="A folder of tasks; may be repeated. Default: the bundled tasks.",
 )
-model_name = setting(
-    "--model",
-    "MODEL",
-    "anthropic/NAME, openai/NAME, ollama/NAME, compat/NAME or embedded/ID. Default: the embedded model.",
-)
 sandbox = setting("--sandbox", "KIND", "auto, bubblewrap, landlock or seatbelt; `none` runs unconfined.")
-model = together(
-    model_name,
+model_details = together(
     setting("--base-url", "URL", "The address of the model's server."),
     setting("--window", "TOKENS", "The model's context window, where it is not known."),
     setting("--price", "IN,OUT", "Dollars per million tokens, where it is not known."),
-    setting("--effort", "LEVEL", "How much it thinks: none, low, medium, high or max. Default: its own."),
 )
+_MODELS = "anthropic/NAME, openai/NAME, ollama/NAME, compat/NAME or embedded/ID. Default: the embedded model."
+model = together(setting("--model", "MODEL", _MODELS), model_details)
 editor_model = together(
     setting("--editor-model", "MODEL", "The model that makes edits. Default: the same."),
     setting("--editor-base-url", "URL", "The address of its server."),

@@ -1,9 +1,12 @@
+"""The `cladewright compare` command."""
+
 from pathlib import Path
 from typing import Any
 
 import click
 
 from .. import options
+from ..output import print_json, say
 
 
 @click.command()
@@ -30,12 +33,11 @@ def compare(
     from ...meta.evaluate import compare_agents
     from ...utils.formatting import money
     from ..live import LiveView
-    from ..output import print_json, say
     from ..results import STYLES
 
     settings = load_settings(**flags)
-    with LiveView() as display:
-        result = compare_agents(settings, (a, b), folders, display, repeats, equal_cost)
+    with LiveView() as view:
+        result = compare_agents(settings, (a, b), folders, view, repeats, equal_cost)
     if as_json:
         print_json(result)
         return

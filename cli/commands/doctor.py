@@ -1,3 +1,7 @@
+"""The `cladewright doctor` command."""
+
+import shutil
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -6,6 +10,7 @@ import click
 
 from ...errors import UserError
 from .. import options
+from ..output import print_json, say
 
 if TYPE_CHECKING:
     from ...config import Settings
@@ -21,16 +26,16 @@ def doctor(folders: tuple[Path, ...], as_json: bool, **flags: Any) -> None:
     """Check git, the data folder, the sandbox, the tasks and the model. Nothing is spent."""
     from ...config import load_settings
     from ..live import LiveView
-    from ..output import print_json, say
 
-    settings, checks = load_settings(**flags), []
-    with LiveView() as display:
+    settings = load_settings(**flags)
+    checks = []
+    with LiveView() as view:
         probes: dict[str, Callable[[], str]] = {
             "git": _git,
             "storage": _storage,
             "sandbox": lambda: _sandbox(settings),
-            "tasks": lambda: _tasks(settings, folders, display),
-            "model": lambda: _model(settings, display),
+            "tasks": lambda: _tasks(settings, folders, view),
+            "model": lambda: _model(settings, view),
         }
         for name, probe in probes.items():
             try:
@@ -54,9 +59,6 @@ def _git() -> str:
 
 
 def _storage() -> str:
-    import shutil
-    import tempfile
-
     from ...config import data_folder
 
     data_folder().mkdir(parents=True, exist_ok=True)
@@ -68,14 +70,11 @@ def _sandbox(settings: "Settings") -> str:
     from ...agent.host.runtime import open_sandboxes
 
     with open_sandboxes(settings) as sandboxes:
-        return (
-            "none: model-written code would run unconfined"
-            if sandboxes.backend == "none"
-            else sandboxes.backend
-        )
+        backend = sandboxes.backend
+    return "none: model-written code would run unconfined" if backend == "none" else backend
 
 
-def _tasks(settings: "Settings", folders: tuple[Path, ...], display: "LiveView") -> str:
+def _tasks(settings: "Settings", folders: tuple[Path, ...], view: "LiveView") -> str:
     from ...agent.host.runtime import open_sandboxes
     from ...eval import splits
     from ...eval.dataset import load_tasks
@@ -83,23 +82,20 @@ def _tasks(settings: "Settings", folders: tuple[Path, ...], display: "LiveView")
 
     tasks = load_tasks(folders)
     with open_sandboxes(settings) as sandboxes:
-        suite = usable(check_tasks(sandboxes, settings, tasks, display.progress))
+        suite = usable(check_tasks(sandboxes, settings, tasks, view.progress))
     families = splits.assign(suite.tasks)
     left_out = f"; a run would leave out {', '.join(suite.invalid)}" if suite.invalid else ""
     return f"{len(suite.tasks)} valid, in {len(families)} families{left_out}"
 
 
-def _model(settings: "Settings", display: "LiveView") -> str:
+def _model(settings: "Settings", view: "LiveView") -> str:
     from ...agent.host.model_client import CostLimiter
     from ...agent.host.runtime import open_model_clients
 
-    client = open_model_clients(settings, CostLimiter(0), display.progress)[0]
-    model, tools = client.model, "native tool calls" if client.model.native_tools else "tool calls as text"
-    price = (
-        "free"
-        if model.local and not settings.price
-        else "price known"
-        if client.price
-        else "no known price (give --price IN,OUT)"
-    )
+    client = open_model_clients(settings, CostLimiter(0), view.progress)[0]
+    model = client.model
+    tools = "native tool calls" if model.native_tools else "tool calls as text"
+    price = "price known" if client.price else "no known price (give --price IN,OUT)"
+    if model.local and not settings.price:
+        price = "free"
     return f"{model.name}, a window of {model.window:,} tokens, {tools}, {price}"

@@ -1,3 +1,5 @@
+"""The `cladewright eval` command."""
+
 from pathlib import Path
 from typing import Any
 
@@ -5,6 +7,7 @@ import click
 
 from ...errors import UserError
 from .. import options
+from ..output import print_json, say
 
 
 @click.command()
@@ -12,11 +15,8 @@ from .. import options
 @options.tasks
 @options.model
 @options.trials
-@click.option(
-    "--predictions",
-    type=click.Path(path_type=Path),
-    metavar="FILE",
-    help="Also write each patch to this .jsonl or .json file, for the SWE-bench harness.",
+@options.path(
+    "--predictions", "FILE", "Also write each patch to this .jsonl or .json file, for the SWE-bench harness."
 )
 @options.as_json
 def eval(
@@ -30,11 +30,10 @@ def eval(
     from ...meta.evaluate import evaluate_agent
     from ...utils.formatting import cost
     from ..live import LiveView
-    from ..output import print_json, say
 
     settings = load_settings(**flags)
-    with LiveView() as display:
-        result = evaluate_agent(settings, agent, folders, display, predictions)
+    with LiveView() as view:
+        result = evaluate_agent(settings, agent, folders, view, predictions)
     if as_json:
         print_json(result)
     else:

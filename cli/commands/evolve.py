@@ -1,3 +1,5 @@
+"""The `cladewright evolve` command."""
+
 from pathlib import Path
 from typing import Any
 
@@ -5,6 +7,7 @@ import click
 
 from .. import options
 from ..options import setting
+from ..output import print_json, say
 
 
 @click.command()
@@ -19,7 +22,7 @@ from ..options import setting
 @options.trials
 @options.seed
 @options.origin
-@click.option("--run-dir", type=click.Path(path_type=Path), metavar="DIR", help="Where to keep the run.")
+@options.path("--run-dir", "DIR", "Where to keep the run.")
 @click.option("--resume", is_flag=True, help="Go on with the run in --run-dir, or else with the latest.")
 @setting("--generations", "N", "Set the budget, under any policy, to what hill needs for N generations.")
 @setting("--n-per-eval", "N", "Trials of each task, under hill and aide or with --generations. Default: 5.")
@@ -40,12 +43,11 @@ def evolve(
     """
     from ...meta.evolve import run_evolution
     from ..live import LiveView
-    from ..output import print_json, say
     from ..results import print_tree, print_verdict
 
-    with LiveView() as display:
+    with LiveView() as view:
         summary, report = run_evolution(
-            flags, folders, display, origin=origin, run_dir=run_dir, resume=resume, quick=quick
+            flags, folders, view, origin=origin, run_dir=run_dir, resume=resume, quick=quick
         )
     if as_json:
         print_json(summary)

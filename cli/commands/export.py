@@ -1,3 +1,5 @@
+"""The `cladewright export` command."""
+
 import shlex
 import sys
 from pathlib import Path
@@ -6,20 +8,15 @@ import click
 
 from ...errors import UserError
 from .. import options
-
-PATH = click.Path(path_type=Path)
+from ..output import print_json, say
 
 
 @click.command()
 @click.argument("name", metavar="[AGENT]", default="best")
-@click.option("--out", type=PATH, metavar="DIR", help="Write context.py and tools.py into this new folder.")
-@click.option(
-    "--patch", metavar="FILE", help="Write a patch against the shipped files; - is standard output."
-)
-@click.option("--branch", metavar="NAME", help="Make this new branch in a clone of Cladewright.")
-@click.option(
-    "--repo", type=PATH, metavar="DIR", help="The clone, for --branch. Default: the current folder."
-)
+@options.path("--out", "DIR", "Write context.py and tools.py into this new folder.")
+@options.setting("--patch", "FILE", "Write a patch against the shipped files; - is standard output.")
+@options.setting("--branch", "NAME", "Make this new branch in a clone of Cladewright.")
+@options.path("--repo", "DIR", "The clone, for --branch. Default: the current folder.")
 @options.setting("--model", "MODEL", "The model whose current agent `best` means.")
 @options.as_json
 def export(
@@ -40,7 +37,6 @@ def export(
     from ...meta.store import export as exporting
     from ...meta.store.agents import find_agent
     from ...utils.formatting import printable
-    from ..output import print_json, say
 
     if sum(choice is not None for choice in (out, patch, branch)) != 1:
         raise UserError("Give exactly one of --out DIR, --patch FILE and --branch NAME.")
@@ -48,18 +44,20 @@ def export(
         raise UserError("--repo names the clone for --branch. Add --branch NAME, or leave --repo out.")
     agent = find_agent(name, canonical(load_settings(model=model).model))
     if out is not None:
-        exporting.as_folder(agent, folder := out.expanduser().resolve())
-        made, words = {"folder": str(folder)}, f"Wrote {agent.name} to {folder}."
+        folder = out.expanduser().resolve()
+        exporting.as_folder(agent, folder)
+        made = {"folder": str(folder)}
+        words = f"Wrote {agent.name} to {folder}."
     elif branch is not None:
         clone = (repo or Path()).expanduser().resolve()
         made = {"repo": str(clone), "branch": branch, "commit": exporting.as_branch(agent, clone, branch)}
         words = f"Made the branch {branch} in {clone}, with {agent.name}. Your checkout is as it was."
     elif patch != "-":
-        exporting.write_new(path := Path(str(patch)).expanduser().absolute(), exporting.as_patch(agent))
+        path = Path(str(patch)).expanduser().absolute()
+        exporting.write_new(path, exporting.as_patch(agent))
         made = {"file": str(path)}
-        words = (
-            f"Wrote {agent.name} as a patch. In a clone of Cladewright:\n  git apply {shlex.quote(str(path))}"
-        )
+        command = shlex.join(["git", "apply", str(path)])
+        words = f"Wrote {agent.name} as a patch. In a clone of Cladewright:\n  {command}"
     else:
         made = {"patch": exporting.as_patch(agent)}
     if as_json:

@@ -1,9 +1,12 @@
+"""The `cladewright race` command."""
+
 from pathlib import Path
 from typing import Any
 
 import click
 
 from .. import options
+from ..output import print_json, say
 
 
 @click.command()
@@ -28,23 +31,19 @@ def race(
 
     An editor is `stable`, `self` or an AGENT. --budget is for each run, and the caps are for all together.
     """
-    from ...meta import race as ignition
+    from ...meta.race import race as run_race
     from ...utils.formatting import money
     from ..live import LiveView
-    from ..output import print_json, say
     from ..results import STYLES
 
-    with LiveView() as display:
-        result = ignition.race((a, b), seeds, flags, folders, origin or "best", display)
+    with LiveView() as view:
+        result = run_race((a, b), seeds, flags, folders, origin or "best", view)
     if as_json:
         print_json(result)
         return
-    for heat in result["heats"]:
-        gains = (
-            f"{side} {gain:+.1f} ({run})"
-            for side, gain, run in zip("AB", heat["gains"], heat["runs"], strict=True)
-        )
-        say(f"Seed {heat['seed']}: {', '.join(gains)}")
+    for row in result["heats"]:
+        sides = zip("AB", row["gains"], row["runs"], strict=True)
+        say(f"Seed {row['seed']}: " + ", ".join(f"{side} {gain:+.1f} ({run})" for side, gain, run in sides))
     gap = f"{result['difference']:+.1f} points (95% interval {result['low']:+.1f} to {result['high']:+.1f})"
     say(f"Result: {result['result']}, {gap}", STYLES.get(result["result"], "bold"))
     say(

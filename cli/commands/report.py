@@ -1,18 +1,16 @@
+"""The `cladewright report` command."""
+
 from pathlib import Path
 
 import click
 
 from .. import options
+from ..output import print_json, say
 
 
 @click.command()
 @click.argument("name", metavar="[RUN]", required=False)
-@click.option(
-    "--out",
-    type=click.Path(path_type=Path),
-    metavar="FILE",
-    help="Where to write it. Default: report.html in the run's folder.",
-)
+@options.path("--out", "FILE", "Where to write it. Default: report.html in the run's folder.")
 @options.as_json
 def report(name: str | None, out: Path | None, as_json: bool) -> None:
     """Write a run's report, as one HTML file that works offline.
@@ -21,7 +19,6 @@ def report(name: str | None, out: Path | None, as_json: bool) -> None:
     """
     from ...meta.report.page import write_report
     from ...meta.store.runs import find_run
-    from ..output import print_json, say
 
     with find_run(name) as run:
         path = write_report(run, out)

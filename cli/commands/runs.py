@@ -1,6 +1,9 @@
+"""The `cladewright runs` command."""
+
 import click
 
 from .. import options
+from ..output import print_json, say
 
 
 @click.command()
@@ -11,7 +14,6 @@ def runs(as_json: bool) -> None:
     from ...meta.store.runs import Run, known_runs
     from ...meta.store.summary import headline
     from ...utils.formatting import duration, money
-    from ..output import print_json, say
 
     found = []
     for folder in reversed(known_runs()):

@@ -1,3 +1,6 @@
+"""The `cladewright show` command."""
+
+import json
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -5,6 +8,7 @@ import click
 
 from ...errors import UserError
 from .. import options
+from ..output import print_diff, print_json, say
 
 if TYPE_CHECKING:
     from ...meta.store.records import RunSummary
@@ -24,7 +28,6 @@ def show(name: str | None, agent: int | None, trial: int | None, edit: int | Non
     """
     from ...meta.store.runs import find_run
     from ...meta.store.summary import summarise
-    from ..output import print_json
 
     if sum(choice is not None for choice in (agent, trial, edit)) > 1:
         raise UserError("Give only one of --agent, --trial and --edit.")
@@ -58,7 +61,8 @@ def _find(summary: "RunSummary", kind: str, number: int) -> dict[str, Any]:
 def _agent(summary: "RunSummary", number: int) -> dict[str, Any]:
     agent = _find(summary, "agent", number)
     trials = [trial for trial in summary["trials"] if trial["agent"] == number]
-    return agent | {"edit": agent["edit"] and _find(summary, "edit", agent["edit"]), "trials": trials}
+    edit = _find(summary, "edit", agent["edit"]) if agent["edit"] else None
+    return agent | {"edit": edit, "trials": trials}
 
 
 def _transcript(run: "Run", summary: "RunSummary", kind: "Kind", number: int) -> dict[str, Any]:
@@ -68,7 +72,6 @@ def _transcript(run: "Run", summary: "RunSummary", kind: "Kind", number: int) ->
 
 
 def _print_run(summary: "RunSummary") -> None:
-    from ..output import say
     from ..results import print_tree, print_verdict
 
     say(f"Run {summary['id']} ({summary['state']}), with {summary['model']}, in {summary['folder']}\n")
@@ -84,8 +87,6 @@ def _print_run(summary: "RunSummary") -> None:
 
 
 def _print_agent(agent: dict[str, Any]) -> None:
-    from ..output import print_diff, say
-
     if edit := agent["edit"]:
         say(
             f"Agent {agent['id']}, from agent {agent['parent']} by edit {edit['id']} ({edit['mode']})", "bold"
@@ -97,18 +98,12 @@ def _print_agent(agent: dict[str, Any]) -> None:
         print_diff(edit["diff"])
     else:
         say("Agent 0, the seed", "bold")
-    say(
-        "\n".join(
-            f"Trial {t['id']}: {t['task']} [{t['split']}] {t['outcome']} {t['cause']}"
-            for t in agent["trials"]
-        )
-    )
+    trials = agent["trials"]
+    lines = (f"Trial {t['id']}: {t['task']} [{t['split']}] {t['outcome']} {t['cause']}" for t in trials)
+    say("\n".join(lines))
 
 
 def _print_transcript(row: dict[str, Any]) -> None:
-    import json
-
-    from ..output import print_diff, say
 
     for entry in row["transcript"]:
         say(f"[{entry['role']}]", "bold cyan")
@@ -120,8 +115,7 @@ def _print_transcript(row: dict[str, Any]) -> None:
     print_diff(row["diff"])
     if "outcome" in row:
         say(f"Agent {row['agent']} on {row['task']}: {row['outcome']}. {row['detail']}", "bold")
+    elif row["rejection"]:
+        say(f"Rejected: {row['rejection']}", "bold")
     else:
-        say(
-            f"Rejected: {row['rejection']}" if row["rejection"] else f"This made agent {row['child']}.",
-            "bold",
-        )
+        say(f"This made agent {row['child']}.", "bold")

@@ -9,14 +9,13 @@ import click
 
 from ...errors import UserError
 from ...meta.policies import NAMES, REPEATING
+from .. import options
 
 POSITIVE = click.IntRange(min=1)
 
 
 @click.command(context_settings={"show_default": True})
-@click.option(
-    "--world", "path", type=Path, required=True, metavar="FILE", help="A world's parameters (TOML)."
-)
+@options.path("--world", "FILE", "A world's parameters (TOML).", required=True)
 @click.option("--policy", default=NAMES[0], metavar="NAME", help=f"One of: {', '.join(NAMES)}.")
 @click.option("--budget", type=POSITIVE, default=540, help="Trials per run; an edit costs several.")
 @click.option("--seeds", type=POSITIVE, default=100, help="How many runs to average.")
@@ -24,9 +23,9 @@ POSITIVE = click.IntRange(min=1)
 @click.option("--workers", type=POSITIVE, default=1, help="Simulated workers; easy tasks come back first.")
 @click.option("--n-per-eval", type=POSITIVE, default=5, help="Repeats of each task, under hill and aide.")
 @click.option("--jobs", type=POSITIVE, show_default="one per core", help="Processes that share the runs.")
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
+@options.as_json
 def simulate(
-    path: Path,
+    world: Path,
     policy: str,
     budget: int,
     seeds: int,
@@ -37,8 +36,6 @@ def simulate(
     as_json: bool,
 ) -> None:
     """Run a search policy on a simulated world, with no model."""
-    # Set before numpy loads: the matrices are small, so its threads would only compete with the processes.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from ...meta.policies import make_policy
     from ...meta.policies.simulator import Simulation, load_world, summarize
 
@@ -46,7 +43,7 @@ def simulate(
     source = click.get_current_context().get_parameter_source("n_per_eval")
     if source is click.core.ParameterSource.COMMANDLINE and policy not in REPEATING:
         raise UserError(f"--n-per-eval does not apply to {policy}. Leave it out, or add --policy hill.")
-    simulation = Simulation(load_world(path), policy, budget, workers, n_per_eval)
+    simulation = Simulation(load_world(world), policy, budget, workers, n_per_eval)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     summary = summarize(simulation.run_many(range(seed, seed + seeds), jobs or min(cores, 1 + seeds // 10)))
     if as_json:
@@ -54,7 +51,7 @@ def simulate(
         click.echo(json.dumps({"simulated": True} | settings | asdict(summary), indent=2))
         return
     error = "" if summary.standard_error is None else f" (standard error {summary.standard_error:.1f})"
-    click.echo(f"Simulated: {policy} on {path.name}, budget {budget}, seeds {seed} to {seed + seeds - 1}")
+    click.echo(f"Simulated: {policy} on {world.name}, budget {budget}, seeds {seed} to {seed + seeds - 1}")
     click.echo(f"Mean gain            {summary.mean_gain:+.1f} points{error}")
     click.echo(f"Worse than the seed  {summary.worse_share:.1%} of runs")
     click.echo(f"Agents per run       {summary.mean_agents:.1f}")

@@ -1,8 +1,11 @@
+"""The `cladewright smoke` command."""
+
 from typing import Any
 
 import click
 
 from .. import options
+from ..output import print_json, say
 
 
 @click.command()
@@ -17,11 +20,10 @@ def smoke(as_json: bool, **flags: Any) -> None:
     """
     from ...meta import smoke as pipeline
     from ..live import LiveView
-    from ..output import print_json, say
     from ..results import print_tree, print_verdict
 
-    with LiveView(brief=True) as display:
-        summary = pipeline.smoke(flags, display)
+    with LiveView(brief=True) as view:
+        summary = pipeline.smoke(flags, view)
     if as_json:
         print_json(summary)
     else:

@@ -1,3 +1,5 @@
+"""The `cladewright solve` command."""
+
 import sys
 from pathlib import Path
 from typing import Any
@@ -6,11 +8,12 @@ import click
 
 from ...errors import UserError
 from .. import options
+from ..output import print_json, say
 
 
 @click.command()
 @click.argument("text", required=False)
-@click.option("--file", type=click.Path(path_type=Path), metavar="FILE", help="Read the job from a file.")
+@options.path("--file", "FILE", "Read the job from a file.")
 @options.session
 @options.as_json
 def solve(
@@ -32,11 +35,11 @@ def solve(
     from ...agent.interactive.session import Session
     from ...config import load_settings
     from ...meta.store.agents import find_agent
-    from ..output import print_json, say
     from ..repl.summaries import show_agent, show_outcome, show_risks
     from ..repl.view import TurnView
 
-    job, settings = _job(text, file), load_settings(**flags)
+    job = _job(text, file)
+    settings = load_settings(**flags)
     can_ask = sys.stdin.isatty() and sys.stderr.isatty()
     view = TurnView(can_ask, stderr=True)
     session = Session(

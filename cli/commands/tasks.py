@@ -1,16 +1,23 @@
+"""The `cladewright tasks` command."""
+
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from .. import options
-from .tasks_generate import MAKERS, REPEATS
+from ..output import print_json, say
+from .tasks_generate import GENERATORS, REPEATS
+
+if TYPE_CHECKING:
+    from ...eval.task import Task
 
 folders = click.argument("folders", metavar="[DIR]...", nargs=-1, type=click.Path(path_type=Path))
 
 
-@click.group(commands=MAKERS)
+@click.group(commands=GENERATORS)
 def tasks() -> None:
     """Make, list and check tasks."""
 
@@ -20,12 +27,9 @@ def tasks() -> None:
 @options.as_json
 def list_tasks(folders: Sequence[Path], as_json: bool) -> None:
     """List tasks, with the family and the split of each. Without DIR, the bundled tasks."""
-    from collections import Counter
-
     from ...eval.dataset import load_tasks
     from ...eval.splits import intended
     from ...eval.task import SPLITS
-    from ..output import print_json, say
 
     found = load_tasks(folders)
     splits = intended(found)
@@ -34,7 +38,7 @@ def list_tasks(folders: Sequence[Path], as_json: bool) -> None:
             "name": task.name,
             "family": task.family,
             "split": splits[task.family],
-            "kind": "scored" if task.options.score else "command" if task.options.command else "pytest",
+            "kind": _kind(task),
             "level": task.options.level,
             "title": task.issue.partition("\n")[0],
         }
@@ -64,12 +68,11 @@ def check(folders: Sequence[Path], as_json: bool, **flags: Any) -> None:
     from ...eval.dataset import survey
     from ...eval.validation import check_tasks
     from ..live import LiveView
-    from ..output import print_json, say
 
     settings = load_settings(**flags)
     found, malformed = survey(folders)
-    with LiveView() as display, open_sandboxes(settings) as sandboxes:
-        invalid = check_tasks(sandboxes, settings, found, display.progress, REPEATS).invalid
+    with LiveView() as view, open_sandboxes(settings) as sandboxes:
+        invalid = check_tasks(sandboxes, settings, found, view.progress, REPEATS).invalid
     reasons = [(task.name, task.family, invalid.get(task.name, "")) for task in found]
     reasons += [(folder.name, folder.name.lower(), reason) for folder, reason in malformed.items()]
     rows = [
@@ -84,3 +87,9 @@ def check(folders: Sequence[Path], as_json: bool, **flags: Any) -> None:
         say(f"{sum(not why for *_, why in reasons)} of {len(rows)} tasks are valid.")
     if invalid or malformed:
         raise SystemExit(1)
+
+
+def _kind(task: "Task") -> str:
+    if task.options.score:
+        return "scored"
+    return "command" if task.options.command else "pytest"

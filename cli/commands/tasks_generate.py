@@ -36,14 +36,10 @@ def generator_options(count: int | None) -> Callable[[Any], Any]:
     )
 
 
-def out(text: str, required: bool = True) -> Callable[[Any], Any]:
-    return click.option("--out", type=click.Path(path_type=Path), required=required, metavar="DIR", help=text)
-
-
 @click.command("import")
 @click.argument("kind", type=click.Choice(KINDS, case_sensitive=False))
 @click.argument("source", required=False)
-@out("Where the tasks go. Default: suites/KIND in the data folder.", required=False)
+@options.path("--out", "DIR", "Where the tasks go. Default: suites/KIND in the data folder.")
 @click.option(
     "--only", default="", metavar="TEXT", help="Only tasks with this in their names, such as polyglot-go."
 )
@@ -61,12 +57,12 @@ def import_(
     if not (given := source or USUAL_SOURCES.get(kind)):
         raise UserError(f"Say where {kind} is: `cladewright tasks import {kind} SOURCE`.")
     folder = out or data_folder() / "suites" / kind
-    _make(lambda builder: import_tasks(builder, kind, given, count, only), folder, **flags)
+    _build(lambda builder: import_tasks(builder, kind, given, count, only), folder, **flags)
 
 
 from_repository = options.together(
     click.argument("repository", metavar="REPO"),
-    out("Where the tasks go: a folder outside the repository."),
+    options.path("--out", "DIR", "Where the tasks go: a folder outside the repository.", required=True),
     click.option(
         "--python",
         metavar="PATH",
@@ -87,15 +83,13 @@ def mutate(repository: str, out: Path, python: str | None, count: int, **flags: 
     from ...eval.generate.mutate import mutate
 
     with _project(repository, out, python) as project:
-        _make(lambda builder: mutate(builder, project, count), out, **flags)
+        _build(lambda builder: mutate(builder, project, count), out, **flags)
 
 
 @click.command()
 @from_repository
 @options.setting("--model", "MODEL", "Rewrite each commit's message as a bug report. Default: use no model.")
-@options.setting("--base-url", "URL", "The address of the model's server.")
-@options.setting("--window", "TOKENS", "The model's context window, where it is not known.")
-@options.setting("--price", "IN,OUT", "Dollars per million tokens, where it is not known.")
+@options.model_details
 @options.max_cost
 @generator_options(count=200)
 def mine(repository: str, out: Path, python: str | None, count: int, **flags: Any) -> None:
@@ -107,10 +101,10 @@ def mine(repository: str, out: Path, python: str | None, count: int, **flags: An
 
     work = _mine_with_model if flags["model"] else mine
     with _project(repository, out, python, history=True) as project:
-        _make(lambda builder: work(builder, project, count), out, **flags)
+        _build(lambda builder: work(builder, project, count), out, **flags)
 
 
-MAKERS = [import_, mutate, mine]
+GENERATORS = [import_, mutate, mine]
 
 
 @contextmanager
@@ -146,7 +140,7 @@ def _mine_with_model(builder: "TaskBuilder", project: "Project", count: int) -> 
     return result
 
 
-def _make(
+def _build(
     work: Callable[["TaskBuilder"], "BuildResult"], out: Path, verify: bool, as_json: bool, **flags: Any
 ) -> None:
     from ...config import load_settings
@@ -154,9 +148,10 @@ def _make(
     from ..live import LiveView
     from ..output import print_json, say
 
-    settings, repeats = load_settings(**flags), REPEATS if verify else 1
+    settings = load_settings(**flags)
+    repeats = REPEATS if verify else 1
     try:
-        with LiveView() as display, open_builder(settings, out, display.progress, repeats) as builder:
+        with LiveView() as view, open_builder(settings, out, view.progress, repeats) as builder:
             result = work(builder)
     except KeyboardInterrupt:
         raise KeyboardInterrupt("Stopped. Finished tasks are kept, and the same command goes on.") from None
@@ -164,13 +159,10 @@ def _make(
         print_json(vars(result))
     else:
         say(_summary(result))
+    if not result.tasks and result.dropped:
+        raise UserError("No task was made. Every candidate was dropped, for the reasons given.")
     if not result.tasks:
-        why = (
-            "Every candidate was dropped, for the reasons given"
-            if result.dropped
-            else "No candidate was found"
-        )
-        raise UserError(f"No task was made. {why}.")
+        raise UserError("No task was made. No candidate was found.")
     if verify and any(is_task(result.out / drop["name"]) for drop in result.dropped):
         raise UserError(f"Some tasks in {result.out} are no longer valid. Remove them, and run this again.")
 
@@ -183,6 +175,7 @@ def _summary(result: "BuildResult") -> str:
     for reason, drops in sorted(groups.items(), key=lambda group: -len(group[1])):
         lines.append(f"Dropped {len(drops)}: {reason}")
         lines += [f"    {drop['name']}: {drop['detail']}".rstrip(": ") for drop in drops[:EXAMPLES]]
-        lines += [f"    and {len(drops) - EXAMPLES} more, which --json lists"] * (len(drops) > EXAMPLES)
+        if len(drops) > EXAMPLES:
+            lines.append(f"    and {len(drops) - EXAMPLES} more, which --json lists")
     lines.append(f"{len(result.tasks)} valid tasks are in {result.out} ({result.new} new).")
     return "\n".join(lines)

@@ -1,9 +1,12 @@
+"""The `cladewright undo` command."""
+
 from contextlib import closing
 from pathlib import Path
 
 import click
 
 from .. import options
+from ..output import print_json, say
 
 
 @click.command()
@@ -15,7 +18,6 @@ def undo(as_json: bool) -> None:
     """
     from ...agent.interactive.project import without_project_on_path
     from ...agent.interactive.user_folder import UserFolder
-    from ..output import print_json, say
     from ..repl.summaries import show_undone
 
     folder = UserFolder(Path.cwd(), notice=lambda text: say(text, "yellow", stderr=True))

@@ -1,9 +1,12 @@
+"""The `cladewright use` command."""
+
 from typing import Any
 
 import click
 
 from ...errors import UserError
 from .. import options
+from ..output import print_json, say
 
 
 @click.command()
@@ -27,34 +30,27 @@ def use(name: str | None, back: int | None, as_json: bool, **flags: Any) -> None
     """
     from ...agent.models import canonical
     from ...config import load_settings
-    from ...meta.store.agents import (
-        choose,
-        earlier_agent,
-        find_agent,
-        model_of,
-        models_with_choices,
-        recent_agents,
-    )
-    from ..output import print_json, say
+    from ...meta.store import agents
 
     if name is not None and back:
         raise UserError("Give an AGENT or --back, but not both.")
     settings = load_settings(**flags)
-    model = canonical(flags["model"] or (name and model_of(name)) or settings.model)
+    model = canonical(flags["model"] or (name and agents.model_of(name)) or settings.model)
     chosen = None
     if name is not None or back:
-        chosen = earlier_agent(model, back) if back else find_agent(str(name), model)
-        choose(settings, model, chosen)
+        chosen = agents.earlier_agent(model, back) if back else agents.find_agent(str(name), model)
+        agents.choose(settings, model, chosen)
+    others = [] if chosen or flags["model"] else agents.models_with_choices()
     listings = {
-        listed: [{"name": agent.name, "verdict": agent.verdict} for agent in recent_agents(listed)]
-        for listed in [model, *([] if chosen or flags["model"] else models_with_choices())]
+        listed: [{"name": agent.name, "verdict": agent.verdict} for agent in agents.recent_agents(listed)]
+        for listed in [model, *others]
     }
     if as_json:
         print_json({"model": model, "current": listings[model][0]["name"], "agents": listings})
         return
     if chosen:
         say(f"{chosen.name} is now the current agent for {model}.\n")
-    say("\n\n".join(_listing(listed, agents) for listed, agents in listings.items()))
+    say("\n\n".join(_listing(listed, rows) for listed, rows in listings.items()))
 
 
 def _listing(model: str, agents: list[dict[str, str]]) -> str:
