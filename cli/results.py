@@ -2,18 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from typing import TYPE_CHECKING
 
+from ..meta.events import Plan
 from ..meta.store.records import RunSummary
 from ..meta.store.summary import caveats, times_in_words
 from ..utils.formatting import cost, duration, money
 from .output import say
 
-if TYPE_CHECKING:
-    from ..meta.events import Plan
-
-
-MAX_LEAD = 28  # columns; deeper down, the parent is named and not drawn
+MAX_PREFIX = 28  # columns; deeper down, the parent is named and not drawn
 LARGE_GAIN = 0.15
 BOUND_LEGEND = "Bound: the one-sided 95% lower bound on the true score."
 STYLES = {"improved": "bold green", "worse": "bold red"}
@@ -22,7 +18,7 @@ STYLES = {"improved": "bold green", "worse": "bold red"}
 def tree_rows(
     parents: Sequence[int | None], shown: Collection[int] | None = None
 ) -> Iterator[tuple[int, str]]:
-    """Each agent with the branches that lead to it. The children of one not shown move up."""
+    """Yield each agent with the tree lines to draw before it. The children of one not shown move up."""
     children: dict[int | None, list[int]] = defaultdict(list)
     anchors: list[int | None] = []
     for agent, parent in enumerate(parents):
@@ -33,21 +29,20 @@ def tree_rows(
             children[above].append(agent)
     waiting = [(root, "", "") for root in reversed(children[None])]
     while waiting:
-        agent, lead, indent = waiting.pop()
-        yield agent, lead if len(lead) <= MAX_LEAD else f"{lead[:MAX_LEAD]}{parents[agent]} → "
+        agent, prefix, indent = waiting.pop()
+        yield agent, prefix if len(prefix) <= MAX_PREFIX else f"{prefix[:MAX_PREFIX]}{parents[agent]} → "
         for position, child in enumerate(reversed(children[agent])):
-            waiting.append(
-                (child, indent + ("├ " if position else "└ "), indent + ("│ " if position else "  "))
-            )
+            branch, trunk = ("├ ", "│ ") if position else ("└ ", "  ")
+            waiting.append((child, indent + branch, indent + trunk))
 
 
-def plan_text(plan: "Plan") -> str:
-    estimate, splits = plan.estimate, ("train", "holdout", "sealed")
+def plan_text(plan: Plan) -> str:
+    estimate = plan.estimate
     lines = {
         "Run": f"{plan.run} in {plan.folder}",
         "Model": plan.model + (f", edited by {plan.editor_model}" if plan.editor_model != plan.model else ""),
         "Starts from": plan.origin,
-        "Tasks": ", ".join(f"{plan.tasks[split]} {split}" for split in splits)
+        "Tasks": ", ".join(f"{plan.tasks[split]} {split}" for split in ("train", "holdout", "sealed"))
         + f", in {sum(plan.families.values())} families"
         + (f"; {len(plan.left_out)} left out as invalid" if plan.left_out else ""),
         "Search": f"{plan.policy} for {plan.objective}, with a budget of {plan.budget} trials"
@@ -78,9 +73,12 @@ def plan_text(plan: "Plan") -> str:
     return f"Plan\n{table}{advice if plan.smallest_gain > LARGE_GAIN else ''}"
 
 
-def print_tree(run: RunSummary) -> None:
-    agents, changes = run["agents"], {edit["child"]: edit["change"] for edit in run["edits"]}
-    rows = [(agents[number], f"{lead}{number}") for number, lead in tree_rows([a["parent"] for a in agents])]
+def _print_tree(run: RunSummary) -> None:
+    agents = run["agents"]
+    changes = {edit["child"]: edit["change"] for edit in run["edits"]}
+    rows = [
+        (agents[number], f"{prefix}{number}") for number, prefix in tree_rows([a["parent"] for a in agents])
+    ]
     width = max([5, *(len(name) for _, name in rows)])
     say(f"  {'Agent':<{width}}  {'Train':>7}  {'Holdout':>7}  Score  Bound  Change", "bold")
     lines = []
@@ -95,8 +93,11 @@ def print_tree(run: RunSummary) -> None:
     say(f"  {BOUND_LEGEND}\n", "dim")
 
 
-def print_verdict(run: RunSummary) -> None:
-    verdict, rejected = run["verdict"], sum(edit["child"] is None for edit in run["edits"])
+def print_run(run: RunSummary) -> None:
+    """Print the tree of agents, and then the verdict."""
+    _print_tree(run)
+    verdict = run["verdict"]
+    rejected = sum(edit["child"] is None for edit in run["edits"])
     say(f"Verdict: {verdict['summary']}", STYLES.get(verdict["result"] or "", "bold"))
     lines = [
         verdict["explanation"],
@@ -109,7 +110,7 @@ def print_verdict(run: RunSummary) -> None:
     say("\n".join(filter(None, lines)))
 
 
-def _power(plan: "Plan") -> str:
+def _power(plan: Plan) -> str:
     if plan.smallest_gain >= 1:
         return ", on too few families to show any gain"
     return f"; the smallest gain that they could show is about {100 * plan.smallest_gain:.0f} points"

@@ -43,7 +43,7 @@ def evolve(
     """
     from ...meta.evolve import run_evolution
     from ..live import LiveView
-    from ..results import print_tree, print_verdict
+    from ..results import print_run
 
     with LiveView() as view:
         summary, report = run_evolution(
@@ -52,7 +52,6 @@ def evolve(
     if as_json:
         print_json(summary)
     else:
-        print_tree(summary)
-        print_verdict(summary)
+        print_run(summary)
     if report:
         say(f"Report: {report}", stderr=as_json)

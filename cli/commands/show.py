@@ -42,7 +42,7 @@ def show(name: str | None, agent: int | None, trial: int | None, edit: int | Non
         elif edit is not None:
             document, printer = _transcript(run, summary, "edit", edit), _print_transcript
         else:
-            document, printer = summary, _print_run
+            document, printer = summary, _print_summary
     if as_json:
         print_json(document)
     else:
@@ -71,12 +71,11 @@ def _transcript(run: "Run", summary: "RunSummary", kind: "Kind", number: int) ->
     return row | {"transcript": entries, "diff": diff}
 
 
-def _print_run(summary: "RunSummary") -> None:
-    from ..results import print_tree, print_verdict
+def _print_summary(summary: "RunSummary") -> None:
+    from ..results import print_run
 
     say(f"Run {summary['id']} ({summary['state']}), with {summary['model']}, in {summary['folder']}\n")
-    print_tree(summary)
-    print_verdict(summary)
+    print_run(summary)
     if diagnostic := summary["diagnostic"]:
         shown = {name: "n/a" if value is None else f"{value:.2f}" for name, value in diagnostic.items()}
         say(

@@ -4,6 +4,7 @@ import json
 import os
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -24,26 +25,17 @@ POSITIVE = click.IntRange(min=1)
 @click.option("--n-per-eval", type=POSITIVE, default=5, help="Repeats of each task, under hill and aide.")
 @click.option("--jobs", type=POSITIVE, show_default="one per core", help="Processes that share the runs.")
 @options.as_json
-def simulate(
-    world: Path,
-    policy: str,
-    budget: int,
-    seeds: int,
-    seed: int,
-    workers: int,
-    n_per_eval: int,
-    jobs: int | None,
-    as_json: bool,
-) -> None:
+def simulate(world: Path, seeds: int, seed: int, jobs: int | None, as_json: bool, **flags: Any) -> None:
     """Run a search policy on a simulated world, with no model."""
     from ...meta.policies import make_policy
     from ...meta.policies.simulator import Simulation, load_world, summarize
 
+    policy, budget = flags["policy"], flags["budget"]
     make_policy(policy, seed)  # refuse an unknown name before any process starts
     source = click.get_current_context().get_parameter_source("n_per_eval")
     if source is click.core.ParameterSource.COMMANDLINE and policy not in REPEATING:
         raise UserError(f"--n-per-eval does not apply to {policy}. Leave it out, or add --policy hill.")
-    simulation = Simulation(load_world(world), policy, budget, workers, n_per_eval)
+    simulation = Simulation(load_world(world), **flags)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     summary = summarize(simulation.run_many(range(seed, seed + seeds), jobs or min(cores, 1 + seeds // 10)))
     if as_json:

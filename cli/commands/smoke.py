@@ -20,13 +20,12 @@ def smoke(as_json: bool, **flags: Any) -> None:
     """
     from ...meta import smoke as pipeline
     from ..live import LiveView
-    from ..results import print_tree, print_verdict
+    from ..results import print_run
 
     with LiveView(brief=True) as view:
         summary = pipeline.smoke(flags, view)
     if as_json:
         print_json(summary)
     else:
-        print_tree(summary)
-        print_verdict(summary)
+        print_run(summary)
         say("\nSmoke test passed: trials, an edit, selection and the verdict all work.", "bold green")

@@ -47,7 +47,7 @@ class WorkerService:
         self._answers: dict[int, Future[Any]] = {}
         self._numbers = itertools.count()
         self._last_poll = time.monotonic()
-        self._validated: set[str] = set()  # the digests of tasks that have been seen to work here
+        self._valid: set[str] = set()  # the digests of tasks that have been seen to work here
 
     def serve(self, settings: Settings, hidden: Sequence[Path]) -> None:
         """Keep a runtime open until the driver leaves or falls silent."""
@@ -68,14 +68,12 @@ class WorkerService:
         function, arguments = self.files.unpack(packed)
         result = function(replace(self.runtime, callbacks=_RemoteCallbacks(self, task_id)), *arguments)
         if getattr(result, "outcome", "") == "fail":  # which counts only if the task is valid here
-            tasks = [
-                task for task in arguments if isinstance(task, Task) and task.digest not in self._validated
-            ]
+            tasks = [task for task in arguments if isinstance(task, Task) and task.digest not in self._valid]
             # What the data folder remembers may be from another run, or from a driver that shares it.
             suite = check_tasks(self.runtime.sandboxes, self.runtime.settings, tasks, remember=False)
             for name, reason in suite.invalid.items():
                 raise UserError(f"The task {name} is not valid there: {reason}. Set it up like the driver.")
-            self._validated.update(task.digest for task in tasks)
+            self._valid.update(task.digest for task in tasks)
         return result
 
     def tell(self, name: str, *arguments: object) -> None:

@@ -3,12 +3,9 @@
 from .base import SearchHistory
 from .generations import Generations
 
-REPEATS = 3
-
 
 class Aide(Generations):
-    def __init__(self, seed: int, n_per_eval: int) -> None:
-        super().__init__(repeats=min(REPEATS, n_per_eval))
+    max_repeats = 3
 
     def select(self, history: SearchHistory) -> int:
         means = self.counts.read(history).holdout_means.tolist()

@@ -12,8 +12,10 @@ from .posterior import fit_holdout
 class Generations(ABC):
     """Makes one child at a time, and tries it `repeats` times on every task."""
 
-    def __init__(self, repeats: int) -> None:
-        self.repeats = repeats
+    max_repeats: int | None = None
+
+    def __init__(self, seed: int, n_per_eval: int) -> None:
+        self.repeats = min(n_per_eval, self.max_repeats or n_per_eval)
         self.counts = Counts()
 
     @abstractmethod

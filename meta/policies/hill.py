@@ -8,9 +8,6 @@ from .generations import Generations
 
 
 class Hill(Generations):
-    def __init__(self, seed: int, n_per_eval: int) -> None:
-        super().__init__(repeats=n_per_eval)
-
     def select(self, history: SearchHistory) -> int:
         totals: dict[int, list[float]] = defaultdict(lambda: [0.0] * self.repeats)  # by agent and repeat
         seen: Counter[tuple[int, int]] = Counter()

@@ -7,8 +7,7 @@ from .generations import Generations
 
 
 class Sica(Generations):
-    def __init__(self, seed: int, n_per_eval: int) -> None:
-        super().__init__(repeats=1)
+    max_repeats = 1
 
     def select(self, history: SearchHistory) -> int:
         scored, means = self.scored(history), self.counts.means.tolist()
