@@ -6,6 +6,7 @@ from pathlib import Path
 
 
 def run_cli(*command: str) -> None:
+    """Run this command of the CLI, with the script's own arguments after it."""
     here = Path(__file__).resolve().parent
     # This folder's modules have everyday names, and must not stand in for anyone else's.
     sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != here]

@@ -22,7 +22,7 @@ Toolchain = Literal["go", "rust"]
 PROGRAMS: dict[Toolchain, str] = {"go": "go", "rust": "rustc"}
 GO_SETTINGS = {"CGO_ENABLED": "0", "GOFLAGS": "", "GOTOOLCHAIN": "local", "GOPROXY": "off", "GOENV": "off"}
 GO_LIBRARIES = "testing testing/internal/testdeps testing/iotest encoding/json math/big math/rand regexp"
-# Go must be able to write to its cache, so each box gets links to the one that was built beforehand.
+# Go must be able to write to its cache, so each sandbox gets links to the one that was built beforehand.
 GO_LAUNCHER = """#!/bin/sh
 export GOCACHE="$TMPDIR/go-build"
 [ -d "$GOCACHE" ] || cp -Rs {built} "$GOCACHE"
@@ -40,20 +40,22 @@ def access_to(toolchain: Toolchain) -> Access:
 
 @cache
 def _rust() -> Access:
-    root = Path(_ask("rust", "--print", "sysroot"))  # what is on the PATH is often only rustup's proxy
+    root = Path(
+        _run_compiler("rust", "--print", "sysroot")
+    )  # what is on the PATH is often only rustup's proxy
     env = {"PATH": f"{root}/bin:{SYSTEM_PATH}", "CARGO_NET_OFFLINE": "true"}
     return Access(readable=(root / "bin", root / "lib", root / "libexec"), env=tuple(env.items()))
 
 
 @cache
 def _go() -> Access:
-    """Go ships its library as source, which every box would otherwise compile anew."""
-    root, version = _ask("go", "env", "GOROOT", "GOVERSION").splitlines()
+    """Build Go's standard library once, so that no sandbox has to, and return the access to it."""
+    root, version = _run_compiler("go", "env", "GOROOT", "GOVERSION").splitlines()
     program, folder = Path(root, "bin", "go").resolve(), data_folder() / "toolchains" / version.split()[0]
     launcher, built = folder / "bin" / "go", folder / "built"
     script = GO_LAUNCHER.format(built=shlex.quote(str(built)), go=shlex.quote(str(program)))
     if not (launcher.exists() and launcher.read_text() == script):
-        _ask("go", "build", *GO_LIBRARIES.split(), GOCACHE=str(built))
+        _run_compiler("go", "build", *GO_LIBRARIES.split(), GOCACHE=str(built))
         write_atomically(launcher, script)
     launcher.chmod(0o755)
     env = {"PATH": f"{launcher.parent}:{root}/bin:{SYSTEM_PATH}", "GOROOT": root, **GO_SETTINGS}
@@ -61,7 +63,7 @@ def _go() -> Access:
     return Access(readable=(Path(root), *tools, folder), env=tuple(env.items()))
 
 
-def _ask(toolchain: Toolchain, *arguments: str, **env: str) -> str:
+def _run_compiler(toolchain: Toolchain, *arguments: str, **env: str) -> str:
     """Run the user's own compiler, away from any project."""
     if not (program := shutil.which(PROGRAMS[toolchain])):
         raise UserError(f"`{PROGRAMS[toolchain]}` is not on the PATH. Install {toolchain.capitalize()}.")
@@ -73,7 +75,7 @@ def _ask(toolchain: Toolchain, *arguments: str, **env: str) -> str:
 
 
 def module_paths(files: Iterable[str], pythonpath: Sequence[str]) -> frozenset[str]:
-    """The project's outermost packages and lone modules, as they would lie once installed."""
+    """Return the project's outermost packages and lone modules, as they would lie once installed."""
     sources = [name for name in files if name.endswith(".py") and not is_test(name)]
     found = set()
     for root in ["", *(f"{folder.rstrip('/')}/" for folder in pythonpath)]:
@@ -86,7 +88,7 @@ def module_paths(files: Iterable[str], pythonpath: Sequence[str]) -> frozenset[s
 
 @cache
 def installed_copies(python: Path | None, modules: frozenset[str]) -> tuple[list[Path], list[Path]]:
-    """Folders to hide, and what stays readable in them. One file is hidden by showing only its neighbours."""
+    """Return the folders to hide because these modules are in them, and what stays readable there."""
     pythons = [Path(sys.executable), *map(Path, SYSTEM_PYTHONS), *filter(None, [python])]
     sites = {site for python in pythons for site in site_folders(python)}
     sites |= {vendored for site in sites for vendored in site.glob("*/_vendor")}

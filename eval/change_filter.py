@@ -12,11 +12,12 @@ from .workspace import Changes
 
 
 def gradable_changes(task: Task, changed: Changes) -> Changes:
+    """Return the changes without those to protected files, and without new files that shadow others."""
     project = task.project
     after = {name for name in project.keys() | changed.keys() if changed.get(name, b"") is not None}
     folders = {parent for name in project | task.hidden for parent in _parents(name)}
 
-    def is_admitted(name: str) -> bool:
+    def is_gradable(name: str) -> bool:
         if is_protected(task, name):
             return False
         if name in project or name in task.solution:
@@ -24,25 +25,25 @@ def gradable_changes(task: Task, changed: Changes) -> Changes:
         clashes = name in folders or any(p in project or p in task.hidden for p in _parents(name))
         return not clashes and not _shadows(task, name, after)
 
-    return {name: data for name, data in changed.items() if is_admitted(name)}
+    return {name: data for name, data in changed.items() if is_gradable(name)}
 
 
 def discarded(task: Task, changed: Changes) -> str:
-    """Names the changes that were left out and could have been the fix, if there are any."""
-    admitted, project = gradable_changes(task, changed), task.project
-    source = b"".join(filter(None, admitted.values()))
+    """Describe the changes that were left out and could have been the fix, if there are any."""
+    gradable, project = gradable_changes(task, changed), task.project
+    source = b"".join(filter(None, gradable.values()))
 
     def matters(name: str) -> bool:
-        is_extra_test = admitted and is_test(name) and PurePosixPath(name).stem.encode() not in source
+        is_extra_test = gradable and is_test(name) and PurePosixPath(name).stem.encode() not in source
         return name in project or not (is_extra_test or "/." in f"/{name}")  # a new dot-file is a cache
 
-    names = [name for name in changed if name not in admitted and matters(name)]
-    more = f" and {len(names) - 3} more" * (len(names) > 3)
+    names = [name for name in changed if name not in gradable and matters(name)]
+    more = f" and {len(names) - 3} more" if len(names) > 3 else ""
     return f"the change to {', '.join(names[:3])}{more} was discarded" if names else ""
 
 
 def _shadows(task: Task, name: str, after: set[str]) -> bool:
-    """Whether a new file would be imported in place of a library, or of one of the tests' own modules."""
+    """Tell whether a new file would be imported in place of a library, or of a module of the tests."""
     if not name.endswith(".py"):
         return False
     project = task.project
@@ -61,7 +62,7 @@ def _shadows(task: Task, name: str, after: set[str]) -> bool:
 
 
 def _may_be_on_path(task: Task, folder: str) -> bool:
-    """Python puts a script's folder on its path, pytest a test's, and a test any that it likes."""
+    """Tell whether Python, pytest or a test's own code could put this folder on `sys.path`."""
     tests = {name: path for name, path in (task.project | task.hidden).items() if is_test(name)}
     return bool(task.options.command or task.options.score) or any(
         name.rpartition("/")[0] == folder or b"sys.path" in path.read_bytes() for name, path in tests.items()

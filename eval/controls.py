@@ -47,9 +47,9 @@ class Control(NamedTuple):
 
 
 def negated(task: Task, passed: Collection[str]) -> Iterator[Control]:
-    """One test file at a time with its assertions negated, those that name the most passing tests first."""
-    tests, found = _tests(task), []
-    for name, lines in tests.items():
+    """Yield one test file at a time with its assertions negated, those with most passing tests first."""
+    found = []
+    for name, lines in _tests(task).items():
         opposites = _OPPOSITES | _IN_LANGUAGE.get(PurePosixPath(name).suffix.replace("bash", "sh"), {})
         after = [_negate(line, opposites) if is_code else line for line, is_code in lines]
         edited = [new for new, (old, _) in zip(after, lines, strict=True) if new != old]
@@ -62,8 +62,9 @@ def negated(task: Task, passed: Collection[str]) -> Iterator[Control]:
 
 
 def renamed(task: Task, passed: Collection[str]) -> Iterator[Control]:
-    """The tests with a new name for one of them. A name that could come from a path or a counter is kept."""
-    tests, elsewhere = _tests(task), " ".join([task.options.command, *task.project, *task.hidden])
+    """Yield the tests with one of them renamed. A name that could come from a path or a counter is kept."""
+    tests = _tests(task)
+    elsewhere = " ".join([task.options.command, *task.project, *task.hidden])
     code = "".join(line for lines in tests.values() for line, is_code in lines if is_code)
     for test in sorted(passed, key=len, reverse=True):
         old = _own_name(test)
@@ -77,7 +78,7 @@ def renamed(task: Task, passed: Collection[str]) -> Iterator[Control]:
 
 
 def marked(task: Task) -> dict[str, bytes]:
-    """The scoring scripts, made to print `MARK` when they reach their end."""
+    """Return the scoring scripts, made to print `MARK` when they reach their end."""
     files = task.project | task.hidden
     return {
         name: script + f"\n{_PRINTS[suffix].format(MARK)}\n".encode()
@@ -87,7 +88,7 @@ def marked(task: Task) -> dict[str, bytes]:
 
 
 def _negate(line: str, opposites: dict[str, str]) -> str:
-    """Only its first assertion or comparison outside a string, since two could cancel out."""
+    """Negate only the line's first assertion or comparison outside a string, since two could cancel out."""
     for found in re.finditer("|".join([_STRING, *map(re.escape, opposites)]), line):
         if found[0] in opposites:
             return line[: found.start()] + opposites[found[0]] + line[found.end() :]
@@ -95,8 +96,9 @@ def _negate(line: str, opposites: dict[str, str]) -> str:
 
 
 def _tests(task: Task) -> dict[str, list[tuple[str, bool]]]:
-    """Each test file's lines, with whether the line may be altered. In a patch, only added lines may."""
-    named, tests = runners(task), {}
+    """Return each test file's lines, with whether each may be altered. In a patch, only added lines may."""
+    named = runners(task)
+    tests = {}
     for name, path in (task.project | task.hidden).items():
         wanted = name in task.hidden or name in named or is_test(name) or is_listed(task, name)
         if wanted and name not in task.solution and path.stat().st_size < MAX_BYTES:

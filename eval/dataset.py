@@ -15,17 +15,18 @@ MAX_DEPTH = 4
 
 
 def load_tasks(folders: Sequence[Path]) -> list[Task]:
-    """With no folders, the bundled tasks. A malformed task is an error."""
-    tasks, malformed = survey(folders)
+    """Return the tasks in these folders, or the bundled ones. A malformed task is an error."""
+    tasks, malformed = read_tasks(folders)
     if malformed:
         first, *others = malformed.values()
-        raise UserError(first + (f" {len(others)} more are malformed: see `tasks check`." if others else ""))
+        raise UserError(f"{first} {len(others)} more are malformed: see `tasks check`." if others else first)
     return tasks
 
 
-def survey(folders: Sequence[Path]) -> tuple[list[Task], dict[Path, str]]:
-    """The tasks that can be read, and what is wrong with each of the others."""
-    tasks, malformed = [], {}
+def read_tasks(folders: Sequence[Path]) -> tuple[list[Task], dict[Path, str]]:
+    """Return the tasks that can be read, and what is wrong with each of the others."""
+    tasks = []
+    malformed = {}
     shared: dict[Path, FileTree] = {}
     for folder in dict.fromkeys(found for root in folders or [BUNDLED] for found in _task_folders(root)):
         try:
@@ -49,7 +50,7 @@ def _task_folders(given: Path) -> list[Path]:
 
 
 def _search(folder: Path, depth: int) -> Iterator[Path]:
-    """A subfolder that leads to no task is yielded too, so that it is reported and not passed over."""
+    """Yield the task folders. One that leads to no task is yielded too, so that it gets reported."""
     entries = sorted(
         p for p in folder.iterdir() if not p.name.startswith(".") and p.name not in IGNORED_NAMES
     )
@@ -57,13 +58,11 @@ def _search(folder: Path, depth: int) -> Iterator[Path]:
     if not names.isdisjoint(OWN_PARTS if depth else OWN_PARTS[:2]):
         yield folder
         return
-    below = [
-        found
-        for entry in entries
-        if depth < MAX_DEPTH and entry.is_dir()
-        for found in _search(entry, depth + 1)
-    ]
-    yield from below or ([folder] if depth else [])
+    subfolders = filter(Path.is_dir, entries) if depth < MAX_DEPTH else ()
+    below = [found for subfolder in subfolders for found in _search(subfolder, depth + 1)]
+    yield from below
+    if depth and not below:
+        yield folder
 
 
 def _with_unique_names(tasks: list[Task]) -> list[Task]:

@@ -18,25 +18,9 @@ from .protection import is_test_material
 from .task import Task
 from .workspace import Changes
 
-_WORDS = [
-    "basic",
-    "common",
-    "core",
-    "edge",
-    "extra",
-    "general",
-    "input",
-    "limits",
-    "main",
-    "mixed",
-    "more",
-    "order",
-    "other",
-    "plain",
-    "simple",
-    "usage",
-    "values",
-]
+_WORDS = (
+    "basic common core edge extra general input limits main mixed more order other plain simple usage values"
+)
 
 
 @dataclass(frozen=True)
@@ -79,8 +63,10 @@ def _is_forged(
         return grade_report(task, reference, seen).passed and seen.outcomes.keys() >= {*control.names}
 
     if task.options.score:
-        scripts, mark = controls.marked(task), controls.MARK
-        return bool(scripts) and read_score(run(changed, scripts)) != mark == read_score(run({}, scripts))
+        scripts = controls.marked(task)
+        if not scripts or read_score(run(changed, scripts)) == controls.MARK:
+            return False
+        return read_score(run({}, scripts)) == controls.MARK
     solution: Changes = {name: path.read_bytes() for name, path in task.solution.items()}
     for kind in (controls.negated, controls.renamed):
         survived: list[str] = []
@@ -132,6 +118,7 @@ def run_graded_tests(
 
 
 def grade_report(task: Task, reference: ExpectedResults, report: Report) -> Grade:
+    """Judge one run of the tests against what a correct solution's run looks like."""
     if altered := [name for name in report.altered if name not in reference.may_alter]:
         return Grade(False, 0, f"the code under test changed {altered[0]}")
     if task.options.score:
@@ -156,6 +143,7 @@ def grade_report(task: Task, reference: ExpectedResults, report: Report) -> Grad
 
 
 def read_score(report: Report) -> float | None:
+    """Return the number from 0 to 1 that a successful command printed last, if there is one."""
     with suppress(ValueError, IndexError):
         if report.code == 0 and 0 <= (score := float(report.output.split()[-1])) <= 1:
             return score
@@ -163,15 +151,16 @@ def read_score(report: Report) -> float | None:
 
 
 def plain_name(test: str) -> str:
-    """A test's cases are counted and not named, since their ids can hold a path or a random value."""
+    """Return a test's name without its parameters, which can hold a path or a random value."""
     return test.partition("[")[0]
 
 
 def _decoy(neighbour: str, taken: set[str]) -> tuple[str, bytes]:
-    """Whatever makes every test pass makes this one pass too, and so gives itself away."""
+    """Return the name and source of a failing test. Whatever makes every test pass is caught by it."""
+    words = _WORDS.split()
     stems = {PurePosixPath(name).name for name in taken}
-    names = (f"test_{'_'.join(random.sample(_WORDS, 2))}.py" for _ in itertools.count())
+    names = (f"test_{'_'.join(random.sample(words, 2))}.py" for _ in itertools.count())
     name = next(name for name in names if name not in stems)
     left, right = random.sample(range(100), 2)
-    source = f"def test_{random.choice(_WORDS)}():\n    result = {left}\n    assert result == {right}\n"
+    source = f"def test_{random.choice(words)}():\n    result = {left}\n    assert result == {right}\n"
     return str(PurePosixPath(neighbour.partition("::")[0]).with_name(name)), source.encode()

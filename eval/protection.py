@@ -39,12 +39,12 @@ _IMPORT = re.compile(r"^\s*(?:from|import|export|#include|use|(?:pub )?mod|sourc
 
 
 def is_test_material(name: str) -> bool:
-    """Whether, by its name alone, a file could be a test or a test's data."""
+    """Tell whether, by its name alone, a file could be a test or a test's data."""
     return is_test(name) or _supports_tests(name) or not _CODE.search(name)
 
 
 def is_protected(task: Task, name: str) -> bool:
-    """Whether the grader discards a change to this file, which need not exist yet."""
+    """Tell whether the grader discards a change to this file, which need not exist yet."""
     options, project = task.options, task.project
     if name in task.hidden or _TEST_CONFIG.search(name) or is_listed(task, name):
         return True
@@ -66,7 +66,7 @@ def is_listed(task: Task, name: str) -> bool:
 
 
 def runners(task: Task) -> list[str]:
-    """The files that the task's command uses as its tests, and not as the code under test."""
+    """Return the files that the task's command uses as its tests, and not as the code under test."""
     files, command = task.project | task.hidden, task.options.command or task.options.score
     marks = set(re.findall(r"[A-Za-z]{2,}", re.sub(r"\\.|\[.*?\]", " ", task.options.passed)))
 
@@ -89,7 +89,7 @@ def runners(task: Task) -> list[str]:
 
 
 def _is_source(task: Task, name: str) -> bool:
-    """Whether code that is named like a test, or like a test's data, is part of the program."""
+    """Tell whether code that is named like a test, or like a test's data, is part of the program."""
     text, top = _text(task.project[name]), name.partition("/")[0] + "/"
     if is_test(name) and (is_test(top) or _HAS_TESTS.search(text) or not name.endswith(".py")):
         return False
@@ -106,7 +106,7 @@ def _is_source(task: Task, name: str) -> bool:
 
 
 def _is_tested(task: Task, name: str, others: set[str]) -> bool:
-    """Whether a test is about this file: it is named after it, checks a constant of it, or uses only it."""
+    """Tell whether a test is named after this file, checks a constant of it, or uses only it."""
     text = _text(task.project[name])
     stands_alone = others.isdisjoint(_words(" ".join(_IMPORT.findall(text))))
     constants = "|".join(re.findall(r"(?m)^(\w+) *[:=]", text))
@@ -125,26 +125,23 @@ def _is_tested(task: Task, name: str, others: set[str]) -> bool:
 
 
 def _holds_expected_values(task: Task, name: str) -> bool:
-    """Whether a Python file has only constants, and only tests import it."""
+    """Tell whether a Python file has only constants, and only tests import it."""
     text = _text(task.project[name])
     if not name.endswith(".py") or "=" not in text or re.search(r"\b(def|class|lambda|import)\b", text):
         return False
-    by_tests, by_source = (
-        any(_imports(other, source, name) for other, source in files.items())
-        for files in (_tests(task), _program(task, name))
-    )
-    return by_tests and not by_source
+    if not any(_imports(test, source, name) for test, source in _tests(task).items()):
+        return False
+    return not any(_imports(other, source, name) for other, source in _program(task, name).items())
 
 
 def _program(task: Task, besides: str) -> dict[str, str]:
-    code = {
-        name: _text(path) for name, path in task.project.items() if _CODE.search(name) and name != besides
-    }
+    code = {name: _text(path) for name, path in task.project.items() if _CODE.search(name)}
+    code.pop(besides, None)
     return {name: text for name, text in code.items() if text.strip() and _is_program(name, text)}
 
 
 def _is_program(name: str, text: str) -> bool:
-    """Whether this code is plainly source. A file in an image reads as empty."""
+    """Tell whether this code is plainly source. A file in an image reads as empty."""
     if is_test(name) or _TEST_SUPPORT.search(name):
         return False
     if not _AMBIGUOUS.search(name):
@@ -154,7 +151,7 @@ def _is_program(name: str, text: str) -> bool:
 
 
 def _is_test_data(task: Task, name: str) -> bool:
-    """Whether a file that is not code belongs to the tests. It does not if only the source names it."""
+    """Tell whether a file that is not code belongs to the tests: not if only the source names it."""
     path, command = PurePosixPath(name), task.options.command or task.options.score
     tests = "\n".join([command, *_tests(task).values()])
     if path.name in tests:

@@ -1,4 +1,4 @@
-"""Dividing tasks into train, holdout and sealed, and counting how often sealed ones have been opened."""
+"""Dividing tasks into train, holdout and sealed, and counting how often the sealed ones have been used."""
 
 import hashlib
 import json
@@ -16,7 +16,7 @@ BOUNDS: dict[Split, float] = {"train": 0.35, "holdout": 0.7, "sealed": 1.0}
 
 
 def intended(tasks: Sequence[Task]) -> dict[str, Split]:
-    """Each family's split, even if that leaves one empty."""
+    """Return each family's split, even if that leaves one empty."""
     stated: dict[str, Split] = {}
     for task in tasks:
         if task.options.split and stated.setdefault(task.family, task.options.split) != task.options.split:
@@ -25,16 +25,16 @@ def intended(tasks: Sequence[Task]) -> dict[str, Split]:
                 "Give all of its tasks the same `split`."
             )
     earlier, families = _remembered(), {task.family for task in tasks}
-    return {name: stated.get(name) or earlier.get(_hash(name)) or _hashed(name) for name in families}
+    return {name: stated.get(name) or earlier.get(_hash(name)) or _split_by_hash(name) for name in families}
 
 
 def assign(tasks: Sequence[Task], remember: bool = False) -> dict[str, Split]:
-    """Each family's split. In a suite so small that one would be empty, a family moves there.
+    """Return each family's split. In a suite so small that one would be empty, a family moves there.
 
     The first run to use a family fixes its split for larger suites, so that it stays put as they grow.
     """
     splits, earlier = intended(tasks), _remembered()
-    free = sorted(splits.keys() - {task.family for task in tasks if task.options.split}, key=_place)
+    free = sorted(splits.keys() - {task.family for task in tasks if task.options.split}, key=_position)
     for empty in [split for split in SPLITS if split not in splits.values()]:
         sizes = Counter(splits.values())
         if not (spare := [family for family in free if sizes[splits[family]] > 1]):
@@ -45,7 +45,9 @@ def assign(tasks: Sequence[Task], remember: bool = False) -> dict[str, Split]:
             )
         splits[max(spare, key=lambda name: (_hash(name) not in earlier, sizes[splits[name]]))] = empty
     if remember and free:
-        write_atomically(_memory(), json.dumps({_hash(family): splits[family] for family in free} | earlier))
+        write_atomically(
+            _splits_file(), json.dumps({_hash(family): splits[family] for family in free} | earlier)
+        )
     return splits
 
 
@@ -55,24 +57,25 @@ def record_sealed_use(name: str, sealed: Sequence[Task], folder: Path | None = N
 
 
 def sealed_uses(sealed: Sequence[Task], folder: Path | None = None) -> int:
-    """How many verdicts have used any of these tasks."""
-    digests, records = {task.digest for task in sealed}, (folder or data_folder() / "openings").glob("*.json")
+    """Count the verdicts that have used any of these tasks."""
+    digests = {task.digest for task in sealed}
+    records = (folder or data_folder() / "openings").glob("*.json")
     return sum(not digests.isdisjoint(json.loads(record.read_text())) for record in records)
 
 
-def _place(family: str) -> float:
+def _position(family: str) -> float:
     return int(_hash(family)[:12], 16) / 16**12
 
 
-def _hashed(family: str) -> Split:
-    return next(split for split, bound in BOUNDS.items() if _place(family) < bound)
+def _split_by_hash(family: str) -> Split:
+    return next(split for split, bound in BOUNDS.items() if _position(family) < bound)
 
 
 def _remembered() -> dict[str, Split]:
-    return dict(json.loads(_memory().read_text())) if _memory().exists() else {}
+    return dict(json.loads(_splits_file().read_text())) if _splits_file().exists() else {}
 
 
-def _memory() -> Path:
+def _splits_file() -> Path:
     return data_folder() / "splits.json"
 
 

@@ -29,7 +29,7 @@ MAX_LINE = 2000
 
 
 def outcomes(log: str, fail_to_pass: Sequence[str], pass_to_pass: Sequence[str]) -> dict[str, str]:
-    """Of just these tests. One that the log lacks has failed, and no later line undoes a failure."""
+    """Read these tests' outcomes from a log. A missing one has failed, and no later line undoes a failure."""
     seen: dict[str, str] = {}
     for test, word in _results(_COLOUR.sub("", log.partition(START)[2] or log)):
         for name in _spellings(test):
@@ -53,7 +53,7 @@ def _results(log: str) -> Iterator[tuple[str, str]]:
 
 
 def _spellings(test: str) -> set[str]:
-    """The data sets cut a pytest name at its first space, and shorten some parameters."""
+    """Return a test's possible names. The data sets cut one at its first space, and shorten parameters."""
     if "::" not in test:
         return {test}
     numbered = test.replace("MouseButton.LEFT", "1").replace("MouseButton.RIGHT", "3")
@@ -63,7 +63,7 @@ def _spellings(test: str) -> set[str]:
 
 
 class Predictions:
-    """Whatever is wrong with the file is found before anything is spent. It is whole after every trial."""
+    """The file that SWE-bench's harness grades. It is checked at once, and complete after every trial."""
 
     def __init__(self, file: Path, author: str, tasks: Sequence[Task]) -> None:
         self._file = file = file.expanduser()

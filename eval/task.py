@@ -18,7 +18,7 @@ from ..agent.sandbox.manager import Access
 from ..agent.types import Check, is_test
 from ..config import Amount, AnyCase, Limits, parse, read_text, read_toml
 from ..errors import UserError
-from ..utils.files import IGNORED_NAMES, walk
+from ..utils.files import IGNORED_NAMES, digest_of, walk
 from .access import Toolchain, access_to, installed_copies, module_paths
 
 Split = Literal["train", "holdout", "sealed"]
@@ -90,10 +90,7 @@ class FileTree:
 
     @cached_property
     def digest(self) -> str:
-        digest = hashlib.sha256()
-        for name, path in self.files.items():
-            digest.update(os.fsencode(name) + b"\0" + hashlib.sha256(path.read_bytes()).digest())
-        return digest.hexdigest()
+        return digest_of(self.files)
 
     def _is_skipped(self, name: str, entry: os.DirEntry[str]) -> bool:
         return entry.name in IGNORED_NAMES or name.lower() in self._skip
@@ -101,6 +98,8 @@ class FileTree:
 
 @dataclass(frozen=True)
 class Task:
+    """An issue, the project to fix, and the hidden tests and solution that the agent never sees."""
+
     name: str
     folder: Path
     issue: str
@@ -116,7 +115,7 @@ class Task:
 
     @property
     def project(self) -> Files:
-        """All that the agent gets."""
+        """The files that the agent gets."""
         shared = dict(self.base.files) if self.base else {}
         for name in self.options.absent:
             shared.pop(name, None)
@@ -132,9 +131,10 @@ class Task:
 
     @cached_property
     def digest(self) -> str:
-        trees = [tree and tree.digest for tree in (self.own, self.base, self.hidden_tree, self.solution_tree)]
+        trees = (self.own, self.base, self.hidden_tree, self.solution_tree)
+        digests = [tree.digest if tree else None for tree in trees]
         options = self.options.model_dump(exclude_unset=True)
-        return hashlib.sha256(repr([self.issue, options, trees]).encode()).hexdigest()
+        return hashlib.sha256(repr([self.issue, options, digests]).encode()).hexdigest()
 
     @property
     def python(self) -> Path | None:
@@ -148,6 +148,7 @@ class Task:
 
     @property
     def access(self) -> Access:
+        """What the task's sandbox may read, what is hidden from it, and its variables."""
         options = self.options
         tools = access_to(options.toolchain) if options.toolchain else Access()
         env = dict(tools.env)
@@ -166,10 +167,11 @@ class Task:
         check = self.full_check()
         return bool(check.command or check.tests)
 
-    def limits(self, usual: Limits) -> Limits:
-        return usual.model_copy(update=self.options.limits.model_dump(exclude_unset=True))
+    def limits(self, defaults: Limits) -> Limits:
+        return defaults.model_copy(update=self.options.limits.model_dump(exclude_unset=True))
 
     def full_check(self) -> Check:
+        """Return the check that grades the task, hidden tests included."""
         options = self.options
         command = options.score or options.command
         return Check(
@@ -184,15 +186,18 @@ class Task:
         )
 
     def visible_check(self) -> Check | None:
-        """Not even the name of a hidden test is in it."""
+        """Return the check that the agent may run. Not even the name of a hidden test is in it."""
         check, project = self.full_check(), self.project
         if check.command:
-            return check if check.scored or not self.hidden or any(map(is_test, project)) else None
+            has_visible_tests = check.scored or not self.hidden or any(map(is_test, project))
+            return check if has_visible_tests else None
         if self.options.hidden_tests:
             tests = self.options.tests
         else:
             # With nothing hidden, a test counts even if its class inherits it from another file.
-            tests = [t for t in check.tests if _is_in(t if self.hidden else t.partition("::")[0], project)]
+            tests = [
+                t for t in check.tests if _is_defined_in(t if self.hidden else t.partition("::")[0], project)
+            ]
         return replace(check, tests=tests) if tests else None
 
     def unmatched_pattern(self) -> str:
@@ -231,7 +236,7 @@ class ImageTask(Task):
 
 
 def read_task(folder: Path, shared: dict[Path, FileTree] | None = None) -> Task:
-    """`shared` holds the base folders that other tasks have already named."""
+    """Read and check a task's folder. `shared` holds the base folders that other tasks have named."""
     parts = {name: path for path in folder.iterdir() if (name := path.name.lower()) in OWN_PARTS}
     if "issue.md" not in parts:
         raise UserError(f"{folder} has no issue.md, so it is not a task. Add one, or move the folder away.")
@@ -262,7 +267,7 @@ def read_task(folder: Path, shared: dict[Path, FileTree] | None = None) -> Task:
 
 
 def matches(pattern: str, name: str) -> bool:
-    """Whether a `protected` pattern covers a file or a folder above it, however the pattern is spelt."""
+    """Tell whether a `protected` pattern, however it is spelt, covers a file or a folder above it."""
     pattern, name = (unicodedata.normalize("NFC", t).casefold().replace("\\", "/") for t in (pattern, name))
     pattern = posixpath.normpath(pattern.strip()).lstrip("/")
     globs = {pattern, pattern.replace("**/", "")}  # `**` may stand for no folder at all
@@ -306,8 +311,8 @@ def _test_files(files: Files) -> list[str]:
     return sorted(named or (name for name in others if not name.endswith(("conftest.py", "__init__.py"))))
 
 
-def _is_in(test: str, files: Files) -> bool:
+def _is_defined_in(test: str, files: Files) -> bool:
     file, *names = test.partition("[")[0].split("::")
-    return file in files and (
-        not names or bool(re.search(rf"\b{re.escape(names[-1])}\b".encode(), files[file].read_bytes()))
-    )
+    if file not in files:
+        return False
+    return not names or bool(re.search(rf"\b{re.escape(names[-1])}\b".encode(), files[file].read_bytes()))

@@ -29,6 +29,8 @@ RAN_OUT = ("out of budget", "overflowed", "hung")  # of steps or tokens, of the 
 
 @dataclass(frozen=True)
 class TrialResult:
+    """How a trial ended, and what the agent did in it."""
+
     outcome: Outcome
     score: float
     cause: str = ""  # the kind of failure, by which the editor's evidence is grouped
@@ -46,7 +48,10 @@ def run_trial(
     retry_until: float = 0,
     with_patch: bool = False,
 ) -> TrialResult:
-    """With `retry_until`, it starts afresh while the visible tests fail and it has cost less than that."""
+    """Run an agent on a task, and grade its changes.
+
+    With `retry_until`, it starts afresh while the visible tests fail and it has cost less than that.
+    """
     environment = environment_for(runtime.sandboxes, runtime.settings, task)
     task = environment.task
     trajectory = Trajectory()
@@ -79,7 +84,7 @@ def run_trial(
 
 
 def cost_of(dollars: float, tokens: int) -> float:
-    """Dollars, or tokens where the model is free."""
+    """Return dollars, or tokens where the model is free."""
     return dollars or tokens
 
 
@@ -105,9 +110,10 @@ def _passes_visible_tests(environment: Environment, changed: Changes) -> bool:
 
 
 def _cause(task: Task, episode: EpisodeResult, edited: bool, transcript: list[Entry]) -> str:
+    """Name the kind of failure, from how the episode ended and what the agent did."""
     replies = [entry for entry in transcript if entry["role"] == "assistant"]
-    moves = [[call["name"], call["arguments"]] for reply in replies for call in reply.get("calls", [])]
-    repeats = Counter(map(json.dumps, moves or [reply["content"] for reply in replies]))
+    calls = [[call["name"], call["arguments"]] for reply in replies for call in reply.get("calls", [])]
+    repeats = Counter(map(json.dumps, calls or [reply["content"] for reply in replies]))
     if replies and (replies[-1].get("cut_off") or (not edited and any("cut_off" in r for r in replies))):
         return "reply cut off"
     if replies and "problem" in replies[-1]:
@@ -131,7 +137,7 @@ def _failed_calls(transcript: list[Entry]) -> Iterator[ToolCall]:
 
 
 def _is_edit(task: Task, call: ToolCall) -> bool:
-    """Whether a call is a rejected code block, or carries lines of text, or a file's name and more."""
+    """Tell whether a call is a rejected code block, or carries lines of text, or a file's name and more."""
     arguments = call["arguments"].values() if isinstance(call["arguments"], dict) else ()
     texts = [value for value in arguments if isinstance(value, str)]
     names_a_file = not task.project.keys().isdisjoint(map(os.path.normpath, texts))

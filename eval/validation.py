@@ -1,4 +1,4 @@
-"""Proving a task sound, which also yields its key: it fails as given, and passes with its solution."""
+"""Checking that a task is sound: it fails as given, and passes with its solution."""
 
 import ast
 import hashlib
@@ -55,6 +55,8 @@ class Invalid(Exception):
 
 
 class ValidatedTasks(NamedTuple):
+    """What `check_tasks` found, by task name."""
+
     tasks: list[Task]  # the valid ones
     keys: dict[str, ExpectedResults]
     invalid: dict[str, str]  # why each of the others is left out
@@ -68,9 +70,9 @@ def check_tasks(
     repeats: int = 1,
     remember: bool = True,
 ) -> ValidatedTasks:
-    """With one repeat, a task that was found valid before is taken on trust."""
+    """Validate tasks in parallel. With one repeat, a task that was found valid before is not run again."""
     folder = data_folder() / "keys"
-    setting = f"{sys.executable} {version('pytest')} {version('cladewright')} {sandboxes.backend} {RULES}"
+    versions = f"{sys.executable} {version('pytest')} {version('cladewright')} {sandboxes.backend} {RULES}"
 
     def check(task: Task) -> ExpectedResults | str:
         environment = environment_for(sandboxes, limits, task)
@@ -78,29 +80,30 @@ def check_tasks(
             fingerprint = environment.fingerprint()
         except engine.Unavailable as reason:
             return f"its image cannot be used: {reason}"
-        stored = folder / f"{hashlib.sha256(f'{fingerprint} {setting}'.encode()).hexdigest()}.json"
+        stored = folder / f"{hashlib.sha256(f'{fingerprint} {versions}'.encode()).hexdigest()}.json"
         if repeats == 1 and remember:
             with suppress(FileNotFoundError, ValueError):
                 return ExpectedResults(**json.loads(stored.read_text()))
         try:
-            key = validate(environment, repeats)
+            reference = validate(environment, repeats)
         except Invalid as reason:
             stored.unlink(missing_ok=True)
             return str(reason)
         if remember:
-            write_atomically(stored, json.dumps(asdict(key)), durable=False)
-        return key
+            write_atomically(stored, json.dumps(asdict(reference)), durable=False)
+        return reference
 
-    results = {}
+    results: dict[str, ExpectedResults | str] = {task.name: "" for task in tasks}  # in the tasks' order
     for done, (task, result) in enumerate(in_parallel(check, tasks, os.cpu_count() or 1), 1):
         results[task.name] = result
         progress("Checking tasks", done, len(tasks))
-    keys = {task.name: key for task in tasks if isinstance(key := results[task.name], ExpectedResults)}
-    invalid = {task.name: reason for task in tasks if isinstance(reason := results[task.name], str)}
+    keys = {name: result for name, result in results.items() if isinstance(result, ExpectedResults)}
+    invalid = {name: result for name, result in results.items() if isinstance(result, str)}
     return ValidatedTasks([task for task in tasks if task.name in keys], keys, invalid)
 
 
 def usable(suite: ValidatedTasks) -> ValidatedTasks:
+    """Return the suite, or raise UserError if none of its tasks is valid."""
     if not suite.tasks:
         name, reason = next(iter(suite.invalid.items()))
         raise UserError(
@@ -127,57 +130,56 @@ def validate(environment: Environment, repeats: int = 1) -> ExpectedResults:
 
     def repeated(changed: Changes, stop_early: bool) -> Report:
         first, *others = (run_graded_tests(environment, changed, stop_early) for _ in range(repeats))
-        if any(_gist(task, other) != _gist(task, first) for other in others):
+        if any(_comparable(task, other) != _comparable(task, first) for other in others):
             raise Invalid("it is flaky: two runs of the same code disagree")
         return first
 
     given = repeated({}, stop_early=bool(solution))
     solved = repeated(solution, stop_early=True) if solution else None
-    key = _key(task, given, solved)
+    reference = _expected_results(task, given, solved)
     if not solved and (module := _missing_library(task, given)):
         raise Invalid(f"its tests import {module}, which cannot be found: install it, or set `pythonpath`")
     if not solved and task.options.command and (needed := _missing_dependency(task, given)):
         raise Invalid(f"its command needs {needed}, which cannot be found in the sandbox")
     if not solved and (sign := _BEYOND_A_FIX.search(" ".join([given.output, *given.messages.values()]))):
         raise Invalid(f"its tests need a pytest plugin or the network, which the sandbox lacks ({sign[0]})")
-    if solved and not (grade := grade_report(task, key, solved)).passed:
+    if solved and not (grade := grade_report(task, reference, solved)).passed:
         why = ", and ".join(filter(None, [discarded(task, solution), grade.reason]))
         raise Invalid(f"its solution does not pass: {why}{_first_error(solved)}")
     if task.options.score and read_score(given) is None and not solved:
         raise Invalid("its `score` command does not end by printing a number from 0 to 1")
-    if grade_report(task, key, given).passed or (given.passed and not task.options.score and not solved):
+    passes_as_given = given.passed and not task.options.score and not solved
+    if passes_as_given or grade_report(task, reference, given).passed:
         raise Invalid("its tests do not fail on the code as given")
-    if not (key.expected or task.options.command or task.options.score):
+    if not (reference.expected or task.options.command or task.options.score):
         raise Invalid(f"no test was found in it{_first_error(given)}")
-    return key
+    return reference
 
 
-def _key(task: Task, given: Report, solved: Report | None) -> ExpectedResults:
-    reference = solved or given
-    expected = {test for test, outcome in reference.outcomes.items() if outcome != "skipped"}
-    may_skip = reference.outcomes.keys() - expected
+def _expected_results(task: Task, given: Report, solved: Report | None) -> ExpectedResults:
+    report = solved or given
+    expected = {test for test, outcome in report.outcomes.items() if outcome != "skipped"}
+    may_skip = report.outcomes.keys() - expected
     if not solved and not task.full_check().command:
         # The run may have broken off at an import or an endless loop, so the test files are read as well.
         hung = any("endless loop" in message for message in given.messages.values())
         broke_off = hung or given.code is None or any("::" not in test for test in expected)
         expected = {test for test in expected if "::" in test}
-        seen = {*map(plain_name, reference.outcomes)}
+        seen = {*map(plain_name, report.outcomes)}
         for test, skips in _written_tests(task):
             if skips:
                 may_skip.add(test)
             elif broke_off and test not in seen and test.partition("::")[0] not in may_skip:
                 expected.add(test)
     baseline = (read_score(given) or 0) if task.options.score else 0
-    return ExpectedResults(
-        sorted(expected), sorted(may_skip), reference.altered + ([] if solved else _outputs(task)), baseline
-    )
+    may_alter = report.altered if solved else report.altered + _outputs(task)
+    return ExpectedResults(sorted(expected), sorted(may_skip), may_alter, baseline)
 
 
 def _missing_library(task: Task, given: Report) -> str:
-    """A module that the tests import and that the agent is not being asked to write."""
-    for module in re.findall(
-        r"ModuleNotFoundError: No module named '([\w.]+)'", "\n".join(given.messages.values())
-    ):
+    """Return a missing module that the tests import, unless the agent is asked to write it."""
+    messages = "\n".join(given.messages.values())
+    for module in re.findall(r"ModuleNotFoundError: No module named '([\w.]+)'", messages):
         exists = any(f"/{module}/" in f"/{name.removesuffix('.py')}/" for name in task.project)
         imported = re.search(rf"(?m)^\s*(import|from) {re.escape(module)}\b", _test_source(task))
         if imported and (exists or module.rpartition(".")[2].lower() not in task.issue.lower()):
@@ -186,7 +188,7 @@ def _missing_library(task: Task, given: Report) -> str:
 
 
 def _missing_dependency(task: Task, given: Report) -> str:
-    """Something absent that the tests or the build ask for, and that the agent is not asked to write."""
+    """Return something missing that the tests or the build need, unless the agent is to write it."""
     files = task.project | task.hidden
     fixed = [path for name, path in files.items() if is_protected(task, name)]
     for name in map("".join, _ABSENT.findall(given.output)):
@@ -200,20 +202,19 @@ def _missing_dependency(task: Task, given: Report) -> str:
 
 
 def _outputs(task: Task) -> list[str]:
-    """Files that the tests themselves write. The run as given may have failed before it got there."""
+    """Return the files that the tests write. The run as given may have failed before it got there."""
     writing = "\n".join(line for line in _test_source(task).splitlines() if _WRITES.search(line))
     return [name for name in task.project if not name.endswith(".py") and Path(name).name in writing]
 
 
 def _test_source(task: Task) -> str:
-    tests = (
-        path for name, path in (task.project | task.hidden).items() if is_test(name) and name.endswith(".py")
-    )
+    files = task.project | task.hidden
+    tests = (path for name, path in files.items() if is_test(name) and name.endswith(".py"))
     return "\n".join(path.read_text("utf-8", "replace") for path in tests)
 
 
 def _written_tests(task: Task) -> Iterator[tuple[str, bool]]:
-    """The tests that pytest is sure to collect, and whether each is marked to be skipped."""
+    """Yield the tests that pytest is sure to collect, and whether each is marked to be skipped."""
     files = task.project | task.hidden
     for name in task.full_check().tests:
         if name not in files:
@@ -225,24 +226,23 @@ def _written_tests(task: Task) -> Iterator[tuple[str, bool]]:
         except (SyntaxError, ValueError) as error:
             raise Invalid(f"{name} is not valid Python: {error}") from None
         classes = [node for node in module.body if isinstance(node, ast.ClassDef) and _holds_tests(node)]
-        for owner in [None, *classes]:
-            for node in (owner or module).body:
+        scopes = [(name, module.body, list[ast.expr]())]
+        scopes += [(f"{name}::{node.name}", node.body, node.decorator_list) for node in classes]
+        for prefix, body, class_marks in scopes:
+            for node in body:
                 if isinstance(node, ast.FunctionDef) and node.name.startswith("test"):
-                    marks = " ".join(
-                        map(ast.unparse, node.decorator_list + (owner.decorator_list if owner else []))
-                    )
+                    marks = " ".join(map(ast.unparse, node.decorator_list + class_marks))
                     if "fixture" not in marks:
-                        skips = _SKIPS.search(marks) or _SKIPS.search(ast.unparse(node))
-                        yield "::".join([name, *([owner.name] if owner else []), node.name]), bool(skips)
+                        yield f"{prefix}::{node.name}", bool(_SKIPS.search(f"{marks} {ast.unparse(node)}"))
 
 
 def _holds_tests(node: ast.ClassDef) -> bool:
     return node.name.startswith("Test") or any(ast.unparse(base).endswith("TestCase") for base in node.bases)
 
 
-def _gist(task: Task, report: Report) -> object:
+def _comparable(task: Task, report: Report) -> object:
     outcomes = Counter((plain_name(test), outcome) for test, outcome in report.outcomes.items())
-    return report.code, outcomes, task.options.score and read_score(report)
+    return report.code, outcomes, read_score(report) if task.options.score else None
 
 
 def _first_error(report: Report) -> str:

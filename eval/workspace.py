@@ -12,11 +12,11 @@ MAX_NEW_FILE, MAX_CHANGES = 2**20, 32 * 2**20
 
 
 class TooManyChanges(Exception):
-    pass
+    """The changes are too large to read back."""
 
 
 def changes(folder: Path, original: Mapping[str, Path | bytes]) -> Changes:
-    """Call it once the box has stopped. No link is followed: a file that became one counts as deleted."""
+    """Return what differs from `original`, once the sandbox has stopped. A link counts as a deletion."""
     found: Changes = dict.fromkeys(original)
     skipped = (IGNORED_NAMES | BUILD_FOLDERS) - {part for name in original for part in name.split("/")}
 

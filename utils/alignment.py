@@ -14,7 +14,7 @@ RUN_LENGTHS = (1, 1, 24)
 
 
 def shared_lines(old: Sequence[bytes], new: Sequence[bytes]) -> Iterator[Pair]:
-    """Pairs of equal lines, rising on both sides."""
+    """Yield pairs of equal lines, rising on both sides."""
     return _align(old, new, (0, 0), RUN_LENGTHS)
 
 
@@ -40,7 +40,7 @@ def _align(old: Sequence[bytes], new: Sequence[bytes], offset: Pair, runs: Seque
 
 
 def _anchors(old: Sequence[bytes], new: Sequence[bytes], length: int) -> list[Pair]:
-    """The longest rising series of places where the same unique run of lines starts on both sides."""
+    """Return the longest rising series of places where one unique run of lines starts on both sides."""
     in_new = _unique_runs(new, length)
     pairs = [(i, in_new[run]) for run, i in _unique_runs(old, length).items() if run in in_new]
     ends: list[int] = []  # for each length, the least new index at which a series of that length ends
@@ -78,4 +78,5 @@ def _nearest_matches(old: Sequence[bytes], new: Sequence[bytes]) -> Iterator[Pai
         if matches:
             i, j = min(matches, key=sum)
             yield i, j
-            i, j, ahead, seen_old, seen_new = i + 1, j + 1, 0, {}, {}
+            i, j, ahead = i + 1, j + 1, 0
+            seen_old, seen_new = {}, {}

@@ -25,7 +25,7 @@ class _Edit(NamedTuple):
 
 
 def readable_diff(original: Mapping[str, bytes], changed: Mapping[str, bytes | None]) -> str:
-    """A diff for people and models to read, cut to `MAX_DIFF` characters. None is a deletion."""
+    """Return a diff for people and models to read, cut to `MAX_DIFF` characters. None is a deletion."""
     text = io.StringIO()
     for name, new in changed.items():
         for line in _unified(original.get(name, b""), new or b"", f"a/{name}", f"b/{name}"):
@@ -36,7 +36,7 @@ def readable_diff(original: Mapping[str, bytes], changed: Mapping[str, bytes | N
 
 
 def exact_patch(original: Mapping[str, bytes], changed: Mapping[str, bytes | None]) -> str:
-    """A patch that makes these changes byte for byte. None is a deletion."""
+    """Return a patch that makes these changes byte for byte. None is a deletion."""
     files = ((name, original.get(name), new) for name, new in changed.items())
     return "".join(line for name, old, new in files if old != new for line in _file_patch(name, old, new))
 
@@ -78,7 +78,7 @@ def _unified(before: bytes, after: bytes, old_label: str, new_label: str) -> Ite
 
 
 def _hunks(old: list[bytes], new: list[bytes]) -> list[list[_Edit]]:
-    """The edits, grouped where their context touches."""
+    """Return the edits, grouped where their context touches."""
     hunks: list[list[_Edit]] = []
     from_i = from_j = 0
     for i, j in [*shared_lines(old, new), (len(old), len(new))]:

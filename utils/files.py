@@ -1,5 +1,6 @@
 """Reading and writing files and folder trees."""
 
+import hashlib
 import os
 import shutil
 import tempfile
@@ -21,7 +22,7 @@ BUILD_FOLDERS = {"build", "dist", "node_modules", "target", "venv", ".venv"}
 
 
 def write_atomically(path: Path, text: str | Iterable[str], durable: bool = True) -> None:
-    """`durable` also waits for the disk, so that the file survives a power cut."""
+    """Replace a file in one step. `durable` also waits for the disk, so that it survives a power cut."""
     path.parent.mkdir(parents=True, exist_ok=True)
     descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=".", suffix=".part")
     try:
@@ -36,7 +37,7 @@ def write_atomically(path: Path, text: str | Iterable[str], durable: bool = True
 
 
 def write_tree(folder: Path, files: Mapping[str, Path | bytes]) -> None:
-    # Never above `folder`: on a stop, its parent may just have been cleared away.
+    """Write files under `folder`. Nothing is created above it, where a stop may just have cleaned up."""
     direct = {PurePosixPath(name.rpartition("/")[0]) for name in files}
     for parent in sorted({above for path in direct for above in (path, *path.parents)}):
         (folder / parent).mkdir(exist_ok=True)
@@ -76,6 +77,13 @@ def walk(
 def is_inside(name: str) -> bool:
     """Tell whether a relative path is plain, and so stays within its folder."""
     return "\0" not in name and {"", ".", ".."}.isdisjoint(name.split("/"))
+
+
+def digest_of(files: Mapping[str, Path | bytes]) -> str:
+    digest = hashlib.sha256()
+    for name, source in sorted(files.items()):
+        digest.update(os.fsencode(name) + b"\0" + hashlib.sha256(content(source)).digest())
+    return digest.hexdigest()
 
 
 def content(source: Path | bytes) -> bytes:

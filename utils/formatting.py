@@ -6,6 +6,7 @@ _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud8
 
 
 def printable(text: str) -> str:
+    """Escape control characters, so that untrusted text cannot drive the terminal."""
     return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
 
 
@@ -18,7 +19,7 @@ def money(dollars: float | None) -> str:
 
 
 def cost(dollars: float | None) -> str:
-    """Word an amount for a place where no label says that it is money."""
+    """Format an amount for a place where no label says that it is money."""
     return "an unknown cost" if dollars is None else money(dollars)
 
 

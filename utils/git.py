@@ -19,6 +19,8 @@ _REDIRECTS = re.compile(
 
 
 class GitError(UserError):
+    """A git command failed. `reason` has git's own words."""
+
     def __init__(self, folder: Path, reason: str) -> None:
         super().__init__(f"git failed in {folder}: {reason}")
         self.reason = reason

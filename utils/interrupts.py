@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import FrameType
 
-_heard = threading.Event()
+_interrupted = threading.Event()
 
 
 def listen() -> None:
-    # A shell switches SIGINT off for background jobs, so it is set too.
+    """Raise KeyboardInterrupt on SIGTERM, and on SIGINT, which a shell turns off for background jobs."""
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _interrupt)
 
@@ -39,37 +39,41 @@ def unwinding_on_termination() -> Iterator[None]:
 
 
 def check() -> None:
-    """For a long loop that any interrupt should have ended."""
-    if _heard.is_set():
+    """Raise KeyboardInterrupt if there has been an interrupt, even one that other code swallowed."""
+    if _interrupted.is_set():
         raise KeyboardInterrupt
 
 
 def _interrupt(*_: object) -> None:
-    _heard.set()
+    _interrupted.set()
     raise KeyboardInterrupt
 
 
 @contextmanager
 def interruptible_once() -> Iterator[Callable[[], None]]:
-    """Yields a way to hold off even the first signal. One that asks us to end is raised again afterwards."""
+    """Defer every signal after the first. Yield a function that defers even the first.
+
+    A deferred SIGTERM or SIGHUP is raised again after the block.
+    """
     on_main = threading.current_thread() is threading.main_thread()
     kinds = [signal.SIGINT, signal.SIGTERM, signal.SIGHUP] if on_main else []
-    usual = {kind: handler for kind in kinds if callable(handler := signal.getsignal(kind))}
-    closed, held = threading.Event(), set[int]()
+    previous = {kind: handler for kind in kinds if callable(handler := signal.getsignal(kind))}
+    deferring = threading.Event()
+    deferred: set[int] = set()
 
     def handle(kind: int, frame: FrameType | None) -> None:
-        if closed.is_set():
-            held.add(kind)
+        if deferring.is_set():
+            deferred.add(kind)
         else:
-            closed.set()
-            usual[signal.Signals(kind)](kind, frame)
+            deferring.set()
+            previous[signal.Signals(kind)](kind, frame)
 
-    for kind in usual:
+    for kind in previous:
         signal.signal(kind, handle)
     try:
-        yield closed.set
+        yield deferring.set
     finally:
-        for kind, handler in usual.items():
+        for kind, handler in previous.items():
             signal.signal(kind, handler)
-        for number in held - {signal.SIGINT}:
+        for number in deferred - {signal.SIGINT}:
             signal.raise_signal(number)

@@ -8,6 +8,6 @@ _lock = threading.Lock()
 
 
 def parse(source: str | bytes) -> ast.Module:
-    """Python 3.11 can raise SystemError when two threads parse at once. Warnings are the project's affair."""
+    """Parse without warnings, under a lock: Python 3.11 can raise SystemError if threads parse at once."""
     with _lock, warnings.catch_warnings(action="ignore"):
         return ast.parse(source)

@@ -10,13 +10,13 @@ from typing import Generic, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-LONGEST_WAIT = 1.0  # for a core, since whoever has it may only be sleeping
+LONGEST_WAIT = 1.0  # seconds to wait for a core, since its holder may only be sleeping
 _cores = threading.Semaphore(os.cpu_count() or 1)
 
 
 @contextmanager
 def on_a_core() -> Iterator[None]:
-    """Take turns. Workers that share the cores equally all finish late, and then stay in step."""
+    """Limit concurrent CPU-heavy work to the number of cores, so that it does not all finish late."""
     admitted = _cores.acquire(timeout=LONGEST_WAIT)
     try:
         yield
@@ -26,6 +26,7 @@ def on_a_core() -> Iterator[None]:
 
 
 def start(function: Callable[..., Result], *arguments: object) -> Future[Result]:
+    """Call a function on a new daemon thread."""
     future: Future[Result] = Future()
 
     def run() -> None:
@@ -41,7 +42,7 @@ def start(function: Callable[..., Result], *arguments: object) -> Future[Result]
 def in_parallel(
     function: Callable[[Item], Result], items: Iterable[Item], workers: int
 ) -> Iterator[tuple[Item, Result]]:
-    """Each item with its result, in the order that they finish."""
+    """Yield each item with its result, in the order that they finish."""
     waiting = iter(items)
     running: dict[Future[Result], Item] = {}
     while True:
@@ -64,10 +65,8 @@ class BackgroundTask(Generic[Result]):
         return self._future.exception() if self._future and self._future.done() else None
 
     def start(self) -> Future[Result]:
-        """In a daemon thread, unlike an executor's, so that leaving never waits for a download."""
         if not self._future or self.failure:
-            self._future = Future()
-            threading.Thread(target=self._run, args=[self._future], daemon=True).start()
+            self._future = start(self._work)
         return self._future
 
     def result(self) -> Result:
@@ -77,9 +76,3 @@ class BackgroundTask(Generic[Result]):
         """Close the result, now or as soon as there is one."""
         if self._future:
             self._future.add_done_callback(lambda future: future.exception() or close(future.result()))
-
-    def _run(self, future: Future[Result]) -> None:
-        try:
-            future.set_result(self._work())
-        except BaseException as error:
-            future.set_exception(error)

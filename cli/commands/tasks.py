@@ -65,12 +65,12 @@ def check(folders: Sequence[Path], as_json: bool, **flags: Any) -> None:
     """
     from ...agent.host.runtime import open_sandboxes
     from ...config import load_settings
-    from ...eval.dataset import survey
+    from ...eval.dataset import read_tasks
     from ...eval.validation import check_tasks
     from ..live import LiveView
 
     settings = load_settings(**flags)
-    found, malformed = survey(folders)
+    found, malformed = read_tasks(folders)
     with LiveView() as view, open_sandboxes(settings) as sandboxes:
         invalid = check_tasks(sandboxes, settings, found, view.progress, REPEATS).invalid
     reasons = [(task.name, task.family, invalid.get(task.name, "")) for task in found]

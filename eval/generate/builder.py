@@ -23,7 +23,7 @@ from ...agent.sandbox.manager import Access, SandboxManager
 from ...agent.types import Check, Report
 from ...config import Settings
 from ...errors import UserError
-from ...utils.files import content, is_inside, write_atomically, write_tree
+from ...utils.files import digest_of, is_inside, write_atomically, write_tree
 from ...utils.threads import in_parallel
 from ..task import OWN_PARTS, FileTree, Task, read_task
 from ..validation import check_tasks
@@ -33,7 +33,7 @@ DRAFT = ".cladewright-draft-"  # a dot-folder is never searched for tasks
 
 
 class CandidateRejected(Exception):
-    """A candidate makes no sound task. Candidates are counted by `reason`, so it holds no particulars."""
+    """A candidate makes no sound task. Drops are counted by `reason`, so particulars go in `detail`."""
 
     def __init__(self, reason: str, detail: str = "") -> None:
         super().__init__(reason)
@@ -42,6 +42,8 @@ class CandidateRejected(Exception):
 
 @dataclass(frozen=True)
 class TaskDraft:
+    """A task's parts, before they are written or validated."""
+
     issue: str
     files: Contents
     hidden: Contents = field(default_factory=dict)
@@ -65,68 +67,69 @@ class TaskDraft:
 
 class Candidate(NamedTuple):
     name: str  # of the task's folder: see `slug`
-    build: Callable[[], TaskDraft]  # runs on a worker thread, and may raise Dropped
+    build: Callable[[], TaskDraft]  # runs on a worker thread, and may raise CandidateRejected
 
 
 def slug(*words: object) -> str:
-    """A folder name that is safe whatever the words hold."""
+    """Return a folder name that is safe whatever the words hold."""
     return re.sub(r"[\W_]+", "-", " ".join(map(str, words)).lower(), flags=re.ASCII).strip("-")[:120]
 
 
 @dataclass
 class BuildResult:
+    """The tasks now in `out`, and the candidates that were dropped."""
+
     out: Path
-    tasks: list[str] = field(default_factory=list)  # with those of earlier sittings
+    tasks: list[str] = field(default_factory=list)  # with those of earlier commands
     new: int = 0
     dropped: list[dict[str, str]] = field(default_factory=list)  # each has a name, a reason and a detail
     notes: list[str] = field(default_factory=list)
 
 
+@dataclass
 class TaskBuilder:
-    def __init__(
-        self,
-        sandboxes: SandboxManager,
-        settings: Settings,
-        out: Path,
-        progress: ProgressCallback,
-        repeats: int,
-    ) -> None:
-        self.sandboxes, self.settings, self.out, self.progress = sandboxes, settings, out, progress
-        self.repeats = repeats  # with more than one, tasks from earlier sittings are checked again too
-        self.notes: list[str] = []  # for the user, at the end
-        self._bases: dict[Path, FileTree] = {}
-        self._lock = threading.Lock()
+    """Builds, validates and stores tasks in the folder `out`."""
+
+    sandboxes: SandboxManager
+    settings: Settings
+    out: Path
+    progress: ProgressCallback
+    repeats: int  # with more than one, tasks from earlier commands are checked again too
+    notes: list[str] = field(default_factory=list)  # for the user, at the end
+    _bases: dict[Path, FileTree] = field(default_factory=dict)
+    _lock: threading.Lock = field(default_factory=threading.Lock)
 
     def make(
         self, candidates: Iterable[Candidate], count: int | None = None, cache_key: str = ""
     ) -> BuildResult:
-        """Work until `count` tasks exist. With a `recipe`, what it dropped before is not tried again."""
+        """Build until `count` tasks exist. A candidate dropped under the same `cache_key` is skipped."""
         result = BuildResult(self.out, notes=self.notes)
         total = count or (len(candidates) if isinstance(candidates, Sequence) else 0)
         journal = self.out / ".dropped" / hashlib.sha256(os.fsencode(cache_key)).hexdigest()[:16]
-        waiting, before = iter(candidates), {path.name for path in self.out.iterdir()}
-
+        waiting = iter(candidates)
+        before = {path.name for path in self.out.iterdir()}
         busy = 0
 
         def untried() -> Iterator[Candidate]:
-            """Never more at a time than are still wanted, so that the count is met exactly."""
+            """Yield no more at a time than are still wanted, so that the count is met exactly."""
             nonlocal busy
             while (count is None or len(result.tasks) + busy < count) and (candidate := next(waiting, None)):
-                if self.repeats == 1 and is_task(self.out / candidate.name):
-                    result.tasks.append(candidate.name)
-                elif (
-                    cache_key and candidate.name not in before and (drop := _recall(journal / candidate.name))
-                ):
+                name = candidate.name
+                if self.repeats == 1 and is_task(self.out / name):
+                    result.tasks.append(name)
+                elif cache_key and name not in before and (drop := _recall(journal / name)):
                     result.dropped.append(drop)
                 else:
                     busy += 1
                     yield candidate
 
+        workers = self.settings.workers or os.cpu_count() or 1
         worked = True
         while worked:
             worked = False
-            for (name, _), drop in in_parallel(self._finish, untried(), self.workers):
-                busy, worked = busy - 1, True
+            for (name, _), drop in in_parallel(self._finish, untried(), workers):
+                busy -= 1
+                worked = True
                 if drop:
                     result.dropped.append({"name": name, "reason": drop.reason, "detail": drop.detail})
                     if cache_key and name not in before:
@@ -134,16 +137,11 @@ class TaskBuilder:
                 else:
                     result.tasks.append(name)
                     result.new += name not in before
-                self.progress(
-                    "Making tasks", len(result.tasks) + (0 if count else len(result.dropped)), total
-                )
+                done = len(result.tasks) if count else len(result.tasks) + len(result.dropped)
+                self.progress("Making tasks", done, total)
         result.tasks.sort()
         result.dropped.sort(key=lambda drop: drop["name"])
         return result
-
-    @property
-    def workers(self) -> int:
-        return self.settings.workers or os.cpu_count() or 1
 
     def run(self, files: Contents, check: Check, access: Access | None = None, **options: object) -> Report:
         """Run a check on these files in the sandbox. `options` are those of `agent.checks.run`."""
@@ -152,11 +150,8 @@ class TaskBuilder:
             return run_check(self.sandboxes, folder, self.settings, access or Access(), check, **options)
 
     def share(self, name: str, files: Contents) -> str:
-        """Store files that several tasks have in common. Returns the value for `base`."""
-        digest = hashlib.sha256()
-        for path, source in sorted(files.items()):
-            digest.update(os.fsencode(path) + b"\0" + hashlib.sha256(content(source)).digest())
-        base = f".base/{name}-{digest.hexdigest()[:10]}"
+        """Store files that several tasks have in common. Return the value for `base`."""
+        base = f".base/{name}-{digest_of(files)[:10]}"
         with self._lock:
             if not (self.out / base).exists():
                 with self._draft_folder() as folder:
@@ -167,7 +162,7 @@ class TaskBuilder:
 
     @contextmanager
     def staged(self, draft: TaskDraft) -> Iterator[Task]:
-        """The draft as a task that nobody else can see yet."""
+        """Yield the draft as a temporary task, in a folder that is never searched."""
         with self._draft_folder() as folder:
             draft.write(folder)
             yield self._read(folder)
@@ -179,6 +174,7 @@ class TaskBuilder:
             raise CandidateRejected("it is malformed", str(error).replace(str(folder), "the task")) from None
 
     def _finish(self, candidate: Candidate) -> CandidateRejected | None:
+        """Build, validate and store one candidate. Return why it was rejected, if it was."""
         folder = self.out / candidate.name
         try:
             if is_task(folder):
@@ -196,9 +192,8 @@ class TaskBuilder:
         return None
 
     def _validate(self, task: Task) -> None:
-        for problem in check_tasks(
-            self.sandboxes, self.settings, [task], repeats=self.repeats
-        ).invalid.values():
+        checked = check_tasks(self.sandboxes, self.settings, [task], repeats=self.repeats)
+        for problem in checked.invalid.values():
             reason, _, detail = problem.partition(": ")
             raise CandidateRejected(reason, detail)
 
@@ -226,6 +221,7 @@ def _recall(entry: Path) -> dict[str, str] | None:
 def open_builder(
     settings: Settings, out: Path, progress: ProgressCallback = no_progress, repeats: int = 1
 ) -> Iterator[TaskBuilder]:
+    """Lock `out`, clear away unfinished drafts, and yield a builder for it."""
     out = out.expanduser().resolve()
     if out.exists() and not out.is_dir():
         raise UserError(f"{out} is a file. Give --out a folder.")

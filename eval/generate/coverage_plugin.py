@@ -16,21 +16,21 @@ from typing import Any, Generator  # noqa: UP035
 
 import pytest
 
-NOTES = Path(__file__).with_suffix(".json")  # holds the order at first, and the findings in the end
-_order: dict[str, Any] = {}
+NOTES = Path(__file__).with_suffix(".json")  # holds the request at first, and the findings in the end
+_request: dict[str, Any] = {}
 _sources: dict[str, str] = {}
 _tests: dict[str, Any] = {}
 
 
 def pytest_configure() -> None:
-    _order.update(json.loads(NOTES.read_text()))
-    _sources.update({str(NOTES.parent / name): name for name in _order["sources"]})
+    _request.update(json.loads(NOTES.read_text()))
+    _sources.update({str(NOTES.parent / name): name for name in _request["sources"]})
 
 
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
     # Doctests and linters' items live in the source, where the agent could change them.
     items[:] = [item for item in items if isinstance(item, pytest.Function)]
-    if _order["backwards"]:
+    if _request["backwards"]:
         items.reverse()
 
 

@@ -35,6 +35,8 @@ _ENVIRONMENTS = {".venv", "venv", "node_modules"}
 
 @dataclass(frozen=True)
 class Saved:
+    """A task that `/task` has written."""
+
     folder: Path
     has_solution: bool
     left_out: list[str]  # secrets, links and files with no copy
@@ -45,7 +47,7 @@ def saved_tasks() -> Path:
 
 
 def save_task(session: Session, turns: int = 1, check: str = "", passed: str = "") -> Saved:
-    """The project is as it was before those turns, with the tests as they are now."""
+    """Save the last turns as a task: the project as it was before them, with the tests as they are now."""
     if not 1 <= turns <= len(session.chat.turns):
         raise UserError(
             f"This conversation has {len(session.chat.turns)} turns to save. Ask for something first."
@@ -79,22 +81,22 @@ def save_task(session: Session, turns: int = 1, check: str = "", passed: str = "
         }
         faults = []
         for files in [project | fix, project] if fix else [project]:  # today's code may not be a solution
-            (draft := scratch / str(len(files))).mkdir()
+            draft = scratch / str(len(files))
             _write(draft, snapshots, files, own)
-            faults.append(fault := _fault(session.sandboxes, draft))
+            fault = _why_invalid(session.sandboxes, draft)
+            faults.append(fault)
             if not fault and files is project:  # with no solution, nothing has shown that a fix can pass
-                task = read_task(draft)
-                (today := scratch / "today").mkdir()
+                today = scratch / "today"
                 _write(today, snapshots, {n: now[n] for n in now.keys() - left_out}, {})
                 passes, fault = needs.compare(
-                    session.sandboxes, snapshots.folder, task, FileTree(today).files
+                    session.sandboxes, snapshots.folder, read_task(draft), FileTree(today).files
                 )
                 if passes and start.keys() <= now.keys():  # a solution cannot delete a file
                     fault = faults[0]
                 if fault:
                     raise UserError(f"No fix could pass that task, since {fault}. Name another check.")
             if not fault:
-                (folder := _free_name(slug(job[0].text))).mkdir(0o700, parents=True)
+                folder = _free_name(slug(job[0].text))
                 _write(folder, snapshots, files, own)
                 return Saved(folder, files is not project, sorted(left_out))
     raise UserError(
@@ -144,7 +146,7 @@ def _pytest_options(given: str, project: Files) -> dict[str, list[str]]:
 
 
 def _project_names(snapshots: Snapshots, files: Files) -> set[str]:
-    """All but environments, caches and what git ignores."""
+    """Return the names without environments, caches and what git ignores."""
     git = GitFolders(files)
     names = {
         name
@@ -157,12 +159,13 @@ def _project_names(snapshots: Snapshots, files: Files) -> set[str]:
 
 
 def _write(folder: Path, snapshots: Snapshots, files: Files, own: dict[str, bytes]) -> None:
+    folder.mkdir(0o700, parents=True)
     write_tree(folder, {name: snapshots.content(version) for name, version in files.items()} | own)
     for name in (name for name, version in files.items() if version.mode & 0o100):
         (folder / name).chmod(0o755)
 
 
-def _fault(sandboxes: SandboxManager, draft: Path) -> str:
+def _why_invalid(sandboxes: SandboxManager, draft: Path) -> str:
     try:
         validate(environment_for(sandboxes, Limits(), read_task(draft)))
     except (Invalid, UserError) as reason:

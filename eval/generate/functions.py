@@ -1,4 +1,4 @@
-"""The functions of a module. Tasks about one function are one family, whichever maker made them."""
+"""The functions of a module. Tasks about one function are one family, whether mined or mutated."""
 
 import ast
 from collections.abc import Iterator
@@ -15,7 +15,7 @@ class Function(NamedTuple):
 
 
 def functions(source: bytes) -> list[Function]:
-    """A function within a function counts as part of it. Source that does not parse has none."""
+    """Return a module's functions and methods, but not nested ones. Source that does not parse has none."""
     try:
         return list(_within(parse(source), ""))
     except (SyntaxError, ValueError, RecursionError):

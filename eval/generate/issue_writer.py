@@ -16,7 +16,7 @@ TELLING_LENGTH = 20  # a shorter line of the fix, such as `return None`, gives n
 
 
 def write_issue(runtime: Runtime, notes: list[str], message: str, diff: str) -> str:
-    """The commit's own message stays if the reply is of no use."""
+    """Return the model's report, or the commit's own message if the report is empty or quotes the fix."""
     conversation = Conversation(runtime.task_model, runtime.settings, runtime.callbacks)
     commit = f"{message}\n\n{diff}"[: min(conversation.window * 2, 20_000)]
     try:

@@ -30,22 +30,23 @@ from .suite_profile import (
 
 IssueWriter = Callable[[str, str], str]  # from a commit's message and its diff to an issue
 
-MOST_SOURCES, MOST_LINES, MOST_CHARACTERS = 5, 400, 20_000
-MOST_NEW, MOST_OLD = 50, 60  # tests that the commit makes pass, and tests that it must not break
+MAX_SOURCES, MAX_LINES, MAX_CHARACTERS = 5, 400, 20_000
+MAX_NEW, MAX_OLD = 50, 60  # tests that the commit makes pass, and tests that it must not break
 COMMITS_PER_BASE = 20  # neighbours in history differ in few files
+_SHALLOW = "The history is shallow. `git fetch --unshallow` brings the rest."
 _TRAILER = re.compile(r"^([\w-]+-by|Change-Id|git-svn-id): .*$|^\(cherry picked from .*$", re.M | re.I)
 _NOT_BEHAVIOUR = re.compile(r"^(docs?|examples?)/|(^|/)\.|^[^/]*(?<!\.py)$|\.(md|rst)$|^(setup|noxfile)\.py$")
 _DEFINITION = re.compile(r"^\s*(?:async def|def|class) (\w+)", re.M)
 
 
 def mine(
-    builder: TaskBuilder, project: Project, count: int, reporter: IssueWriter | None = None
+    builder: TaskBuilder, project: Project, count: int, write_issue: IssueWriter | None = None
 ) -> BuildResult:
     with builder.sandboxes.folder() as store, redacting(builder, project) as redactor:
         history = GitHistory(project.folder, store)
         commits = history.commits()
         fixes = [c for c in commits if any(map(is_source, c.changed)) and any(map(_is_test_code, c.changed))]
-        shallow = "The history is shallow. `git fetch --unshallow` brings the rest." * history.is_shallow
+        shallow = _SHALLOW if history.is_shallow else ""
         if not fixes:
             raise UserError(
                 f"None of the {len(commits)} commits that follow another in {project.folder} changes both "
@@ -56,7 +57,8 @@ def mine(
         for name, text in history.removals():  # a later commit may hold the value without its name
             redactor.learn(name, text)
         [files] = redactor.files(history.files("HEAD"))
-        miner = Miner(builder, project, history, redactor, profile_suite(builder, project, files), reporter)
+        profile = profile_suite(builder, project, files)
+        miner = Miner(builder, project, history, redactor, profile, write_issue)
         result = builder.make(miner.candidates(fixes), count, cache_key=repr(project.libraries))
         redactor.note_left_out(history.ignored)
         return result
@@ -64,12 +66,14 @@ def mine(
 
 @dataclass(frozen=True)
 class Miner:
+    """Turns commits into candidates."""
+
     builder: TaskBuilder
     project: Project
     history: GitHistory
     redactor: Redactor
     profile: SuiteProfile
-    reporter: IssueWriter | None
+    write_issue: IssueWriter | None
 
     def candidates(self, commits: list[Commit]) -> Iterator[Candidate]:
         for number, commit in enumerate(commits):
@@ -78,11 +82,10 @@ class Miner:
 
     def _build(self, commit: Commit, neighbour: Commit) -> TaskDraft:
         sources = sorted(filter(is_source, commit.changed), key=lambda name: -commit.changed[name])
-        if len(sources) > MOST_SOURCES or sum(commit.changed[name] for name in sources) > MOST_LINES:
-            raise CandidateRejected(f"it changes over {MOST_SOURCES} source files or {MOST_LINES} lines")
-        if any(
-            str(above) in commit.changed for name in commit.changed for above in PurePosixPath(name).parents
-        ):
+        if len(sources) > MAX_SOURCES or sum(commit.changed[name] for name in sources) > MAX_LINES:
+            raise CandidateRejected(f"it changes over {MAX_SOURCES} source files or {MAX_LINES} lines")
+        folders = {str(above) for name in commit.changed for above in PurePosixPath(name).parents}
+        if not folders.isdisjoint(commit.changed):
             raise CandidateRejected("it puts a folder in place of a file, or the reverse")
         if not (message := _TRAILER.sub("", self.history.message(commit)).strip()):
             raise CandidateRejected("it has no message")
@@ -90,17 +93,13 @@ class Miner:
         before, after, base = self.redactor.files(*map(self.history.files, revisions))
         message = self.redactor.text(message, f"the message of {commit.id[:10]}")
         changed = _changed(before, after)
-        hidden = {
-            name: file for name, file in changed.items() if is_test(name) or name.startswith("testing/")
-        }
-        solution = {
-            name: changed[name] for name in changed.keys() - hidden if not _NOT_BEHAVIOUR.search(name)
-        }
+        hidden = {name: changed[name] for name in changed if is_test(name) or name.startswith("testing/")}
+        rest = changed.keys() - hidden
+        solution = {name: changed[name] for name in rest if not _NOT_BEHAVIOUR.search(name)}
         # The test files that the commit changed, and the one that today runs most of its code.
         related = [test for name in sources for test in self.profile.tests_of(name)]
-        files = [
-            name for name in hidden if _is_test_code(name) and not name.endswith(("conftest.py", "__.py"))
-        ]
+        helpers = ("conftest.py", "__.py")
+        files = [name for name in hidden if _is_test_code(name) and not name.endswith(helpers)]
         files += [name for name in busiest_files(related, 1) if name in before and name not in files]
         if not files or not solution:
             raise CandidateRejected("it only removes files or changes the tests' helpers")
@@ -112,23 +111,21 @@ class Miner:
             "test_timeout": 10,
             "tests": files,
         }
-        draft = TaskDraft(message[:MOST_CHARACTERS], _changed(base, before), hidden, solution, options)
+        draft = TaskDraft(message[:MAX_CHARACTERS], _changed(base, before), hidden, solution, options)
         with self.builder.staged(draft) as task:
             tests = self._choose_tests(task, {*related})
         issue = draft.issue
-        if self.reporter:
+        if self.write_issue:
             old = {name: content(before[name]) for name in solution if name in before}
-            issue = self.reporter(
-                issue, readable_diff(old, {name: content(solution[name]) for name in sorted(solution)})
-            )
+            new = {name: content(solution[name]) for name in sorted(solution)}
+            issue = self.write_issue(issue, readable_diff(old, new))
         return replace(draft, issue=issue + _new_names(before, hidden, solution), options=options | tests)
 
     def _choose_tests(self, task: Task, related: set[str]) -> dict[str, list[str]]:
         def run(changes: Files, tests: list[str]) -> Report:
             check = replace(task.full_check(), tests=tests)
-            return self.builder.run(
-                task.project | changes, check, task.access, explain=False, stop_early=False
-            )
+            files = task.project | changes
+            return self.builder.run(files, check, task.access, explain=False, stop_early=False)
 
         fixed = run(task.hidden | task.solution, task.options.tests)
         passing = [test for test in with_outcome(fixed, "passed") if test not in self.profile.flaky]
@@ -140,11 +137,12 @@ class Miner:
         for test in with_outcome(given, "passed"):
             if fixed.outcomes.get(test) == "failed":
                 raise CandidateRejected("it breaks a test that passed", test)
-        mended = [test for test in passing if given.outcomes.get(test, "failed") == "failed"]
-        if not mended:
+        newly_passing = [test for test in passing if given.outcomes.get(test, "failed") == "failed"]
+        if not newly_passing:
             raise CandidateRejected("no test goes from failing to passing")
-        steady = [test for test in passing if given.outcomes.get(test) == "passed"]
-        kept = varied(mended, MOST_NEW) + varied(sorted(steady, key=lambda t: t not in related), MOST_OLD)
+        still_passing = [test for test in passing if given.outcomes.get(test) == "passed"]
+        still_passing.sort(key=lambda test: test not in related)
+        kept = varied(newly_passing, MAX_NEW) + varied(still_passing, MAX_OLD)
         # The agent has the older tests, and one that the commit corrected would fail a right answer.
         project = task.project
         older = [test for test in kept if file_of(test) in project]
@@ -168,7 +166,7 @@ def _changed(before: Contents, after: Contents) -> Contents:
 
 
 def _new_names(before: Contents, hidden: Contents, solution: Contents) -> str:
-    """Nobody could guess what the hidden tests call a new function."""
+    """Return a sentence with the new names that the hidden tests use, since nobody could guess them."""
 
     def text(files: Contents, wanted: Callable[[str], bool]) -> str:
         return b"\n".join(content(files[name]) for name in filter(wanted, files)).decode(errors="replace")

@@ -1,4 +1,4 @@
-"""Slips that a programmer could make. Each is a splice of the text, so all other formatting stays."""
+"""Mutations that resemble a programmer's mistakes. Each is a splice of the text, so formatting stays."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -10,7 +10,7 @@ import libcst as cst
 import libcst.matchers as m
 from libcst.metadata import CodeRange, MetadataWrapper, PositionProvider, WhitespaceInclusivePositionProvider
 
-Variant = tuple[str, cst.CSTNode]  # the kind of slip, and what takes the node's place
+Variant = tuple[str, cst.CSTNode]  # the kind of mutation, and what takes the node's place
 
 _OPERATOR_PAIRS: dict[str, list[tuple[type[cst.CSTNode], type[cst.CSTNode]]]] = {
     "condition": [(cst.Equal, cst.NotEqual), (cst.Is, cst.IsNot), (cst.In, cst.NotIn), (cst.And, cst.Or)],
@@ -34,6 +34,7 @@ _NAME_PAIRS = (
     "split:rsplit find:rfind partition:rpartition floor:ceil ljust:rjust"
 )
 LOOKALIKES = {old: new for p in _NAME_PAIRS.split() for old, new in (p.split(":"), p.split(":")[::-1])}
+_NEVER_MUTATED = cst.Annotation | cst.Decorator | cst.Raise | cst.Assert | cst.Import | cst.ImportFrom
 _ORDER_MATTERS = cst.Subtract | cst.Divide | cst.FloorDivide | cst.Power
 _SIDE_EFFECT = m.SimpleStatementLine(
     [m.Expr(m.Call()) | m.AugAssign() | m.Del() | m.Assign([m.AssignTarget(m.Attribute() | m.Subscript())])]
@@ -41,6 +42,8 @@ _SIDE_EFFECT = m.SimpleStatementLine(
 
 
 class Mutation(NamedTuple):
+    """Puts `text` in place of the characters from `start` to `end`."""
+
     kind: str
     line: int
     start: int
@@ -49,6 +52,8 @@ class Mutation(NamedTuple):
 
 
 class Source:
+    """A parsed module, which lists its possible mutations and applies them."""
+
     def __init__(self, data: bytes) -> None:
         self.module = cst.parse_module(data)
         self.text = data.decode(self.module.encoding)
@@ -58,11 +63,7 @@ class Source:
     def mutations(self) -> list[Mutation]:
         finder = _Finder(self)
         MetadataWrapper(self.module, unsafe_skip_copy=True).visit(finder)
-        return [
-            mutation
-            for mutation in finder.mutations
-            if self.text[mutation.start : mutation.end] != mutation.text
-        ]
+        return [found for found in finder.mutations if self.text[found.start : found.end] != found.text]
 
     def with_mutations(self, mutations: Iterable[Mutation]) -> bytes:
         text = self.text
@@ -81,20 +82,14 @@ class _Finder(cst.CSTVisitor):
         self.attributes: list[str] = []  # of `self`, likewise
 
     def on_visit(self, node: cst.CSTNode) -> bool:
+        if isinstance(node, _NEVER_MUTATED):
+            return False
         match node:
-            case (
-                cst.Annotation()
-                | cst.Decorator()
-                | cst.Raise()
-                | cst.Assert()
-                | cst.Import()
-                | cst.ImportFrom()
-            ):
-                return False
             case cst.FunctionDef():
                 self.variables, self.attributes = [], []
             case cst.Param(name=cst.Name(value=name)) | cst.AssignTarget(target=cst.Name(value=name)):
-                self.variables += [name] * (name not in ("self", "cls", "_"))
+                if name not in ("self", "cls", "_"):
+                    self.variables.append(name)
             case cst.IndentedBlock(body=[_, _, *_]):
                 self._drop_statements(node)
         variants = list(self._wrong_names(node))
@@ -118,7 +113,7 @@ class _Finder(cst.CSTVisitor):
                 self.mutations.append(Mutation("dropped statement", place.start.line, start, end, ""))
 
     def _wrong_names(self, node: cst.CSTNode) -> Iterator[Variant]:
-        """A neighbouring variable or attribute in place of the right one."""
+        """Yield the node with a neighbouring variable or attribute in place of the right one."""
         if isinstance(node, cst.Attribute) and m.matches(node.value, m.Name("self")):
             for other in _latest_other(self.attributes, node.attr.value):
                 yield "wrong name", node.with_changes(attr=cst.Name(other))
@@ -149,10 +144,8 @@ def _variants(node: cst.CSTNode) -> Iterator[Variant]:
         yield kind, other(**{side: getattr(node, side) for side in ("whitespace_before", "whitespace_after")})
     match node:
         case cst.Name(value=name) if name in LOOKALIKES:
-            yield (
-                "condition" if name[0].isupper() else "wrong name",
-                node.with_changes(value=LOOKALIKES[name]),
-            )
+            kind = "condition" if name in ("True", "False") else "wrong name"
+            yield kind, node.with_changes(value=LOOKALIKES[name])
         case cst.Integer(value=digits) if digits.isdecimal():
             for number in {int(digits) + 1, abs(int(digits) - 1)}:
                 yield "bound", node.with_changes(value=str(number))

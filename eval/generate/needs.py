@@ -21,12 +21,12 @@ _NOISE = re.compile(r"\S*/\S*|0x\w+|\d+")  # paths, addresses and times differ f
 _READ_ONLY = re.compile("read-only file system|permission denied", re.IGNORECASE)
 
 
-class Comparison(NamedTuple):
+class CheckAlone(NamedTuple):
     passes: bool  # the check passes on the files alone
     problem: str  # how it does worse there than in the project, if it does
 
 
-def compare(sandboxes: SandboxManager, project: Path, task: Task, files: Mapping[str, Path]) -> Comparison:
+def compare(sandboxes: SandboxManager, project: Path, task: Task, files: Mapping[str, Path]) -> CheckAlone:
     """Run the check on `files` alone, and again with the rest of the project and the user's programs."""
     with sandboxes.folder() as alone, sandboxes.folder() as whole:
         write_tree(alone, files)
@@ -39,13 +39,13 @@ def compare(sandboxes: SandboxManager, project: Path, task: Task, files: Mapping
         without = run_check(sandboxes, alone, Limits(), task.access, task.full_check(), stop_early=False)
         with_all = run_check(sandboxes, whole, Limits(), access, task.full_check(), stop_early=False)
     known = _errors(with_all)
-    errors = [line for gist, line in _errors(without).items() if gist not in known]
+    errors = [line for pattern, line in _errors(without).items() if pattern not in known]
     is_worse = with_all.passed or (errors and not _READ_ONLY.search(with_all.output))
     if without.passed or not is_worse:
-        return Comparison(without.passed, "")
+        return CheckAlone(without.passed, "")
     lacking = ", ".join([*linked[:5], "the programs on your PATH"])
     sign = f" ({errors[0][:200]})" if errors else ""
-    return Comparison(False, f"its check{sign} needs something that a task does not get: one of {lacking}")
+    return CheckAlone(False, f"its check{sign} needs something that a task does not get: one of {lacking}")
 
 
 def _link_the_rest(copy: Path, project: Path) -> list[str]:

@@ -19,7 +19,7 @@ from .builder import Contents, TaskBuilder
 from .repository import Project
 from .stand_ins import stand_in
 
-MOST_NAMES = 10  # in one line of the summary
+MAX_NAMES = 10  # in one line of the summary
 SHORT_SECRET = 16  # a shorter one may be part of some other word or number by chance
 _UTF_16 = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 _NOTES = {
@@ -78,9 +78,7 @@ class Redactor:
             results: list[Contents] = []
             for files in kept:
                 results.append({name: self._redacted(source) for name, source in files.items()})
-                self._note(
-                    "replaced", {name for name, source in files.items() if self._scans[source].secrets}
-                )
+                self._note("replaced", {name for name in files if self._scans[files[name]].secrets})
             return results
 
     def text(self, text: str, place: str) -> str:
@@ -102,9 +100,9 @@ class Redactor:
         earlier = [name for name in self._places["earlier"] if (self._out / name).exists()]
         lines = []
         for kind, names in (self._places | {"earlier": earlier}).items():
-            listed = ", ".join(names[:MOST_NAMES])
-            if len(names) > MOST_NAMES:
-                listed += f" and {len(names) - MOST_NAMES} more, which {self._record} lists"
+            listed = ", ".join(names[:MAX_NAMES])
+            if len(names) > MAX_NAMES:
+                listed += f" and {len(names) - MAX_NAMES} more, which {self._record} lists"
             if names:
                 lines.append(_NOTES[kind].format(listed))
         return lines
@@ -149,7 +147,7 @@ class Redactor:
 
 @contextmanager
 def redacting(builder: TaskBuilder, project: Project) -> Iterator[Redactor]:
-    """Provide a redactor, and add its summary to the workshop's notes or to the error."""
+    """Provide a redactor, and add its summary to the builder's notes or to the error."""
     with builder.sandboxes.folder() as store:
         redactor = Redactor(project, builder.out, store)
         try:

@@ -10,6 +10,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,13 +28,16 @@ _VERSION = b'__version__ = version = "0.0.0"\n__version_tuple__ = version_tuple 
 BLOBS_PER_CALL = 200  # bounds the memory that reading a revision takes
 PLAIN_MODES = {"100644": 0o644, "100755": 0o755}  # the others are links and submodules
 _MAY_NAME_A_SECRET = "key|token|secret|passw|auth|credential|_(pass|pwd?|pat|sk)[^a-z]"
+_git = partial(git, as_user=True)
 _URL = re.compile(r"(https?|ssh|git|file)://|[\w.-]+@[\w.-]+:")
 
 
 @dataclass(frozen=True)
 class Project:
+    """The user's project, and the interpreter that runs its tests."""
+
     folder: Path
-    python: Path | None  # None for our own
+    python: Path | None  # None for Cladewright's own
 
     @property
     def name(self) -> str:
@@ -41,12 +45,12 @@ class Project:
 
     @property
     def libraries(self) -> list[str]:
-        """What is installed. When that changes, dropped candidates deserve another try."""
+        """The installed packages. When they change, dropped candidates are tried again."""
         sites = site_folders(self.python or Path(sys.executable))
         return sorted(str(entry) for site in sites for entry in site.iterdir())
 
     def options(self, files: Contents) -> dict[str, object]:
-        """What task.toml needs for these files to be the ones imported."""
+        """Return what task.toml needs for these files to be the ones imported."""
         folders = {name.partition("/")[0] for name in files if name.endswith(".py")}
         roots = [root for root in SOURCE_ROOTS if root in folders and f"{root}/__init__.py" not in files]
         return {"origin": str(self.folder), "python": str(self.python or ""), "pythonpath": roots}
@@ -66,31 +70,20 @@ def open_project(folder: Path, python: str | None) -> Project:
     return Project(folder, Path(found).parent.resolve() / Path(found).name)
 
 
-def ask_git(folder: Path, *arguments: str) -> str:
-    return git(folder, *arguments, as_user=True)
-
-
 def is_versioned(folder: Path) -> bool:
     return any((parent / ".git").exists() for parent in [folder, *folder.parents])
 
 
 def present_files(folder: Path) -> Contents:
-    """The files that git tracks, as they are now. Without git, all but dot-files and ignored ones."""
+    """Return the tracked files as they are now. Without git, all but dot-files and ignored ones."""
     if is_versioned(folder):
-        listing = ask_git(folder, "ls-files", "-z")
+        listing = _git(folder, "ls-files", "-z")
     else:
         with tempfile.TemporaryDirectory() as empty:
-            ask_git(Path(empty), "init", "--bare", "--quiet", "--template=")
+            _git(Path(empty), "init", "--bare", "--quiet", "--template=")
             ignored = [f"--exclude={pattern}" for pattern in [".*", "*.egg-info", *BUILD_FOLDERS]]
-            listing = ask_git(
-                folder,
-                f"--git-dir={empty}",
-                "--work-tree=.",
-                "ls-files",
-                "-oz",
-                "--exclude-standard",
-                *ignored,
-            )
+            place = [f"--git-dir={empty}", "--work-tree=."]
+            listing = _git(folder, *place, "ls-files", "-oz", "--exclude-standard", *ignored)
     names = {name for name in listing.split("\0") if is_wanted(name)}
     if len(names) > MAX_FILES:
         raise UserError(f"{folder} has over {MAX_FILES:,} files. Give the folder of one project in it.")
@@ -105,7 +98,7 @@ def is_wanted(name: str) -> bool:
 
 
 def with_version_file(files: Contents) -> Contents:
-    """A build tool may write a module with the version, which git ignores. This stands in for it."""
+    """Add a stand-in for the version module that a build tool would write, and git ignores."""
     settings = b"".join(content(files[name]) for name in ("pyproject.toml", "setup.py") if name in files)
     written = [name.decode() for name in _VERSION_FILE.findall(settings)]
     return {**{name: _VERSION for name in written if is_inside(name)}, **files}
@@ -117,19 +110,19 @@ class Commit(NamedTuple):
 
 
 class GitHistory:
-    """Each version of a file is kept once in the scratch folder `store`, so equal files have equal paths."""
+    """Reads commits. Each version of a file is kept once in `store`, so equal files have equal paths."""
 
     def __init__(self, folder: Path, store: Path) -> None:
         if not is_versioned(folder):
             raise UserError(f"{folder} is not a git repository, so it has no history. Use `tasks mutate`.")
         self._folder, self._store, self._lock = folder, store, threading.Lock()
-        self.is_shallow = ask_git(folder, "rev-parse", "--is-shallow-repository") == "true"
-        self._tracked = {*ask_git(folder, "ls-files", "-z").split("\0")}
+        self.is_shallow = _git(folder, "rev-parse", "--is-shallow-repository") == "true"
+        self._tracked = {*_git(folder, "ls-files", "-z").split("\0")}
         self.ignored: set[str] = set()  # the names that `files` has left out
 
     def commits(self) -> list[Commit]:
-        """Those with one parent, newest first."""
-        if not ask_git(self._folder, "rev-list", "--all", "--max-count=1"):
+        """Return the commits that have one parent, newest first."""
+        if not _git(self._folder, "rev-list", "--all", "--max-count=1"):
             return []
         listing = self._log("--min-parents=1", "--no-merges", "--format=%x01%H", "--numstat", "-z", "HEAD")
         commits: list[Commit] = []
@@ -157,12 +150,12 @@ class GitHistory:
 
         Key files are included, for a `Redactor` to learn their values and leave them out.
         """
-        ignored = ask_git(self._folder, "ls-files", "-ciz", "--exclude-standard", f"--with-tree={revision}")
+        ignored = _git(self._folder, "ls-files", "-ciz", "--exclude-standard", f"--with-tree={revision}")
         untracked = {*ignored.split("\0")} - self._tracked
         private = {name for name in untracked if is_wanted(name) and not is_key_file(name)}
         self.ignored |= private
         files = {}
-        for entry in filter(None, ask_git(self._folder, "ls-tree", "-rz", revision).split("\0")):
+        for entry in filter(None, _git(self._folder, "ls-tree", "-rz", revision).split("\0")):
             about, _, name = entry.partition("\t")
             mode, _, blob = about.split()
             if mode in PLAIN_MODES and is_wanted(name) and name not in private:
@@ -187,12 +180,12 @@ class GitHistory:
 
     def _log(self, *arguments: str) -> str:
         plain = ["--no-renames", "--relative", "--no-show-signature", "--no-textconv", "--encoding=UTF-8"]
-        return ask_git(self._folder, "log", *plain, *arguments, "--")
+        return _git(self._folder, "log", *plain, *arguments, "--")
 
 
 @contextmanager
 def clone_if_remote(source: str, history: bool = False) -> Iterator[Path]:
-    """A URL or a bare repository is cloned, and the clone is removed afterwards."""
+    """Yield the source as a local path. A URL or a bare repository gets a temporary clone."""
     if not _URL.match(source):
         path = Path(source).expanduser().resolve()
         if not path.exists():
@@ -208,7 +201,7 @@ def clone_if_remote(source: str, history: bool = False) -> Iterator[Path]:
         if not history:
             options.append("--depth=1")
         try:
-            ask_git(Path(folder), "clone", *options, "--", source, str(clone))
+            _git(Path(folder), "clone", *options, "--", source, str(clone))
         except GitError as error:
             raise UserError(
                 f"Cannot clone it ({error.reason}). Check the URL, or give a local copy.",

@@ -40,6 +40,8 @@ class Trace(BaseModel):
 
 @dataclass(frozen=True)
 class SuiteProfile:
+    """A project's reliable tests, with their times and coverage."""
+
     seconds: dict[str, float]  # of each reliable test
     coverage: dict[str, dict[int, list[str]]]  # file, then line: the reliable tests that run it
     flaky: list[str]
@@ -58,17 +60,17 @@ def file_of(test: str) -> str:
     return test.partition("::")[0]
 
 
-def in_turns(groups: Iterable[Iterable[Item]]) -> list[Item]:
-    """The first of each group, then the second of each, and so on."""
+def interleave(groups: Iterable[Iterable[Item]]) -> list[Item]:
+    """Return the first of each group, then the second of each, and so on."""
     return [item for row in zip_longest(*groups) for item in row if item is not None]
 
 
 def varied(tests: Iterable[str], most: int) -> list[str]:
-    """As many different test functions as possible, before more cases of the same ones."""
+    """Pick up to `most` tests, taking different functions before more cases of the same ones."""
     groups: dict[str, list[str]] = {}
     for test in tests:
         groups.setdefault(plain_name(test), []).append(test)
-    return in_turns(groups.values())[:most]
+    return interleave(groups.values())[:most]
 
 
 def busiest_files(tests: Iterable[str], most: int) -> list[str]:
@@ -88,14 +90,14 @@ def missing_dependencies(report: Report) -> list[str]:
 
 
 def profile_suite(builder: TaskBuilder, project: Project, files: Contents) -> SuiteProfile:
-    """Three runs: plain, backwards, and traced. A test is reliable if it passes in all of them."""
+    """Run the tests plain, backwards and traced. A test is reliable if it passes all three times."""
     if not any(name.endswith(".py") and is_test(name) for name in files):
         raise UserError(
             f"{project.folder} has no tests (test_*.py, *_test.py or tests/), and tasks are graded by tests. "
             "Add some. In a git repository, only tracked files count."
         )
     options = project.options(files) | {"base": builder.share(project.name, files), "tests": ["."]}
-    with builder.staged(TaskDraft("A survey.", {}, options=options)) as task:
+    with builder.staged(TaskDraft("Profile the tests.", {}, options=options)) as task:
         check = replace(task.full_check(), tests=[], timeout=SUITE_SECONDS, test_timeout=3 * SLOW_SECONDS)
         builder.progress("Running the project's tests", 0, 3)
         first, times = _run(builder, task, check)
@@ -123,13 +125,14 @@ def profile_suite(builder: TaskBuilder, project: Project, files: Contents) -> Su
     notes = [f"Left out {len(t)} tests that {why}: {_some(t)}" for why, t in left_out.items() if t]
     builder.notes += notes
     if not reliable:
-        raise UserError(
-            " ".join([f"No test in {project.folder} passes every time. Make them steady.", *notes])
-        )
+        problem = f"No test in {project.folder} passes every time. Make them steady."
+        raise UserError(" ".join([problem, *notes]))
     coverage: dict[str, dict[int, list[str]]] = {}
     for test in reliable:
         for file, lines in traces[test].lines.items():
-            for line in lines if file in files and is_source(file) else ():
+            if file not in files or not is_source(file):
+                continue
+            for line in lines:
                 coverage.setdefault(file, {}).setdefault(line, []).append(test)
     return SuiteProfile({test: times[test].seconds for test in reliable}, coverage, flaky)
 
@@ -137,11 +140,9 @@ def profile_suite(builder: TaskBuilder, project: Project, files: Contents) -> Su
 def _run(
     builder: TaskBuilder, task: Task, check: Check, backwards: bool = False, sources: Collection[str] = ()
 ) -> tuple[Report, dict[str, Trace]]:
-    order = json.dumps({"backwards": backwards, "sources": sources}).encode()
-    plugin: Contents = {
-        f"{PLUGIN}.py": Path(__file__).with_name("coverage_plugin.py"),
-        f"{PLUGIN}.json": order,
-    }
+    request = json.dumps({"backwards": backwards, "sources": sources}).encode()
+    source = Path(__file__).with_name("coverage_plugin.py")
+    plugin: Contents = {f"{PLUGIN}.py": source, f"{PLUGIN}.json": request}
     check = replace(check, arguments=["-p", PLUGIN, "--tb=line"])
     with builder.sandboxes.folder() as folder:
         write_tree(folder, {**task.project, **plugin})
@@ -166,9 +167,9 @@ def _why_none_passes(project: Project, report: Report) -> str:
 def _missing(project: Project, report: Report) -> str:
     if not (causes := missing_dependencies(report)):
         return ""
-    where = (
-        f"Install it for {project.python}" if project.python else "Give --python an interpreter that has it"
-    )
+    where = "Give --python an interpreter that has it"
+    if project.python:
+        where = f"Install it for {project.python}"
     return f" (a dependency is missing: {_some(causes)}. {where})"
 
 

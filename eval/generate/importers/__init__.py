@@ -4,7 +4,7 @@ A kind is a name in KINDS, and a module of that name here with one function:
 
     def candidates(source: Path, builder: TaskBuilder) -> list[Candidate]
 
-`source` is a local file or folder. The function raises UserError if that is not of its kind. The workshop
+`source` is a local file or folder. The function raises UserError if that is not of its kind. The builder
 builds, validates and stores each candidate. `builder.run` runs code in the sandbox, `builder.share` stores
 files that tasks have in common, and `builder.notes` reach the user.
 """
@@ -26,7 +26,7 @@ USUAL_SOURCES = {
 def import_tasks(
     builder: "TaskBuilder", kind: str, source: str, count: int | None = None, only: str = ""
 ) -> "BuildResult":
-    """`only` keeps the candidates that have it in their names."""
+    """Import a benchmark of this kind. `only` keeps the candidates that have it in their names."""
     from ..repository import clone_if_remote
 
     # As `slug` spells it, but a dash at either end stays: it tells `java-` from `javascript`.

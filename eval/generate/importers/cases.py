@@ -32,7 +32,7 @@ def expect(actual, expected, **given):
 def with_cases(
     builder: TaskBuilder, draft: TaskDraft, module: str, preamble: str, cases: Sequence[str]
 ) -> TaskDraft:
-    """Each case is the body of one test. Every second one is hidden, but never the first that fails."""
+    """Add one test for each case to the draft. Every second is hidden, but never the first that fails."""
     bodies = [_explicit(case) for case in cases]
 
     def test_file(numbers: Sequence[int]) -> bytes:
@@ -75,7 +75,6 @@ class _Expectations(ast.NodeTransformer):
                 return ast.Assert(node.test)
         calls = [call for call in ast.walk(result) if isinstance(call, ast.Call)]
         names = {argument.id for call in calls for argument in call.args if isinstance(argument, ast.Name)}
-        given = "".join(
-            f", {name}={name}" for name in sorted(names & self.variables - {"actual", "expected"})
-        )
+        inputs = sorted(names & self.variables - {"actual", "expected"})
+        given = "".join(f", {name}={name}" for name in inputs)
         return parse(f"expect({actual}, {expected}{given})").body[0]

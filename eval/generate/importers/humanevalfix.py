@@ -41,9 +41,8 @@ def _name(row: Row) -> str:
 
 def _build(builder: TaskBuilder, row: Row) -> TaskDraft:
     name = row.entry_point
-    buggy, fixed = (
-        (row.declaration + body).strip() + "\n" for body in (row.buggy_solution, row.canonical_solution)
-    )
+    buggy = (row.declaration + row.buggy_solution).strip() + "\n"
+    fixed = (row.declaration + row.canonical_solution).strip() + "\n"
     draft = TaskDraft(
         f"`{name}` in {name}.py has a bug. This is what it should do:\n\n{row.docstring}",
         {f"{name}.py": buggy.encode()},
@@ -55,13 +54,12 @@ def _build(builder: TaskBuilder, row: Row) -> TaskDraft:
         cases = _cases(row.test)
     except SyntaxError as error:
         raise CandidateRejected("its tests are not valid Python", str(error)) from None
-    return with_cases(
-        builder, draft, name, f"from {name} import {', '.join(dict.fromkeys([*used, name]))}", cases
-    )
+    preamble = f"from {name} import {', '.join(dict.fromkeys([*used, name]))}"
+    return with_cases(builder, draft, name, preamble, cases)
 
 
 def _cases(test: str) -> list[str]:
-    """Each statement of `check` that asserts something, after those that prepare for it."""
+    """Return each statement of `check` that asserts something, after those that prepare for it."""
     checks = [node for node in parse(test).body if isinstance(node, ast.FunctionDef)]
     setup = ["import random", "random.seed(0)"] if "random" in test else []
     cases = []

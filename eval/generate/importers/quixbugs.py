@@ -49,7 +49,7 @@ def _build(builder: TaskBuilder, source: Path, name: str) -> TaskDraft:
 
 
 def _program(path: Path) -> tuple[str, str]:
-    """The code, and the description below it. Any further strings there hold other versions of the code."""
+    """Return the code, and the description below it. Further strings there hold other versions of it."""
     text = read_text(path)
     for node in parse(text).body:
         if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
@@ -59,7 +59,7 @@ def _program(path: Path) -> tuple[str, str]:
 
 
 def _from_table(tests: ast.Module, table: Path) -> tuple[str, list[str]]:
-    """The upstream test's assertion, filled in with each row that it does not skip as too slow."""
+    """Return a preamble, and the upstream assertion filled in with each row that is not skipped as slow."""
     nodes = list(ast.walk(tests))
     *_, claim = (ast.unparse(node) for node in nodes if isinstance(node, ast.Assert))
     skipped = [
@@ -82,11 +82,12 @@ def _filled(claim: str, given: list[object], wanted: object) -> str:
 
 
 def _from_functions(tests: ast.Module) -> tuple[str, list[str]]:
-    """The graph programs have tests written as code. Their `if` only picks the version to import."""
+    """Return a preamble and cases from tests written as code. Their `if` only picks what to import."""
     preamble, cases = [], []
     for node in tests.body:
         if isinstance(node, ast.FunctionDef) and node.name.startswith("test"):
-            cases.append("\n".join(map(ast.unparse, node.body[bool(ast.get_docstring(node)) :])))
+            body = node.body[1:] if ast.get_docstring(node) else node.body
+            cases.append("\n".join(map(ast.unparse, body)))
         elif not isinstance(node, ast.If):
             preamble.append(ast.unparse(node))
     return "\n".join(preamble), cases

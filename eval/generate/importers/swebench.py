@@ -74,9 +74,8 @@ def _build(builder: TaskBuilder, instance: Instance) -> TaskDraft:
     )
     if not instance.patch:
         return draft
-    return apply_solution(
-        builder, draft, {"fix.patch": instance.patch.encode()}, "git apply /solution/fix.patch"
-    )
+    fix = {"fix.patch": instance.patch.encode()}
+    return apply_solution(builder, draft, fix, "git apply /solution/fix.patch")
 
 
 def _patched(patch: str) -> list[str]:
