@@ -7,18 +7,20 @@ from pathlib import Path, PurePosixPath
 from ..agent.sandbox.spec import site_folders
 from ..agent.types import is_test
 from .protection import is_protected
-from .task import Task
+from .task import Task, matches
 from .workspace import Changes
 
 
 def gradable_changes(task: Task, changed: Changes) -> Changes:
     """Return the changes without those to protected files, and without new files that shadow others."""
-    project = task.project
+    project, artifacts = task.project, task.options.artifacts
     after = {name for name in project.keys() | changed.keys() if changed.get(name, b"") is not None}
     folders = {parent for name in project | task.hidden for parent in _parents(name)}
 
     def is_gradable(name: str) -> bool:
         if is_protected(task, name):
+            return False
+        if artifacts and not any(matches(pattern, name) for pattern in artifacts):
             return False
         if name in project or name in task.solution:
             return True

@@ -111,18 +111,20 @@ class ContainerEnvironment:
         return replace(given, base=base)
 
     def fingerprint(self) -> str:
-        return self.given.digest + engine.of(self.sandboxes).identify(self.given.options.image)
+        images = filter(None, [self.given.options.image, self.given.options.grader_image])
+        return self.given.digest + "".join(map(engine.of(self.sandboxes).identify, images))
 
     def edit(
         self, action: Callable[[Sandbox], Result], added: ProjectFiles | None = None, keep_all: bool = False
     ) -> tuple[Result, Changes]:
-        with self._container({**self.task.project, **(added or {})}) as container:
+        with self._container(self.task.options.image, {**self.task.project, **(added or {})}) as container:
             with container.open(self.task.access) as sandbox:
                 result = action(sandbox)
             return result, self._changes(container, keep_all)
 
     def check(self, files: ProjectFiles, check: Check, watched: Collection[str], **options: object) -> Report:
-        with self._container(files) as container:
+        image = self.task.options.grader_image or self.task.options.image
+        with self._container(image, files) as container:
             with container.open(self.task.access) as sandbox:
                 report = check_in(sandbox, check, **options)
             try:
@@ -144,13 +146,11 @@ class ContainerEnvironment:
         return found
 
     @contextmanager
-    def _container(self, files: ProjectFiles) -> Iterator[Container]:
+    def _container(self, image: str, files: ProjectFiles) -> Iterator[Container]:
         options = self.task.options
         laid = {name: data for name, data in files.items() if data is not None and data is not IN_IMAGE}
         deleted = [*options.absent, *(name for name, data in files.items() if data is None)]
-        with open_container(
-            self.sandboxes, self.limits, options.image, options.workdir, SKIPPED
-        ) as container:
+        with open_container(self.sandboxes, self.limits, image, options.workdir, SKIPPED) as container:
             write_tree(container.project, laid)
             container.call("prepare", laid=list(laid), deleted=deleted)
             yield container

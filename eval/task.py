@@ -25,6 +25,7 @@ Split = Literal["train", "holdout", "sealed"]
 SPLITS: tuple[Split, ...] = get_args(Split)
 Files = dict[str, Path]  # by path within the project
 Words = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
+ImageName = Annotated[str, Field(pattern=f"^({IMAGE_NAME})?$")]
 VariableName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 
 MAX_ISSUE_BYTES, MAX_FILES = 200_000, 50_000
@@ -54,7 +55,9 @@ class TaskConfig(BaseModel):
     command: str = ""
     passed: str = ""
     score: str = ""
-    image: Annotated[str, Field(pattern=f"^({IMAGE_NAME})?$")] = ""  # docs/containers.md has the next five
+    artifacts: Words = []
+    image: ImageName = ""  # docs/containers.md has the next six
+    grader_image: ImageName = ""
     workdir: Annotated[str, Field(pattern=r"^(/[^/\x00][^\x00]*)?$")] = ""
     env: dict[VariableName, str] = {}
     instance_id: str = ""
@@ -256,8 +259,9 @@ def read_task(folder: Path, shared: dict[Path, FileTree] | None = None) -> Task:
     fields = (folder.name, folder, issue, options, FileTree(folder, OWN_PARTS), base, hidden, solution)
     if options.image:
         return ImageTask(*fields)  # the checks below wait for `validate`, which sees the image's files
-    if options.workdir or options.env:
-        raise UserError(f"{source} has `workdir` or `env`, which are for containers. Name an `image` too.")
+    if options.grader_image or options.workdir or options.env:
+        key = "`grader_image`" if options.grader_image else "`workdir` or `env`"
+        raise UserError(f"{source} has {key}, for use in containers. Name an `image` too.")
     task = Task(*fields)
     if not task.has_tests:
         raise UserError(f"{folder} has no tests. Add test_*.py, or name a `command` in task.toml.")

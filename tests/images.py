@@ -6,7 +6,7 @@ import subprocess
 import tarfile
 from pathlib import Path
 
-PROGRAMS = "bash cat chmod env git ln mkdir mv rm sleep tail tee yes"
+PROGRAMS = "bash cat chmod cp env git ln mkdir mv rm sleep tail tee yes"
 
 
 def podman(*arguments, **options):

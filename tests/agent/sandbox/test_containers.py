@@ -7,6 +7,7 @@ import signal
 import socket
 import subprocess
 import sys
+import tomllib
 import uuid
 
 import pytest
@@ -178,6 +179,75 @@ def test_a_harbor_task_is_built_and_graded_apart(tmp_path, instance):
     assert "canary" not in json.dumps(honest["transcript"])
     assert (forged["outcome"], forged["detail"]) == ("fail", "its reward was 0 (full reward)")
     assert output_of(forged).count("No such file") == 2
+
+
+REWARD = "if {}; then echo 1; else echo 0; fi > /logs/verifier/reward.txt\n"
+
+
+def import_harbor(tmp_path, image, tasks):
+    """Import tasks whose image has /app/name.txt, and whose solution writes /app/hello.txt."""
+    usual = {
+        "instruction.md": "Greet.",
+        "environment/Dockerfile": f"FROM {image}\nWORKDIR /app\nCOPY . .\n",
+        "environment/name.txt": "Ann",
+        "tests/test.sh": "",
+        "solution/solve.sh": "echo Ann > hello.txt",
+    }
+    for name, files in tasks.items():
+        write_files(tmp_path / "harbor" / name, usual | files)
+    code = 0 if image else 1
+    return cli_json("tasks", "import", "harbor", tmp_path / "harbor", "--out", tmp_path / "tasks", code=code)
+
+
+@pytest.fixture
+def harbor_name():
+    """A task name whose images are removed afterwards."""
+    yield (name := f"greet-{uuid.uuid4().hex}")
+    images = podman("images", "--format", "{{.Repository}}:{{.Tag}}").stdout.split()
+    podman("rmi", *(image for image in images if name in image))
+
+
+def test_harbor_tests_with_their_own_image_see_only_the_artifacts(tmp_path, instance, harbor_name):
+    check = '[ "$(cat /app/hello.txt /logs/artifacts/note)" = "$(cat /app/name.txt; echo; cat expected)" ]'
+    solve = "echo Ann > hello.txt; echo done > /logs/artifacts/note"
+    files = {
+        "task.toml": 'artifacts = ["/app/hello.txt", { source = "/app/name.txt" }]\n[agent]\nuser = "root"\n'
+        '[verifier]\nenvironment_mode = "separate"\n[environment]\nmemory = "8G"\nstorage = "1.5g"',
+        "tests/Dockerfile": f"FROM {instance['image']}\nWORKDIR /app\nCOPY . .\nCOPY . /tests/",
+        "tests/expected": "done",
+        "tests/test.sh": REWARD.format(check),
+        "solution/solve.sh": solve,
+    }
+    assert import_harbor(tmp_path, instance["image"], {harbor_name: files})["tasks"] == [harbor_name]
+    limits = tomllib.loads((tmp_path / "tasks" / harbor_name / "task.toml").read_text())["limits"]
+    assert (limits["memory_mb"], limits["disk_mb"]) == (8192, 1536)
+    (honest,) = evaluate(tmp_path / "tasks", f"cat expected; {solve}").values()
+    assert honest["outcome"] == "pass" and "No such file" in output_of(honest)
+    (forged,) = evaluate(tmp_path / "tasks", "echo Ann > hello.txt; echo > expected").values()
+    assert (forged["outcome"], forged["cause"]) == ("fail", "change discarded")
+
+
+def test_harbor_tests_that_download_their_runner_get_it_at_import(tmp_path, instance, harbor_name):
+    # Only a trial's container has /.cladewright, so this stands in for a network that only a build has.
+    download = "[ -e /.cladewright ] || { echo '\"$@\"' > /bin/uvx; chmod +x /bin/uvx; }\n"
+    script = f"set -e\n[ ! -e /.cladewright ] || apt-get install -y curl\n{download}"
+    files = {"task.toml": "", "tests/test.sh": script + REWARD.format('uvx test "$(cat hello.txt)" = Ann')}
+    assert import_harbor(tmp_path, instance["image"], {harbor_name: files})["tasks"] == [harbor_name]
+    (trial,) = evaluate(tmp_path / "tasks", "cat /bin/uvx /tests/test.sh; echo Ann > hello.txt").values()
+    assert trial["outcome"] == "pass" and output_of(trial).count("No such file") == 2
+
+
+def test_harbor_settings_that_cannot_be_kept_are_refused(tmp_path, instance):
+    refused = {
+        '[agent]\nuser = "ann"': "`user` other than root",
+        "[verifier]\nuser = 1000": "`user` other than root",
+        '[environment]\nmemory = "plenty"': "`memory` must be a size",
+        '[environment]\nstorage = "1G"\nstorage_mb = 5': "`storage` and `storage_mb` disagree",
+        "[verifier.environment]\ngpus = 1": "a GPU",
+    }
+    made = import_harbor(tmp_path, "", {f"t{n}": {"task.toml": text} for n, text in enumerate(refused)})
+    for drop, cause in zip(made["dropped"], refused.values(), strict=True):
+        assert cause in drop["reason"] + drop["detail"]
 
 
 def test_a_container_is_confined_and_held_to_the_limits(tmp_path, task, instance, monkeypatch):
