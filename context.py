@@ -38,7 +38,7 @@ def first_message(job: Job) -> str:
         parts = [_source(job, failure, test), test, failure, command]
     if _answers_in_code(job):
         parts.append(ASK_FOR_FIX if failure else ASK_FOR_CODE)
-    elif any(test in job.text for test in report.messages):
+    elif any("::" in test and test in job.text for test in report.messages):
         parts.append(ENDS_ON_PASS)
     return "\n\n".join(filter(None, [job.text, *parts]))
 

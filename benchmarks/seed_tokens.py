@@ -144,9 +144,10 @@ def play(tasks, skips, run):
     models = [Model(task, skips) for task in tasks]
 
     def script(seen):
-        same_issue = [model for model in models if model.task.issue.strip() in seen.text]
-        if not same_issue:
+        issues = [task.issue for task in tasks if task.issue.strip() in seen.messages[0]["content"]]
+        if not issues:
             return scripted.Say("OK.")  # a check that the model answers
+        same_issue = [model for model in models if model.task.issue == max(issues, key=len)]
         if support.turn(seen):
             return [model for model in same_issue if model.requests][-1](seen)
         return next(model for model in same_issue if not model.requests)(seen)

@@ -14,8 +14,10 @@ from .textfiles import LANGUAGES, read_text, source_files
 MAX_NAMESAKES = 2  # a name that is defined more often than this points nowhere in particular
 MAX_LEFT_OUT = 6  # excerpts that do not fit, but whose places are given
 _NOT_LIBRARY = ("doc", "docs", "example", "examples", "bench", "benchmarks")
-_FRAME = re.compile(r'([\w./\\-]+\.\w+)(?::|", line )(\d+)')
-_CODE_WORD = re.compile(r"(?<=[`.])\w+|\w+(?=[(`]|\.\w)|\w*(?:_|[a-z][A-Z])\w*")
+_FRAME = re.compile(
+    r"""(?m)((?<=File ")[^"\n]+|^[\w ./\\-]+(?=:\d+: in )|(?<![\w./\\-])[\w./\\-]+\.\w+)(?::|", line )(\d+)"""
+)
+_CODE_WORD = re.compile(r"(?<=[`.])\w+|\b\w+(?=[(`]|\.\w)|\b\w*(?:_|[a-z][A-Z])\w*")
 
 
 class Excerpt(NamedTuple):
@@ -122,7 +124,7 @@ def excerpt_of(path: str, statement: Statement) -> Excerpt:
 
 def _names_in(text: str) -> list[str]:
     """Return the words that are written as code, then what tests are named after, then the title's words."""
-    prose = re.sub(r"[\w./\\-]+\.py\b", "", text)
+    prose = re.sub(r"(?<![\w./\\-])[\w./\\-]+\.py\b", "", text)
     code = _CODE_WORD.findall(prose)
     tested = [name for word in code if word.startswith("test_") for name in _prefixes(word[5:])]
     return [*code, *tested, *re.findall(r"\w+", prose.strip().partition("\n")[0])]
