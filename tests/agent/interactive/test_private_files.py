@@ -165,7 +165,8 @@ def test_the_placeholder_is_not_compiled_in_place_of_a_private_module(tmp_path, 
 
 
 def test_a_key_in_source_is_masked_and_survives_a_rewrite(tmp_path):
-    source = f"TOKEN = '{TOKEN}'\n\n\ndef key(order):\n    return order.customer_name\n"
+    pem = f"-----BEGIN PRIVATE KEY-----\n{made_up()}\n{made_up('ghp_')}\n-----END PRIVATE KEY-----"
+    source = f"TOKEN = '{TOKEN}'\nPEM = '''{pem}'''\n\n\ndef key(order):\n    return order.customer_name\n"
     folder = private_project(tmp_path, **{"orders.py": source})
     git(folder, "remote", "add", "origin", f"https://{made_up('ghp_')}@example.com/a.git")
 
