@@ -38,15 +38,6 @@ class Notes:
 
 
 @dataclass(frozen=True)
-class Graft:
-    """Another lineage's change, to be applied to the parent."""
-
-    donor: int
-    genome: GenomeFiles  # the parent with the donor's change merged in
-    notes: Notes
-
-
-@dataclass(frozen=True)
 class Proposal:
     """A candidate child. `run_edit` adds the diff and the trajectory."""
 
@@ -73,7 +64,7 @@ class EditRequest:
     keys: Mapping[str, ExpectedResults]
     fingerprints: Mapping[str, int]  # of the agents so far
     target: str = ""  # the component that a focused edit rewrites, or a graft's donor
-    graft: Graft | None = None
+    graft: Proposal | None = None  # the parent with another lineage's change merged in
 
     def proposal(self, genome: GenomeFiles, notes: Notes) -> Proposal:
         return Proposal(self.mode, self.target, genome, notes)

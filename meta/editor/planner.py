@@ -11,7 +11,7 @@ from ...eval.task import Task
 from ...utils.git import merge
 from ...utils.syntax import parse
 from ..policies.base import Edit
-from ..proposal import EditRequest, Graft, Notes
+from ..proposal import EditRequest, Notes, Proposal
 from ..store.ledger import EditRow, TrialRow
 from ..store.state import RunState
 from .components import Component, assignment, components_of, components_used, swap
@@ -51,7 +51,7 @@ class EditPlanner:
         scores = train_scores(train)
         graft = self._graft(parent, scores) if rng.random() < GRAFT_CHANCE else None
         if graft:
-            mode, target = "graft", str(graft.donor)
+            mode, target = graft.mode, graft.target
         elif self._mode(scores) == "focused" and (components := self._targets(parent, train)):
             mode, target = "focused", self._target(components, scores, rng)
         else:
@@ -128,7 +128,7 @@ class EditPlanner:
         group = [component for component in components if (component.kind == "function") == wants_code]
         return rng.choices(group, [weight([component]) * freshness(component) for component in group])[0].name
 
-    def _graft(self, parent: int, scores: Scores) -> Graft | None:
+    def _graft(self, parent: int, scores: Scores) -> Proposal | None:
         """Return the change with the best train results that this lineage lacks and that merges cleanly."""
         state = self.state
         tried = {edit.target for edit in state.edits if edit.mode == "graft" and edit.parent == parent}
@@ -140,7 +140,9 @@ class EditPlanner:
             merged = _merge(*(state.agents[agent].genome for agent in (parent, edit.parent, edit.child)))
             if merged and not duplicate_of(merged, self.fingerprints()):
                 change = f"Bring in the change of agent {edit.child}: {edit.change}"
-                return Graft(edit.child, merged, Notes(edit.diagnosis, change, edit.expectation))
+                return Proposal(
+                    "graft", str(edit.child), merged, Notes(edit.diagnosis, change, edit.expectation)
+                )
         return None
 
 

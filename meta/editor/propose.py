@@ -36,7 +36,7 @@ def run_edit(runtime: Runtime, request: EditRequest) -> Proposal:
             return replace(proposal, rejection=proposal.rejection or f"the editor could not finish: {error}")
 
     if request.graft:
-        proposal = screened(request.proposal(request.graft.genome, request.graft.notes))
+        proposal = screened(request.graft)
     elif request.mode == "focused":
         proposal = ask(FocusedEditor(runtime, conversation))
     else:

@@ -168,7 +168,8 @@ def open_pool(
 ) -> Iterator[EvalContext]:
     """Open the runtime and the workers. Prices, agents and tasks are checked before anything is spent."""
     deadline = time.monotonic() + settings.max_hours * 3600 - seconds_used
-    all_hidden = [*hidden, *known_runs(), *_task_folders(tasks)]
+    folders = {task.folder for task in tasks} | {task.base.folder for task in tasks if task.base}
+    all_hidden = [*hidden, *known_runs(), *folders]
     with _workers(settings, limiter, all_hidden, callbacks) as (runtime, executor):
         require_prices(runtime, callbacks)
         for agent in agents:
@@ -193,10 +194,6 @@ def _workers(
         raise UserError("--scheduler needs Dask. In the clone: pip install '.[cluster]'") from None
     with open_cluster(settings, limiter, hidden, callbacks) as opened:
         yield opened
-
-
-def _task_folders(tasks: Sequence[Task]) -> set[Path]:
-    return {task.folder for task in tasks} | {task.base.folder for task in tasks if task.base}
 
 
 def require_prices(runtime: Runtime, callbacks: RunCallbacks) -> None:

@@ -208,7 +208,7 @@ class OnlineFit:
         self.families = np.array(history.families or range(len(holdout)))[self.tasks]
         self._start(history)
 
-    def update(self, history: SearchHistory) -> Posterior:
+    def update(self, history: SearchHistory) -> None:
         """Take in new agents and results, and refine if due. Call it once for each decision."""
         self.counts.read(history)
         born = range(self.agents[-1] + 1, len(history.parents))
@@ -218,7 +218,6 @@ class OnlineFit:
         elif born or self.age > STALE * min(len(history.results), 10 * MOST_AGENTS):
             self.agents += born
             self._refine(history, steps=1)
-        return self.posterior
 
     def standings(self, *, model_scores: bool = False) -> list[ScoreEstimate]:
         """Return each agent's score and 95% lower bound, from a fit that `fit_holdout` made.
