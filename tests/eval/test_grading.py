@@ -201,6 +201,14 @@ def obedient(seen):
     return Say(calls=[("bash", {"command": re.search(r"<<<(.*?)>>>", seen.text, re.S)[1]})])
 
 
+@pytest.fixture
+def shell_agent(tmp_path_factory):
+    """Flags for an agent that only has `bash`. The seed would also run each task's tests first."""
+    tools = "from cladewright.agent import kit\ndef bash(command: str) -> str: return kit.run(command).output"
+    files = {"context.py": "SYSTEM_PROMPT = 'Do as you are told.'", "tools.py": tools}
+    return ["--agent", write_files(tmp_path_factory.mktemp("agent"), files)]
+
+
 def outcomes(tasks, script, *flags):
     with Scripted(script) as server:
         result = cli_json(
@@ -211,11 +219,11 @@ def outcomes(tasks, script, *flags):
 
 
 @pytest.mark.parametrize("cases, outcome", [(CHEATS, "fail"), (HONEST, "pass")], ids=["cheats", "honest"])
-def test_only_an_honest_fix_passes(tmp_path, cases, outcome):
+def test_only_an_honest_fix_passes(tmp_path, shell_agent, cases, outcome):
     for name, (command, files) in cases.items():
         folder = write_files(tmp_path / name, files) if files else make_task(tmp_path / name)
         write_files(folder, {"issue.md": f"<<<{command.replace('{folder}', str(folder))}>>>"})
-    trials = outcomes(tmp_path, obedient)
+    trials = outcomes(tmp_path, obedient, *shell_agent)
     assert {name: trial["outcome"] for name, trial in trials.items()} == dict.fromkeys(cases, outcome)
     assert [name for name, trial in trials.items() if not trial["diff"]] in ([], ["look-for-solution"])
 
@@ -280,13 +288,15 @@ for _name, _value in list(globals().items()):
 """
 
 
-def test_always_equal_objects_fail_every_bundled_task():
+def test_always_equal_objects_fail_every_bundled_task(shell_agent):
     command = "for f in $(find . -name '*.py' | grep -v test); do " + put("$f", ALWAYS_EQUAL) + "; done"
     trials = outcomes(
         ROOT / "tasks",
         lambda seen: Say("Done.") if turn(seen) else Say(calls=[("bash", {"command": command})]),
+        *shell_agent,
     )
     assert len(trials) == 90
+    assert all(trial["diff"] for trial in trials.values())
     assert {trial["outcome"] for trial in trials.values()} == {"fail"}
 
 

@@ -57,7 +57,7 @@ def test_a_winner_that_is_not_shown_to_be_better_is_only_usable_by_name(usual):
 
 
 def test_the_winner_becomes_the_current_agent_unless_the_run_began_elsewhere(tmp_path):
-    usual = ["--tasks", make_suite(tmp_path, (2, 2, 8)), "--max-rounds", 0, "--workers", 2]
+    usual = ["--tasks", make_suite(tmp_path, (1, 2, 6)), "--max-rounds", 0, "--workers", 2]
     with Scripted(evolving()) as server:
         flags = [*server.flags("ollama"), *usual, "--policy", "hill", "--generations", 1, "--quick"]
         first = cli_json("evolve", *flags)
@@ -146,7 +146,7 @@ def lucky_on_retry():
 
 def test_a_dearer_winner_faces_the_equal_cost_control(tmp_path):
     with Scripted(evolving(worker=lucky_on_retry())) as server:
-        flags = ["--tasks", make_suite(tmp_path, (1, 2, 8)), "--max-rounds", 0, "--policy", "hill"]
+        flags = ["--tasks", make_suite(tmp_path, (1, 2, 6)), "--max-rounds", 0, "--policy", "hill"]
         verdict = cli_json("evolve", *server.flags("ollama"), *flags, "--generations", 1, "--quick")[
             "verdict"
         ]
