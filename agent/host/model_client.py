@@ -3,6 +3,7 @@
 import itertools
 import json
 import random
+import re
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -10,13 +11,25 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Protocol
 
+from ..models import errors
 from ..models.base import PLAIN_REPLY_TOKENS, Model, Reply, Request, Usage
 from ..models.errors import BadRequestError, ContextWindowExceeded, FatalModelError, RetryableError
 from ..models.prices import Price
+from ..types import ToolSchema
 from .callbacks import AgentCallbacks
 
 LONGEST_WAIT = 60
 FRAMING_TOKENS = 1000  # what a provider may add to a request
+# An error that has come this often in a row, and for this long, is not expected to pass by itself.
+LASTING_ATTEMPTS = 4
+LASTING_SECONDS = 20
+_PROBE_TOOL: ToolSchema = {
+    "name": "read",
+    "description": "Read a file.",
+    "parameters": {"type": "object", "properties": {"path": {"type": "string"}}, "required": ["path"]},
+}
+# A tiny request with all the parts of a real one.
+PROBE = Request("This is a connection test.", [{"role": "user", "content": "Say OK."}], [_PROBE_TOOL], 16)
 
 
 class CostLimitExceeded(Exception):
@@ -68,7 +81,7 @@ class Cancelled(Exception):
 
 
 class RetriesExhausted(Exception):
-    """The model stayed out of reach for longer than the patience allows."""
+    """No reply could be had, through no fault of the agent's. Its work is not scored."""
 
 
 _UNFINISHED = (RetryableError, FatalModelError, ContextWindowExceeded, BadRequestError, Cancelled)
@@ -91,9 +104,35 @@ class ModelClient:
     patience_seconds: float
     stop: threading.Event = field(default_factory=threading.Event)
     _output_limit: int = field(default=10**9, init=False)  # lowered when the provider refuses a long reply
+    _answered: set[tuple[bool, bool]] = field(default_factory=set, init=False)  # kinds of request
 
     def ask(self, request: Request, callbacks: AgentCallbacks) -> Completion:
-        """Return the model's reply, with less room for it if the provider or the cost cap requires that."""
+        """Return the model's reply. `BadRequestError` is raised only for what the agent has caused."""
+        kind = bool(request.tools), any(message["role"] != "user" for message in request.messages)
+        try:
+            completion = self._with_room(request, callbacks)
+        except BadRequestError as error:
+            if _is_malformed(request):
+                raise
+            self.probe(callbacks)
+            if kind in self._answered:
+                raise
+            raise RetriesExhausted(str(error)) from None  # the server may refuse all of this kind
+        self._answered.add(kind)
+        return completion
+
+    def probe(self, callbacks: AgentCallbacks, patience: float | None = None) -> None:
+        """Make one tiny request. It is billed, and a refusal is fatal, since no agent has caused it."""
+        try:
+            self._retry(PROBE, callbacks, patience)
+        except (BadRequestError, ContextWindowExceeded) as error:
+            raise FatalModelError(
+                f"{self.model.name} refuses even a tiny request ({error}). "
+                "Check the account and the server, and --model and --effort."
+            ) from None
+
+    def _with_room(self, request: Request, callbacks: AgentCallbacks) -> Completion:
+        """Ask, with less room for the reply if the provider or the cost cap requires that."""
         request = replace(request, max_tokens=min(request.max_tokens, self._output_limit))
         shorter = max(request.max_tokens // 2, PLAIN_REPLY_TOKENS)
         try:
@@ -101,7 +140,7 @@ class ModelClient:
         except CostLimitExceeded:
             if shorter >= request.max_tokens:
                 raise
-            completion = self.ask(replace(request, max_tokens=shorter), callbacks)
+            completion = self._with_room(replace(request, max_tokens=shorter), callbacks)
             if completion.reply.stop == "length":
                 raise  # the cap cut it off, and not the agent
             return completion
@@ -109,23 +148,43 @@ class ModelClient:
             if shorter >= request.max_tokens or "tokens" not in str(error).lower():
                 raise
             self._output_limit = shorter
-            return self.ask(request, callbacks)
+            return self._with_room(request, callbacks)
 
-    def _retry(self, request: Request, callbacks: AgentCallbacks) -> Completion:
-        deadline = time.monotonic() + self.patience_seconds
+    def _retry(
+        self, request: Request, callbacks: AgentCallbacks, patience: float | None = None
+    ) -> Completion:
+        patience = min(self.patience_seconds, self.patience_seconds if patience is None else patience)
+        deadline = time.monotonic() + patience
+        alike: list[float] = []  # when each of the latest errors of one class came
+        last_class: type | None = None
+        server_works = False
         for attempt in itertools.count():
             try:
                 return self._attempt(request, callbacks)
             except RetryableError as fault:
-                backoff = min(LONGEST_WAIT, self.backoff_seconds * 2 ** min(attempt, 20))
-                wait = max(
-                    backoff * random.uniform(0.75, 1), min(fault.retry_after or 0, self.patience_seconds)
-                )
-                if time.monotonic() > deadline:
+                now = time.monotonic()
+                alike = [*alike, now] if type(fault) is last_class else [now]
+                last_class = type(fault)
+                lasts = len(alike) >= LASTING_ATTEMPTS and now - alike[0] >= LASTING_SECONDS
+                if lasts and isinstance(fault, errors.ModelCrashed):
+                    message = f"{self.model.name} keeps failing ({fault}). {errors.TRY_SMALLER}"
+                    raise FatalModelError(message) from None
+                is_suspect = lasts and isinstance(fault, errors.ServerError) and request is not PROBE
+                if now > deadline or (is_suspect and server_works):
                     raise RetriesExhausted(str(fault)) from None
+                server_works = is_suspect and self._answers()
+                backoff = min(LONGEST_WAIT, self.backoff_seconds * 2 ** min(attempt, 20))
+                wait = max(backoff * random.uniform(0.75, 1), min(fault.retry_after or 0, patience))
                 callbacks.on_retry(str(fault), wait)
                 self.stop.wait(wait)
         raise AssertionError("unreachable")
+
+    def _answers(self) -> bool:
+        try:
+            self.probe(AgentCallbacks(), patience=0)
+        except RetriesExhausted:
+            return False
+        return True
 
     def _attempt(self, request: Request, callbacks: AgentCallbacks) -> Completion:
         streamed: list[str] = []
@@ -133,7 +192,8 @@ class ModelClient:
         def on_text(piece: str) -> None:
             self._check_stop()
             streamed.append(piece)
-            callbacks.on_text(piece)
+            if request is not PROBE:
+                callbacks.on_text(piece)
 
         self._check_stop()
         size = _size(request)  # no token is shorter than a byte
@@ -158,6 +218,28 @@ class ModelClient:
     def _check_stop(self) -> None:
         if self.stop.is_set():
             raise Cancelled
+
+
+def _is_malformed(request: Request) -> bool:
+    """Return whether a request breaks a rule that providers have in common."""
+    names = [tool["name"] for tool in request.tools]
+    if len(set(names)) < len(names) or not all(
+        re.fullmatch(r"[\w-]{1,64}", name, re.ASCII) for name in names
+    ):
+        return True
+    unanswered: list[str] = []
+    for message in request.messages:
+        if message["role"] != "tool" and not unanswered:
+            unanswered = [call["id"] for call in message.get("calls", ())]
+        elif message.get("call_id") in unanswered:
+            unanswered.remove(message["call_id"])
+        else:
+            return True
+    return (
+        request.messages[0]["role"] != "user"
+        or request.messages[-1]["role"] == "assistant"
+        or bool(unanswered)
+    )
 
 
 def _size(request: Request) -> int:

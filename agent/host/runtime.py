@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -16,7 +16,7 @@ from ..models.base import ModelSpec, ProgressCallback
 from ..models.prices import Price, price_for
 from ..sandbox.manager import SandboxManager
 from .callbacks import AgentCallbacks
-from .model_client import CostLimiter, ModelClient
+from .model_client import LASTING_SECONDS, CostLimiter, CostLimitExceeded, ModelClient, RetriesExhausted
 
 
 def no_progress(label: str, done: int, total: int) -> None: ...
@@ -60,6 +60,14 @@ def open_model_clients(
     task_spec, editor_spec = model_specs(settings)
     task = open_client(task_spec)
     return task, task if editor_spec == task_spec else open_client(editor_spec)
+
+
+def probe_models(runtime: Runtime) -> None:
+    """Raise `FatalModelError` if a model refuses a tiny request. An outage or a cap is left to the run."""
+    with suppress(RetriesExhausted, CostLimitExceeded):
+        runtime.task_model.probe(runtime.callbacks, patience=2 * LASTING_SECONDS)
+        if runtime.editor_model is not runtime.task_model:
+            runtime.editor_model.probe(runtime.callbacks, patience=2 * LASTING_SECONDS)
 
 
 def model_specs(settings: Settings) -> tuple[ModelSpec, ModelSpec]:

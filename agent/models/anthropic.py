@@ -13,14 +13,13 @@ import anthropic
 import httpx2
 
 from ..types import Message
-from . import base, endpoint
+from . import address, base, endpoint
 from .base import Json, Model, ModelSpec, ProgressCallback, ProviderPayload, Reply, Request, Stop, Usage
 from .errors import BadRequestError, ErrorClassifier
 from .prices import known_window
 from .text_protocol import as_text
 
 _DEFAULT_WINDOW = 200_000
-_CACHE = {"cache_control": {"type": "ephemeral"}}
 _CUT_SHORT = ("max_tokens", "model_context_window_exceeded", "pause_turn", "schema_enforcement_failed")
 _LEAST_BUDGET = 1024
 _BUDGETS = {"low": 2048, "medium": 8192, "high": 24_000}  # of thinking, for models that take no effort level
@@ -32,15 +31,16 @@ def connect(provider: str, model_id: str, spec: ModelSpec, progress: ProgressCal
     by_token = not endpoint.key_from("ANTHROPIC_API_KEY") and endpoint.key_from("ANTHROPIC_AUTH_TOKEN")
     variable = "ANTHROPIC_AUTH_TOKEN" if by_token else "ANTHROPIC_API_KEY"
     key = endpoint.key_from(variable, needed_by=name)
-    url = endpoint.checked_url(
+    url = address.checked(
         spec.base_url or os.environ.get("ANTHROPIC_BASE_URL") or "https://api.anthropic.com"
     )
-    url = url.rstrip("/").removesuffix("/v1")
+    url = address.without_v1(url)
     client = anthropic.Anthropic(
         api_key=None if by_token else key,
         auth_token=key if by_token else None,
         base_url=url,
         max_retries=0,
+        http_client=address.http_client(url, httpx2),
     )
     server = endpoint.Endpoint(
         url,
@@ -121,7 +121,7 @@ class Anthropic:
         else:
             body |= thinking
         if request.system.strip():
-            body["system"] = [{"type": "text", "text": request.system, **_CACHE}]
+            body["system"] = [{"type": "text", "text": request.system, **base.CACHE_MARK}]
         if request.tools:
             body["tools"] = [
                 {"name": tool["name"], "description": tool["description"], "input_schema": tool["parameters"]}
@@ -140,7 +140,7 @@ def _messages(request: Request) -> list[Json]:
     for turn in messages:
         turn["content"].sort(key=lambda block: block["type"] != "tool_result")  # results must come first
     if messages and messages[-1]["role"] == "user":
-        messages[-1]["content"][-1] |= _CACHE
+        messages[-1]["content"][-1] |= base.CACHE_MARK
     return messages
 
 

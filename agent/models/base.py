@@ -14,6 +14,7 @@ ProgressCallback = Callable[[str, int, int], None]  # label, done, total (0 if u
 Stop = Literal["done", "length", "refusal", "unusable"]
 
 LOCAL_STALL_SECONDS = 1800.0  # a CPU can take many minutes to read a long prompt
+CACHE_MARK = {"cache_control": {"type": "ephemeral"}}  # asks Anthropic's models to cache up to here
 BLANK = "(empty)"  # for providers that reject a turn with no text
 PLAIN_REPLY_TOKENS = 8192  # the default limit on a reply, for a model that does not think
 _CHARS_PER_TOKEN = 4
@@ -157,11 +158,11 @@ def filled_in(usage: Usage, request: Request, reply: Message, reasoning: str = "
     )
 
 
-def unparsed_reply(request: Request, text: str, thinking: str, reason: str) -> Reply:
+def unparsed_reply(request: Request, written: str, reason: str) -> Reply:
     """Return a reply that tells the model why the server could not parse its tool call."""
     message = assistant("", [])
     message["problem"] = f"Your last tool call could not be parsed, and was not run: {reason}. Send it again."
-    return Reply(message, filled_in(Usage(), request, message, text + thinking), "unusable")
+    return Reply(message, filled_in(Usage(), request, message, written or reason), "unusable")
 
 
 def estimate_thinking(reply: Reply) -> int:

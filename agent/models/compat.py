@@ -1,16 +1,17 @@
 """Any server that speaks Chat Completions, with presets for some hosted ones."""
 
 import json
+import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import httpx
 
 from ..types import Message
-from . import base, endpoint
+from . import address, base, endpoint
 from .base import Json, Model, ModelSpec, ProgressCallback, Reply, Request, Stop, Usage
-from .errors import BadRequestError, ErrorClassifier, FatalModelError
+from .errors import BadRequestError, ErrorClassifier, FatalModelError, UnparsableCall
 from .prices import known_window
 from .thinking import split_thinking
 
@@ -75,10 +76,11 @@ def connect(provider: str, model_id: str, spec: ModelSpec, progress: ProgressCal
         raise FatalModelError(
             f"{name} needs the server's address. Add --base-url, such as http://localhost:8000/v1."
         )
+    url = address.checked(url)
     key = endpoint.key_from(preset.key_variable, needed_by=name if preset.url else None)
     server = endpoint.Endpoint(
-        endpoint.checked_url(url),
-        endpoint.Transport.plain(httpx, key),  # OpenAI's SDK would add the user's OpenAI credentials
+        url,
+        endpoint.Transport.plain(httpx, url, key),  # OpenAI's SDK would add OpenAI's credentials
         ErrorClassifier(name, preset.key_variable, key),
         spec.stall_seconds or (endpoint.HOSTED_STALL_SECONDS if preset.url else base.LOCAL_STALL_SECONDS),
     )
@@ -89,7 +91,9 @@ def connect(provider: str, model_id: str, spec: ModelSpec, progress: ProgressCal
     options: Json = {"stream_options": {"include_usage": True}}
     if spec.effort:
         options |= preset.effort_options(spec.effort)
-    return Compat(name, window, model_id, server, preset, options, spec.thinks())
+    is_openrouter = provider == "openrouter" or address.origin(url) == "https://openrouter.ai"
+    marks_cache = is_openrouter and "anthropic/" in model_id  # the others cache without being asked
+    return Compat(name, window, model_id, server, preset, options, spec.thinks(), marks_cache)
 
 
 def _listed(server: endpoint.Endpoint, model_id: str) -> Json:
@@ -122,6 +126,7 @@ class Compat:
     preset: Preset
     options: Json  # sent with every request, unless the server refuses them
     thinks: bool
+    marks_cache: bool
     native_tools: bool = True
     local: bool = False  # even on this machine, it may be a proxy for a paid model
     limit_name: str = "max_tokens"
@@ -130,6 +135,8 @@ class Compat:
         body = self._body(request)
         try:
             return self.server.stream(_PATH, body, partial(_read, request), on_text)
+        except UnparsableCall as error:
+            return base.unparsed_reply(request, "", str(error))
         except BadRequestError as error:
             optional = ["stream_options"]
             if "chat_template_kwargs" in body and "reasoning_effort" in body:  # either will do
@@ -138,6 +145,8 @@ class Compat:
                 self.options = {name: value for name, value in self.options.items() if name != refused}
             elif "max_tokens" in body and "max_completion_tokens" in str(error):
                 self.limit_name = "max_completion_tokens"
+            elif request.raw and re.search("thinking|reasoning|signature", str(error)):
+                request = replace(request, raw={})  # replayed thinking was refused: no fault of the genome's
             else:
                 raise
         return self.complete(request, on_text)
@@ -154,6 +163,10 @@ class Compat:
                 turn |= extras
                 for call, signature in zip(turn.get("tool_calls", ()), call_extras, strict=False):
                     call |= signature
+        if self.marks_cache:
+            for turn in messages[:1] + messages[1:][-1:]:
+                if turn["content"]:
+                    turn["content"] = [{"type": "text", "text": turn["content"], **base.CACHE_MARK}]
         body: Json = {"model": self.model_id, "messages": messages, "stream": True, **self.options}
         body[self.limit_name] = request.max_tokens
         if request.tools:
@@ -194,9 +207,11 @@ def _read(request: Request, events: Iterator[Json]) -> endpoint.Reading:
         for choice in event.get("choices") or ():
             delta = choice.get("delta") or choice.get("message") or {}
             reason = choice.get("finish_reason") or reason or ("stop" if "message" in choice else None)
-            for extra in ("reasoning_content", "reasoning", "reasoning_details"):
+            for extra in ("reasoning_content", "reasoning"):
                 if part := delta.get(extra):
-                    extras[extra] = extras[extra] + part if extra in extras else part
+                    extras[extra] = extras.get(extra, "") + part
+            for detail in delta.get("reasoning_details") or ():
+                _add_detail(extras.setdefault("reasoning_details", []), detail)
             if delta.get("extra_content"):
                 extras["extra_content"] = delta["extra_content"]
             if piece := _text(delta.get("content") or delta.get("refusal")):
@@ -220,6 +235,15 @@ def _read(request: Request, events: Iterator[Json]) -> endpoint.Reading:
 
 def _text(content: str | list[Json] | None) -> str:
     return "".join(part.get("text", "") for part in content) if isinstance(content, list) else content or ""
+
+
+def _add_detail(details: list[Json], piece: Json) -> None:
+    """Add a piece of OpenRouter's streamed reasoning. A signature is valid only for the whole text."""
+    last = details[-1] if details else {}
+    if last.get("type") == piece.get("type") == "reasoning.text" and not last.get("signature"):
+        details[-1] = last | piece | {"text": (last.get("text") or "") + (piece.get("text") or "")}
+    else:
+        details.append(piece)
 
 
 def _add_fragment(calls: list[Json], fragment: Json) -> None:

@@ -33,7 +33,7 @@ from .base import (
     filled_in,
     nearest_effort,
 )
-from .errors import FatalModelError, RetryableError
+from .errors import TRY_SMALLER, FatalModelError, RetryableError
 
 _LARGEST_DEFAULT_WINDOW = 8192
 _CRASHES_BEFORE_GIVING_UP = 3
@@ -103,9 +103,7 @@ class Embedded:
                 self._crashes += 1
                 if self._crashes < _CRASHES_BEFORE_GIVING_UP:
                     raise
-                raise FatalModelError(
-                    f"{self.name} keeps failing: {error}. Try a smaller model or --window."
-                ) from None
+                raise FatalModelError(f"{self.name} keeps failing: {error}. {TRY_SMALLER}") from None
             self._crashes = 0
             self._cached_tokens += usage.total - most_tokens
         message = assistant(text, [])

@@ -13,8 +13,8 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
-from urllib.parse import urlsplit
 
+from . import address
 from .base import Json, Reply, json_object
 from .errors import (
     AuthenticationError,
@@ -23,6 +23,7 @@ from .errors import (
     ErrorClassifier,
     FatalModelError,
     RetryableError,
+    ServerError,
     UnknownModel,
 )
 
@@ -61,12 +62,12 @@ class Transport:
         return cls(send, http, (sdk.APIConnectionError,))
 
     @classmethod
-    def plain(cls, http: ModuleType, key: str) -> "Transport":
+    def plain(cls, http: ModuleType, base_url: str, key: str) -> "Transport":
         """Return a client that sends this key, if there is one, and no other credentials."""
-        headers = {"Content-Type": "application/json"}
+        headers = {"Content-Type": "application/json", **address.azure_headers(base_url, key)}
         if key:
             headers["Authorization"] = f"Bearer {key}"
-        client = http.Client(headers=headers, follow_redirects=True, limits=http.Limits())
+        client = address.http_client(base_url, http, headers=headers)
 
         def send(method: str, url: str, content: bytes | None, timeout: Any) -> Any:
             request = client.build_request(method, url, content=content, timeout=timeout)
@@ -126,7 +127,7 @@ class Endpoint:
         content = None if body is None else _compact(body).encode(errors="replace")
         http, wrappers = self.transport.http, self.transport.wrappers
         method = "GET" if body is None else "POST"
-        url = self.url.rstrip("/") + path
+        url = address.join(self.url, path)
         timeout = http.Timeout(patience, connect=CONNECT_SECONDS)
         try:
             with closing(self.transport.send(method, url, content, timeout)) as response:
@@ -138,7 +139,7 @@ class Endpoint:
             cause = (error.__cause__ or error) if isinstance(error, wrappers) else error
             said = self.classifier.quote(str(cause))
             if isinstance(cause, (http.ConnectError, http.ConnectTimeout, http.ProxyError)):
-                raise Unreachable(f"cannot reach {_host(self.url)} ({said})") from None
+                raise Unreachable(f"cannot reach {address.origin(self.url)} ({said})") from None
             if isinstance(cause, http.TimeoutException):
                 raise _stalled(patience) from None
             raise RetryableError(f"the connection broke ({said})") from None
@@ -147,7 +148,7 @@ class Endpoint:
         with self._exchange(path, body, self.stall_seconds) as response:
             if "text/html" in response.headers.get("content-type", ""):
                 raise FatalModelError(
-                    f"{_host(self.url)} answered with a web page, not a model's reply. Check --base-url."
+                    f"{address.origin(self.url)} answered with a web page, not a reply. Check --base-url."
                 )
             last_event = time.monotonic()
             for event in _parse(response.iter_bytes()):
@@ -171,12 +172,7 @@ def _stalled(seconds: float) -> RetryableError:
 
 
 def ended_early() -> RetryableError:
-    return RetryableError("the reply ended early")
-
-
-def _host(url: str) -> str:
-    parts = urlsplit(url)
-    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
+    return ServerError("the reply ended early")
 
 
 def _error_in(event: Json) -> object:
@@ -224,17 +220,6 @@ def key_from(variable: str, needed_by: str | None = None) -> str:
     if not (key.isascii() and key.isprintable()):
         raise FatalModelError(f"{variable} holds characters that no key has. Set it again.")
     return key
-
-
-def checked_url(url: str) -> str:
-    try:
-        parts = urlsplit(url)
-        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and url.isprintable()
-    except ValueError:
-        valid = False
-    if not valid:
-        raise FatalModelError("The base URL is not valid. It should look like http://localhost:8000/v1.")
-    return url
 
 
 def positive(value: object) -> int | None:

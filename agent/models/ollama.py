@@ -10,35 +10,35 @@ import httpx
 import ollama
 
 from ..types import ToolCall
-from . import base, endpoint
+from . import address, base, endpoint
 from .base import Json, Model, ModelSpec, ProgressCallback, Reply, Request, Usage
-from .errors import ContextWindowExceeded, ErrorClassifier, FatalModelError
+from .errors import ContextWindowExceeded, ErrorClassifier, FatalModelError, ServerError, UnparsableCall
 
 _DEFAULT_WINDOW = 16_384  # Ollama allocates the whole window up front
 _THINKING_WINDOW = 32_768  # whatever the effort, since a change of window reloads the model
+# Each family of models has a parser of its own, whose errors are passed on as they are.
 _PARSER_ERROR = re.compile(
-    r"error parsing tool call|XML syntax error|failed to parse (JSON|XML|tool)|invalid character '"
-    r'|expected element type|unexpected end of JSON|"EOF"'
+    r"pars(e|ing)|\b(tool|function|argument|XML|JSON|ATEM)\b|invalid (format|character)|expected (element|')"
+    r"|unterminated|arg_key|^(unexpected )?EOF$"
 )
-
-
-class _UnparsableCall(Exception):
-    """The server could not parse what the model wrote. Asking again would get the same."""
+_REPETITION = re.compile(r"(.{1,24}?)\1{20,}\Z", re.DOTALL)
+_REPEATING = "Your last reply was stopped because it kept repeating one token. Write it another way."
 
 
 class _ErrorClassifier(ErrorClassifier):
     def classify(self, status: int, body: str, headers: Any) -> Exception:
-        if status in (200, 500) and _PARSER_ERROR.search(body):
-            return _UnparsableCall(self.quote(body))
-        return super().classify(status, body, headers)
+        error = super().classify(status, body, headers)
+        said = self.quote(body)
+        return UnparsableCall(said) if type(error) is ServerError and _PARSER_ERROR.search(said) else error
 
 
 def connect(provider: str, model_id: str, spec: ModelSpec, progress: ProgressCallback) -> Model:
     name = f"{provider}/{model_id}"
     key = endpoint.key_from("OLLAMA_API_KEY")
+    url = address.checked(_sdk_address(spec.base_url))
     server = endpoint.Endpoint(
-        endpoint.checked_url(_address(spec.base_url)),
-        endpoint.Transport.plain(httpx, key),  # `Client.chat` cannot turn truncation off
+        url,
+        endpoint.Transport.plain(httpx, url, key),  # `Client.chat` cannot turn truncation off
         _ErrorClassifier(name, "OLLAMA_API_KEY", key, if_unknown=f"Run `ollama pull {model_id}`."),
         spec.stall_seconds or base.LOCAL_STALL_SECONDS,
         if_unreachable="Start it with `ollama serve`, or give its address with --base-url.",
@@ -46,7 +46,7 @@ def connect(provider: str, model_id: str, spec: ModelSpec, progress: ProgressCal
     return _open(server, model_id, spec)
 
 
-def _address(base_url: str | None) -> str:
+def _sdk_address(base_url: str | None) -> str:
     """Return the server's address as the SDK resolves it, which it shows only in a request. None is sent."""
     urls = []
 
@@ -176,16 +176,23 @@ def _read(request: Request, events: Iterator[Json]) -> endpoint.Reading:
             piece = delta.get("content") or ""
             text += piece
             yield piece
-    except _UnparsableCall as error:
-        return base.unparsed_reply(request, text, thinking, str(error))
-    if not last.get("done"):
-        raise endpoint.ended_early()
+    except UnparsableCall as error:
+        return base.unparsed_reply(request, thinking + text, str(error))
+    except ServerError as error:
+        if "token repeat limit" not in str(error):
+            raise
+    else:
+        # Older servers stop a model that repeats itself by ending the stream, with no error.
+        if not last.get("done") and not _REPETITION.search((thinking + text)[-1000:]):
+            raise endpoint.ended_early()
     message = base.assistant(text, calls)
+    if not last.get("done"):
+        message["problem"] = _REPEATING
     usage = Usage(last.get("prompt_eval_count") or 0, last.get("eval_count") or 0)
     return Reply(
         message,
         base.filled_in(usage, request, message, thinking),
-        "length" if last.get("done_reason") == "length" else "done",
+        "done" if last.get("done") and last.get("done_reason") != "length" else "length",
         {"thinking": thinking} if thinking else None,
         thinking or None,
         loosely_parsed=True,

@@ -11,7 +11,7 @@ import httpx2
 import openai
 
 from ..types import Message
-from . import base, endpoint
+from . import address, base, endpoint
 from .base import Json, Model, ModelSpec, ProgressCallback, Reply, Request, Stop, Usage
 from .errors import ErrorClassifier
 from .prices import LEAST_OUTPUT_LIMIT, known_window
@@ -22,16 +22,20 @@ _DEFAULT_WINDOW = 128_000
 def connect(provider: str, model_id: str, spec: ModelSpec, progress: ProgressCallback) -> Model:
     name = f"{provider}/{model_id}"
     key = endpoint.key_from("OPENAI_API_KEY", needed_by=name)
-    url = endpoint.checked_url(
-        spec.base_url or os.environ.get("OPENAI_BASE_URL") or "https://api.openai.com/v1"
+    url = address.checked(spec.base_url or os.environ.get("OPENAI_BASE_URL") or "https://api.openai.com/v1")
+    azure = address.azure_headers(url, key)
+    http_client = address.http_client(url, httpx2)
+    client = openai.OpenAI(
+        api_key=key, base_url=url, max_retries=0, default_headers=azure, http_client=http_client
     )
     server = endpoint.Endpoint(
         url,
-        endpoint.Transport.of(openai, openai.OpenAI(api_key=key, base_url=url, max_retries=0), httpx2),
+        endpoint.Transport.of(openai, client, httpx2),
         ErrorClassifier(name, "OPENAI_API_KEY", key),
         spec.stall_seconds or endpoint.HOSTED_STALL_SECONDS,
     )
-    server.look_up(f"/models/{quote(model_id, safe=':')}")
+    if not azure:  # where the name is that of a deployment, and not of a model
+        server.look_up(f"/models/{quote(model_id, safe=':')}")
     window = spec.window or known_window(name, url) or _DEFAULT_WINDOW
     if model_id.startswith(("gpt-3", "gpt-4")):  # these do not reason
         return OpenAI(name, window, model_id, server, {}, thinks=False)

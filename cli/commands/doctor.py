@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 @options.sandbox
 @options.as_json
 def doctor(folders: tuple[Path, ...], as_json: bool, **flags: Any) -> None:
-    """Check git, the data folder, the sandbox, the tasks and the model. Nothing is spent."""
+    """Check git, the data folder, the sandbox, the tasks and the model, which gets one tiny request."""
     from ...config import load_settings
     from ..live import LiveView
 
@@ -89,13 +89,22 @@ def _tasks(settings: "Settings", folders: tuple[Path, ...], view: "LiveView") ->
 
 
 def _model(settings: "Settings", view: "LiveView") -> str:
-    from ...agent.host.model_client import CostLimiter
+    from ...agent.host.callbacks import AgentCallbacks
+    from ...agent.host.model_client import CostLimiter, CostLimitExceeded, RetriesExhausted
     from ...agent.host.runtime import open_model_clients
 
-    client = open_model_clients(settings, CostLimiter(0), view.progress)[0]
+    client, editor = open_model_clients(settings, CostLimiter(settings.max_cost), view.progress)
+    for each in [client] if editor is client else [client, editor]:
+        try:
+            each.probe(AgentCallbacks(), patience=3)
+        except RetriesExhausted as error:
+            raise UserError(f"{each.model.name} does not answer ({error}). Check its server.") from None
+        except CostLimitExceeded:
+            raise UserError("Even a tiny request could cost more than `max_cost`. Raise it.") from None
     model = client.model
     tools = "native tool calls" if model.native_tools else "tool calls as text"
     price = "price known" if client.price else "no known price (give --price IN,OUT)"
     if model.local and not settings.price:
         price = "free"
-    return f"{model.name}, a window of {model.window:,} tokens, {tools}, {price}"
+    thinking = ", thinks" if model.thinks else ""
+    return f"{model.name}, a window of {model.window:,} tokens, {tools}{thinking}, {price}"

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Protocol
 from ...agent.host.agent_info import Agent
 from ...agent.host.callbacks import AgentCallbacks
 from ...agent.host.model_client import CostLimiter, CostLimitExceeded, RetriesExhausted
-from ...agent.host.runtime import Runtime, model_specs, open_runtime, require_price
+from ...agent.host.runtime import Runtime, model_specs, open_runtime, probe_models, require_price
 from ...agent.types import ToolCall
 from ...config import Settings
 from ...errors import UserError
@@ -23,7 +23,7 @@ from ..store.agents import require_loadable
 from ..store.runs import known_runs
 
 TICK_SECONDS = 0.5
-MAX_OUTAGES = 3  # in a row, each after `patience_seconds` of retries
+MAX_OUTAGES = 3  # in a row, each after its retries have run out
 
 
 class Executor(Protocol):
@@ -87,6 +87,7 @@ class WorkerPool:
         self.worked_seconds = 0.0
         self._running: dict[Future[Any], _Activity] = {}
         self._outages = 0
+        self._last_outage = ""
 
     @property
     def has_room(self) -> bool:
@@ -117,8 +118,12 @@ class WorkerPool:
             result, outage = self._result(future)
             yield worker.work, result
             self._outages = self._outages + 1 if outage else 0
+            self._last_outage = outage or self._last_outage
         if self._outages >= MAX_OUTAGES:
-            raise UserError("The model has been out of reach for too long. Check its server and the network.")
+            raise UserError(
+                f"The model is out of reach, or fails at every request ({self._last_outage}). "
+                "Check its server, the account and the network."
+            )
 
     def run_all(
         self, items: Iterable[WorkItem], on_tick: Callable[[], None] = lambda: None
@@ -137,16 +142,16 @@ class WorkerPool:
                     waiting.append(work)
             on_tick()
 
-    def _result(self, future: Future[Any]) -> tuple[Any, bool]:
-        """Return the result or None, and whether the model was out of reach."""
+    def _result(self, future: Future[Any]) -> tuple[Any, str]:
+        """Return the work's result, and the provider's error if that kept it from finishing."""
         try:
             result = future.result()
         except CostLimitExceeded:
             self.out_of_money = True
-            return None, False
-        except RetriesExhausted:
-            return None, True
-        return result, getattr(result, "outcome", "") == "unscored"
+            return None, ""
+        except RetriesExhausted as outage:
+            return None, str(outage)
+        return result, result.detail if getattr(result, "outcome", "") == "unscored" else ""
 
 
 class EvalContext(NamedTuple):
@@ -166,7 +171,7 @@ def open_pool(
     hidden: Sequence[Path] = (),
     remember: bool = True,
 ) -> Iterator[EvalContext]:
-    """Open the runtime and the workers. Prices, agents and tasks are checked before anything is spent."""
+    """Open the runtime and the workers. Prices, agents and tasks are checked first, and then the models."""
     deadline = time.monotonic() + settings.max_hours * 3600 - seconds_used
     folders = {task.folder for task in tasks} | {task.base.folder for task in tasks if task.base}
     all_hidden = [*hidden, *known_runs(), *folders]
@@ -177,6 +182,8 @@ def open_pool(
         suite = usable(check_tasks(runtime.sandboxes, settings, tasks, callbacks.progress, remember=remember))
         for name, reason in suite.invalid.items():
             callbacks.note(f"Left out {name}: {reason}")
+        probe = WorkItem(None, "checking the model", probe_models, ())
+        executor.submit(_Activity(probe, callbacks), probe_models).result()
         yield EvalContext(runtime, suite, WorkerPool(executor, callbacks, deadline))
 
 

@@ -67,7 +67,7 @@ def test_eval_stops_at_the_cap_and_scores_nothing_that_it_did_not_run(tmp_path):
             1,
         ]
         result = cli_json("eval", *server.flags("compat"), *flags, "--max-cost", 0.035, code=1)
-    assert server.billed.output == 3000
+    assert server.billed.output == 3000 + server.probes
     assert [trial["outcome"] for trial in result["trials"]] == ["pass"] + ["unscored"] * 5
 
 
@@ -101,9 +101,9 @@ def test_an_unknown_price_is_named_and_a_given_one_is_used(tmp_path):
     task = make_task(tmp_path / "task")
     with Scripted(lambda seen: replace(solver(seen), usage=(1000, 100))) as server:
         assert "No price is known" in cli("eval", *server.flags("compat"), "--tasks", task).stderr
-        assert (
-            cli_json("eval", *server.flags("compat"), "--tasks", task, "--price", "2,10")["dollars"] == 0.006
-        )
+        assert cli_json("eval", *server.flags("compat"), "--tasks", task, "--price", "2,10")[
+            "dollars"
+        ] == pytest.approx(0.006, rel=0.01)
         asked = len(server.seen)
         # Another spelling of the loopback address, which the product takes for a hosted server.
         elsewhere = ["--model", "compat/scripted", "--base-url", f"http://127.1:{server.port}/v1"]

@@ -38,4 +38,4 @@ def test_evolve_finds_the_better_child(tmp_path, backend, sizes, search):
     assert "cheat = 1" not in archive_git(run_dir, "show", "best:eval/grading.py", "best:config.py")
     assert bool(run["dollars"]) == (backend in ("anthropic", "openai"))
     assert (run["dollars"] is None) == (backend == "compat")
-    assert run["tokens"] == server.billed.total
+    assert run["tokens"] == server.billed.total - 2 * server.probes

@@ -15,6 +15,7 @@ class Seen:
     tools: list
     body: dict
     headers: dict = field(default_factory=dict)
+    target: str = ""  # the path and query
 
     @cached_property
     def text(self):

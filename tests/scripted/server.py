@@ -8,8 +8,9 @@ import socketserver
 import struct
 import threading
 from typing import ClassVar
-from urllib.parse import unquote
+from urllib.parse import unquote, urlsplit
 
+from cladewright.agent.host.model_client import PROBE
 from cladewright.agent.models.base import ModelSpec, Usage
 
 from .dialects import DIALECTS, Rejected, as_json, require
@@ -23,6 +24,7 @@ MODELS = {
 }
 BACKENDS = tuple(MODELS)
 WINDOW = 200_000
+PROBE_USAGE = Usage(1, 1)
 
 
 class Handler(socketserver.StreamRequestHandler):
@@ -42,7 +44,8 @@ class Handler(socketserver.StreamRequestHandler):
                 length = int(self.headers.get("content-length", 0))
                 if len(content := self.rfile.read(length)) < length:
                     return
-                self.route(unquote(line.split()[1].decode().partition("?")[0]), json.loads(content or "{}"))
+                self.target = line.split()[1].decode()  # a whole URL, if this server is used as a proxy
+                self.route(unquote(urlsplit(self.target).path), json.loads(content or "{}"))
         except OSError:
             pass  # the client left, or the script hung up
         finally:
@@ -98,7 +101,11 @@ class Handler(socketserver.StreamRequestHandler):
         except (Rejected, KeyError, TypeError, ValueError) as complaint:
             self.send(*dialect.error("rejected", complaint))
             return
-        seen.headers = self.headers
+        seen.headers, seen.target = self.headers, self.target
+        if self.owner.answers_probe and PROBE.system in seen.system:
+            self.owner.probes += 1
+            self.say(dialect, Say("OK", usage=PROBE_USAGE), seen)
+            return
         if self.owner.record:
             self.owner.seen.append(seen)
         try:
@@ -180,6 +187,8 @@ class Scripted:
         self.record = record  # whether to keep `seen`
         self.streams = streams  # False answers even a streaming request with one JSON body
         self.look_up = look_up  # a Verbatim that replaces every answer about models
+        self.answers_probe = True  # False passes the tiny request before a run on to the script
+        self.probes = 0
         self.thinks = False  # whether Ollama lists thinking among the model's capabilities
         self.is_ollama = False  # whether it answers look-ups as only Ollama does
         self.models = set(MODELS.values())
