@@ -42,6 +42,7 @@ model_details = together(
     setting("--base-url", "URL", "The address of the model's server."),
     setting("--window", "TOKENS", "The model's context window, where it is not known."),
     setting("--price", "IN,OUT", "Dollars per million tokens, where it is not known."),
+    setting("--effort", "LEVEL", "How much it thinks: none, low, medium, high or max. Default: its own."),
 )
 _MODELS = "anthropic/NAME, openai/NAME, ollama/NAME, compat/NAME or embedded/ID. Default: the embedded model."
 model = together(setting("--model", "MODEL", _MODELS), model_details)
