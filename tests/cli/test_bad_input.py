@@ -42,7 +42,7 @@ def test_evolve_refuses(tmp_path, home, monkeypatch, flags, remedy):
     make_task(tmp_path / "few/a")
     make_task(tmp_path / "few/b")
     make_genome(tmp_path / "broken", context="1 / 0")
-    make_genome(tmp_path / "prying", tools="from cladewright.agent import link")
+    make_genome(tmp_path / "prying", tools="from cladewright.agent import rpc")
     make_genome(tmp_path / "unfit", context="def first_message(job): return 'Hello.'")
     with Scripted(solver) as server:
         tasks = [] if "--tasks" in flags else ["--tasks", "good"]
