@@ -20,14 +20,9 @@ from .statements import (
     Function,
     Import,
     Statement,
-    binds,
-    is_example_name,
-    is_stub,
-    is_test_name,
     span,
     statements,
     syntax_error,
-    uses,
 )
 from .steps import is_step, merge_step
 
@@ -187,7 +182,7 @@ def _versions(project: Project, new: Statement, path: str, texts: dict[str, str]
 
 def _may_replace(project: Project, old: Statement, new: Statement) -> bool:
     """Whether `new` is a real new version of `old`, and no stub or demonstration with its name."""
-    if is_stub(new.node) or old.is_same(new):
+    if new.is_stub or old.is_same(new):
         return False
     if not isinstance(new.node, Function):
         # A model that started afresh has not seen the classes and constants, and makes them up.
@@ -198,7 +193,7 @@ def _may_replace(project: Project, old: Statement, new: Statement) -> bool:
         return is_same_kind and not is_demo and not project.job.restart
     if _omits_code(new) and not _omits_code(old):
         raise Unusable(f"Part of `{new.name}` is left out. Send all of it.")
-    is_demo = is_example_name(new.name) and not intent.mentions(project.request, new.name)
+    is_demo = new.is_example and not intent.mentions(project.request, new.name)
     return not (is_demo and likeness(old, new)[1] < 0.5)
 
 
@@ -206,18 +201,18 @@ def _is_wanted(project: Project, new: Statement, path: str) -> bool:
     """Whether a definition that the project lacks is part of the job."""
     if new.owner:
         has_class = bool(namesakes(Statement(new.top, new.top, new.lines), project.after))
-        return has_class and not is_stub(new.node) and not (project.job.restart and not new.takes_self)
+        return has_class and not new.is_stub and not (project.job.restart and not new.takes_self)
     if new.name == MAIN_GUARD:
         return project.wants_guard
-    if is_test_name(new.name):
+    if new.is_test:
         return project.adds_tests
-    if is_example_name(new.name) or is_stub(new.node):
+    if new.is_example or new.is_stub:
         return not project.is_repair and intent.mentions(project.request, new.name)
     if any(new.name in unbound(text) for text in project.after.values() if new.name in text):
         return True
     if not new.is_definition and not new.name.isupper():
         is_named = len(new.name) > 1 and bool(re.search(rf"\b{new.name}\b", project.request))
-        is_data = not uses(new.node) and not new.name.startswith("__")
+        is_data = not new.uses and not new.name.startswith("__")
         return not project.is_repair and (is_named or not is_data)
     if any(re.search(rf"(?m)^\s+def {new.name}\((?!self|cls)", text) for text in project.before.values()):
         if not project.adds_code:
@@ -247,9 +242,9 @@ def _merge_import(
     present = [old for old in statements(source) if isinstance(old.node, Import)]
     if module.rpartition(".")[2] == Path(path).stem or _imported([new]) <= _imported(present):
         return
-    rebinds = any(binds(new.node) & binds(old.node) for old in present)
+    rebinds = any(new.binds & old.binds for old in present)
     is_the_change = is_asked_for or is_alone or (rebinds and is_only_change and not project.job.restart)
-    if is_the_change or binds(new.node) & unbound(source):
+    if is_the_change or new.binds & unbound(source):
         for alias in new.node.names:
             project.after[path] = merge.without_import(project.open(path), alias.asname or alias.name)
         project.add(new, path)

@@ -7,7 +7,7 @@ import re
 from . import intent
 from .code_blocks import Block
 from .placement import Project, namesakes, top_level
-from .statements import MAIN_GUARD, Definition, Import, Statement, binds, is_example_name, uses
+from .statements import MAIN_GUARD, Definition, Import, Statement, bound_names, is_example_name
 
 _HEADING = re.compile(r"(?i)#\W*(?:an? |some |quick |simple )?(?:example|usage|test|demo|sample|try it)")
 _SHOWS_OR_RUNS = re.compile(
@@ -21,10 +21,10 @@ def usage_examples(project: Project) -> list[Statement]:
     code = [new for new in project.offered if not (new.owner or isinstance(new.node, Definition | Import))]
     code = [new for new in code if not _is_asked_for(project, new)]
     present = top_level(project.before, {name for new in code for name in _names(new)})
-    definitions = [s for s in project.offered if s.is_definition and not is_example_name(s.name)]
-    lasting = {name for s in present for name in binds(s.node)} | {*vars(builtins)}
-    lasting |= {name for s in definitions for name in {s.name, *uses(s.node)}}
-    lasting |= {name for s in project.offered if isinstance(s.node, Import) for name in binds(s.node)}
+    definitions = [s for s in project.offered if s.is_definition and not s.is_example]
+    lasting = {name for s in present for name in s.binds} | {*vars(builtins)}
+    lasting |= {name for s in definitions for name in {s.name, *s.uses}}
+    lasting |= {name for s in project.offered if isinstance(s.node, Import) for name in s.binds}
     # A call is a trial if the function is new, or if its result is thrown away.
     unchanged = {ast.dump(old.node) for old in present}
     tried = {s.name for s in definitions if ast.dump(s.node) not in unchanged}
@@ -55,9 +55,9 @@ def is_sample_data(new: Statement, block: list[Statement], examples: list[Statem
     if new.node.value and re.search(r"(^|[\[{]|, )\.\.\.([\]},]|$)", ast.unparse(new.node.value)):
         return True
     later = [other for other in block if other.node.lineno > new.node.lineno]
-    precedes_code = any(other.is_definition and not is_example_name(other.name) for other in later)
+    precedes_code = any(other.is_definition and not other.is_example for other in later)
     is_asked_for = new.name.isupper() and intent.mentions(request, new.name)
-    is_used_later = any(other in examples and binds(new.node) & uses(other.node) for other in later)
+    is_used_later = any(other in examples and new.binds & other.uses for other in later)
     return not (new.owner or precedes_code or is_asked_for) and (new in examples or is_used_later)
 
 
@@ -67,7 +67,7 @@ def _is_asked_for(project: Project, new: Statement) -> bool:
         return not project.is_repair and intent.names_variable(project.request, new.name)
     verb = new.subject.rpartition(".")[2]
     # "Add greet(name) and print a greeting" is about the function, if that is what prints.
-    is_done_inside = any(verb in uses(s.node) for s in project.offered if s.is_definition)
+    is_done_inside = any(verb in s.uses for s in project.offered if s.is_definition)
     return not is_done_inside and intent.asks_to_run(project.request, verb)
 
 
@@ -88,7 +88,7 @@ def _tries_out(new: Statement, tried: set[str], lasting: set[str]) -> bool:
         if isinstance(node, ast.Assert) or (isinstance(node, ast.Expr) and _is_trial(node.value, tried)):
             return True
         if isinstance(node, ast.Assign | ast.AnnAssign):
-            is_scratch = any(not name.isupper() for name in binds(node) - lasting)
+            is_scratch = any(not name.isupper() for name in bound_names(node) - lasting)
             if is_scratch and any(_callee(part) in tried for part in ast.walk(node)):
                 return True
     return False
@@ -118,4 +118,4 @@ def _gives_a_result(old: Statement) -> bool:
 
 
 def _names(statement: Statement) -> set[str]:
-    return uses(statement.node) | binds(statement.node)
+    return statement.uses | statement.binds

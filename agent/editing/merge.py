@@ -6,17 +6,7 @@ import re
 from itertools import takewhile
 
 from .splice import needs, replace_function
-from .statements import (
-    MAIN_GUARD,
-    Definition,
-    Function,
-    Import,
-    Statement,
-    binds,
-    is_preamble,
-    span,
-    statements,
-)
+from .statements import MAIN_GUARD, Definition, Function, Import, Statement, is_preamble, span, statements
 
 
 def add(source: str, new: Statement, owner: str, offered: list[Statement]) -> str:
@@ -90,7 +80,7 @@ def _move_needs_up(source: str, old: Statement) -> str:
                     row = _above_comments(user.lines, span(user.node).start)
                     lines[row:row] = later.text("") + _gap(later.node, user.node, "")
                     return _move_needs_up("\n".join(lines), old)
-        earlier |= binds(user.node)
+        earlier |= user.binds
     return source
 
 
@@ -164,7 +154,7 @@ def _position(body: list[Statement], new: Statement) -> int:
 def _after_needs(body: list[Statement], new: Statement) -> int:
     """Return the first position at which all that a statement looks up at once is defined."""
     used = _needed_on_import(new.node)
-    needed = [i for i, old in enumerate(body) if binds(old.node) & used and old.name != MAIN_GUARD]
+    needed = [i for i, old in enumerate(body) if old.binds & used and old.name != MAIN_GUARD]
     return max(needed, default=-1) + 1
 
 

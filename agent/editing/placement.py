@@ -9,16 +9,7 @@ from ..types import Job, Message, is_test
 from . import intent, merge
 from .code_blocks import Block
 from .file_names import FileNames, fits
-from .statements import (
-    Function,
-    Statement,
-    binds,
-    is_example_name,
-    is_test_name,
-    statements,
-    syntax_error,
-    uses,
-)
+from .statements import Function, Statement, is_example_name, statements, syntax_error
 from .textfiles import is_private, read_text, source_files
 
 FIRST_FILE = "main.py"  # where code goes in a project that has none
@@ -74,7 +65,7 @@ class Project:
     def file_of(self, block: Block) -> str:
         """Return the file that the reply or the job gives a block, if either does."""
         definitions = [new for new in block.statements if new.is_definition]
-        is_fix = any(namesakes(new, self.before) for new in definitions if not is_example_name(new.name))
+        is_fix = any(namesakes(new, self.before) for new in definitions if not new.is_example)
         path = self.names.of_block(block)
         if path and (path in self.named or path in self.after or Path(path).exists()):
             return "" if refers_to(block, path) else path
@@ -97,7 +88,7 @@ class Project:
 
     def file_for(self, new: Statement, block: list[Statement]) -> str:
         """Return the file for a statement that is new to the project, in a block that names no file."""
-        if is_test_name(new.name):
+        if new.is_test:
             paths = [path for path in self.names.paths if is_test(path) and path.endswith(".py")]
         else:
             named = (path for path in self.named if Path(path).exists() and not is_test(path))
@@ -112,7 +103,7 @@ class Project:
             [path for path in paths if Path(path).name not in ("__init__.py", "setup.py", "conftest.py")],
             [path for path in paths if intent.mentions(self.request, Path(path).stem)],
             [path for path in paths if names[path].intersection(words)],
-            [path for path in paths if names[path] & uses(new.node)],
+            [path for path in paths if names[path] & new.uses],
             paths,
         ]
         for found in clues:
@@ -184,8 +175,8 @@ def _accessor(statement: Statement) -> list[str]:
 
 def unbound(source: str) -> set[str]:
     """Return the names that a module uses and does not define, built-ins among them."""
-    top = [s.node for s in statements(source) if not s.owner]
-    return {name for node in top for name in uses(node)} - {name for node in top for name in binds(node)}
+    top = [s for s in statements(source) if not s.owner]
+    return {name for s in top for name in s.uses} - {name for s in top for name in s.binds}
 
 
 def refers_to(block: Block, path: str) -> bool:

@@ -6,21 +6,7 @@ from collections.abc import Iterator, Mapping
 from difflib import SequenceMatcher
 
 from .code_blocks import Block, code_blocks
-from .statements import (
-    Function,
-    Import,
-    Statement,
-    binds,
-    docstring,
-    is_example_name,
-    is_preamble,
-    is_stub,
-    parameters,
-    snippet_statements,
-    span,
-    statements,
-    uses,
-)
+from .statements import Function, Import, Statement, docstring, is_example_name, is_preamble, span, statements
 
 _BLOCK = re.compile(r"```[\w+-]*[ \t]*\n(.*?)(?:```[ \t]*$|\Z)", re.DOTALL | re.MULTILINE)
 
@@ -36,10 +22,10 @@ def splice(reply: str, sources: Mapping[str, str]) -> dict[str, str]:
     A function comes with the imports, constants and helpers in the reply that it needs and the source lacks.
     """
     reply = re.sub(r"\r\n?", "\n", reply)
-    offered = [new for block in _BLOCK.findall(reply) or [reply] for new in snippet_statements(block)]
+    offered = [new for block in _BLOCK.findall(reply) or [reply] for new in Block(block).statements]
     texts = dict(sources)
     for new in offered:
-        if not isinstance(new.node, Function) or is_stub(new.node):
+        if not isinstance(new.node, Function) or new.is_stub:
             continue
         is_quotation = any(old.is_same(new) for _, old in _namesakes(new, sources))
         if not is_quotation and (places := list(_namesakes(new, texts))):
@@ -56,7 +42,7 @@ def proposes_code(reply: str, sources: Mapping[str, str]) -> bool:
     versions: dict[tuple[str, str], list[Statement]] = {}
     for block in code_blocks(reply) or [Block(reply)]:
         for new in block.statements:
-            if is_example_name(new.owner or new.name) or is_stub(new.node):
+            if is_example_name(new.owner or new.name) or new.is_stub:
                 continue
             if isinstance(new.node, Function | ast.ClassDef):
                 # A reply may show a function both as it was and as it now is.
@@ -86,17 +72,16 @@ def _behaviour(node: ast.stmt) -> list[str]:
 
 
 def _namesakes(new: Statement, sources: Mapping[str, str]) -> Iterator[tuple[str, Statement]]:
-    (name,) = binds(new.node)
     for path, source in sources.items():
-        for old in statements(source) if f"def {name}" in source else ():
-            if isinstance(old.node, Function) and old.node.name == name and new.owner in ("", old.owner):
+        for old in statements(source) if f"def {new.name}" in source else ():
+            if isinstance(old.node, Function) and old.name == new.name and new.owner in ("", old.owner):
                 yield path, old
 
 
 def likeness(old: Statement, new: Statement) -> tuple[bool, float]:
     """Return how alike two statements are. The same parameters count for more than the same words."""
     before, after = (re.findall(r"\w+", "\n".join(statement.text(""))) for statement in (old, new))
-    return parameters(old.node) == parameters(new.node), SequenceMatcher(None, before, after).ratio()
+    return old.parameters == new.parameters, SequenceMatcher(None, before, after).ratio()
 
 
 def replace_function(old: Statement, new: Statement, offered: list[Statement]) -> str:
@@ -141,12 +126,12 @@ def _with_docstring(old: Statement, new: Statement) -> list[str]:
 
 def needs(new: Statement, offered: list[Statement], present: list[Statement], owner: str) -> list[Statement]:
     """Return what `new` uses, directly or not, that only the reply defines, in the reply's order."""
-    known = {name for s in present if s.owner in ("", owner) for name in binds(s.node)}
+    known = {name for s in present if s.owner in ("", owner) for name in s.binds}
     wanted = [new]
     for statement in wanted:
-        for name in uses(statement.node) - known:
+        for name in statement.uses - known:
             known.add(name)
-            wanted += [s for s in offered if name in binds(s.node) and s.owner in ("", new.owner)][-1:]
+            wanted += [s for s in offered if name in s.binds and s.owner in ("", new.owner)][-1:]
     return [statement for statement in offered if statement in wanted[1:]]
 
 

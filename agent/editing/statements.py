@@ -9,6 +9,8 @@ Function = ast.FunctionDef | ast.AsyncFunctionDef
 Definition = Function | ast.ClassDef
 Import = ast.Import | ast.ImportFrom
 MAIN_GUARD = "__main__"  # the name given to `if __name__ == "__main__":`
+_TEST_NAME = re.compile(r"test(_|s?$)|Test[A-Z_]|\w+Test(s|Case)?$|run_tests?$")
+_DEMO_NAME = re.compile(r"(?i)_*main_*$|(run_)?(example|demo|usage)(s?$|_|\d)")
 _UNPARSABLE = (SyntaxError, ValueError, RecursionError, MemoryError)
 
 
@@ -34,7 +36,7 @@ class Statement:
             case ast.AnnAssign(target=ast.Name(id=name)):
                 return name
             case ast.Assign():
-                return ", ".join(sorted(binds(ast.Tuple(self.node.targets))))
+                return ", ".join(sorted(bound_names(ast.Tuple(self.node.targets))))
             case ast.If(test=ast.Compare(left=ast.Name(id="__name__"))):
                 return MAIN_GUARD
         return ""
@@ -44,8 +46,39 @@ class Statement:
         return isinstance(self.node, Definition)
 
     @property
+    def binds(self) -> set[str]:
+        return bound_names(self.node)
+
+    @property
+    def uses(self) -> set[str]:
+        """The names that it takes from outside itself, and the members of `self`."""
+        nodes = list(ast.walk(self.node))
+        own = {n.arg for n in nodes if isinstance(n, ast.arg)}
+        own.update(*(bound_names(n) for n in nodes if isinstance(n, ast.Name | ast.alias | Function)))
+        members = {n.attr for n in nodes if isinstance(n, ast.Attribute) and ast.unparse(n.value) == "self"}
+        return {n.id for n in nodes if isinstance(n, ast.Name)} - own | members
+
+    @property
+    def parameters(self) -> list[str]:
+        return [parameter.arg for parameter in self.node.args.args] if isinstance(self.node, Function) else []
+
+    @property
     def takes_self(self) -> bool:
-        return parameters(self.node)[:1] in (["self"], ["cls"])
+        return self.parameters[:1] in (["self"], ["cls"])
+
+    @property
+    def is_stub(self) -> bool:
+        """Whether it is a function with nothing in its body but a docstring, `pass` or `...`."""
+        node = self.node
+        return isinstance(node, Function) and all(isinstance(s, ast.Pass) or is_literal(s) for s in node.body)
+
+    @property
+    def is_test(self) -> bool:
+        return bool(_TEST_NAME.match(self.name))
+
+    @property
+    def is_example(self) -> bool:
+        return is_example_name(self.name)
 
     @property
     def is_loose(self) -> bool:
@@ -128,7 +161,7 @@ def _with_members(body: list[ast.stmt], source: str) -> list[Statement]:
     return found
 
 
-def binds(node: ast.AST) -> set[str]:
+def bound_names(node: ast.AST) -> set[str]:
     """Return the names that a statement gives to its own scope."""
     match node:
         case ast.FunctionDef(name=name) | ast.AsyncFunctionDef(name=name) | ast.ClassDef(name=name):
@@ -137,20 +170,7 @@ def binds(node: ast.AST) -> set[str]:
             return {alias or name.partition(".")[0]}
         case ast.Name(id=name, ctx=ast.Store()):
             return {name}
-    return {name for child in ast.iter_child_nodes(node) for name in binds(child)}
-
-
-def uses(statement: ast.stmt) -> set[str]:
-    """Return the names that a statement takes from outside itself, and the members of `self`."""
-    nodes = list(ast.walk(statement))
-    own = {n.arg for n in nodes if isinstance(n, ast.arg)}
-    own |= {name for n in nodes if isinstance(n, ast.Name | ast.alias | Function) for name in binds(n)}
-    members = {n.attr for n in nodes if isinstance(n, ast.Attribute) and ast.unparse(n.value) == "self"}
-    return {n.id for n in nodes if isinstance(n, ast.Name)} - own | members
-
-
-def parameters(node: ast.stmt) -> list[str]:
-    return [parameter.arg for parameter in node.args.args] if isinstance(node, Function) else []
+    return {name for child in ast.iter_child_nodes(node) for name in bound_names(child)}
 
 
 def docstring(node: ast.AST) -> ast.expr | None:
@@ -173,15 +193,6 @@ def is_preamble(node: ast.stmt) -> bool:
     return is_literal(node) or (isinstance(node, ast.ImportFrom) and node.module == "__future__")
 
 
-def is_stub(node: ast.stmt) -> bool:
-    """Whether this is a function with nothing in its body but a docstring, `pass` or `...`."""
-    return isinstance(node, Function) and all(isinstance(s, ast.Pass) or is_literal(s) for s in node.body)
-
-
-def is_test_name(name: str) -> bool:
-    return bool(re.match(r"test(_|s?$)|Test[A-Z_]|\w+Test(s|Case)?$|run_tests?$", name))
-
-
 def is_example_name(name: str) -> bool:
     """Whether this is what models call the code that shows off or tests their answer."""
-    return is_test_name(name) or bool(re.match(r"(?i)_*main_*$|(run_)?(example|demo|usage)(s?$|_|\d)", name))
+    return bool(_TEST_NAME.match(name) or _DEMO_NAME.match(name))

@@ -7,7 +7,7 @@ import sys
 from . import merge
 from .code_blocks import Block
 from .placement import Project, Unusable, refers_to, top_level
-from .statements import Statement, binds, statements, uses
+from .statements import Statement, statements
 
 
 def is_step(project: Project, new: Statement, block: Block) -> bool:
@@ -46,11 +46,11 @@ def merge_step(project: Project, new: Statement, block: Block, path: str, is_who
 
 def _undefined(project: Project, new: Statement, texts: dict[str, str]) -> set[str]:
     """Return the names that a statement needs, and that neither the reply nor the sources define."""
-    needed = uses(new.node) - {*vars(builtins), "__file__"}
+    needed = new.uses - {*vars(builtins), "__file__"}
     if isinstance(new.node, ast.AugAssign):
-        needed |= binds(new.node)
+        needed |= new.binds
     others = [*top_level(texts, needed), *(s for s in project.offered if s is not new and not s.owner)]
-    return needed - {name for other in others for name in binds(other.node)}
+    return needed - {name for other in others for name in other.binds}
 
 
 def _revises(project: Project, old: Statement, new: Statement) -> bool:
@@ -62,4 +62,4 @@ def _revises(project: Project, old: Statement, new: Statement) -> bool:
             return has_same_arguments and (adds_keywords or not project.adds_code)
         case ast.Assign(), ast.Assign():
             return True
-    return not project.adds_code and binds(old.node) == binds(new.node)
+    return not project.adds_code and old.binds == new.binds
