@@ -28,6 +28,11 @@ def path(flag: str, metavar: str, text: str, required: bool = False) -> Callable
     return click.option(flag, type=click.Path(path_type=Path), metavar=metavar, help=text, required=required)
 
 
+def take_session_flags(flags: dict[str, Any]) -> dict[str, Any]:
+    """Remove and return the flags that are arguments of `Session`. The rest are settings."""
+    return {name: flags.pop(name) for name in ("agent", "check", "yes", "network", "resume") if name in flags}
+
+
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 tasks = click.option(
     "--tasks",

@@ -32,18 +32,6 @@ class Action(NamedTuple):
     ended_ns: int
 
 
-class TrialMode:
-    """An attempt at a task."""
-
-    name: ClassVar[Mode] = "trial"
-
-
-class DryRunMode:
-    """Only a check that the genome keeps the contract."""
-
-    name: ClassVar[Mode] = "dry run"
-
-
 @dataclass(frozen=True)
 class EditMode:
     """An agent editing a genome, with extra tools that the host runs."""
@@ -73,7 +61,7 @@ class EpisodeConfig:
     genome: GenomeFiles
     text: str
     check: Check | None = None
-    mode: TrialMode | DryRunMode | EditMode | Interaction = field(default_factory=TrialMode)
+    mode: Literal["trial", "dry run"] | EditMode | Interaction = "trial"  # a dry run checks the contract
     history: Sequence[Message] = ()  # earlier turns, which an edit or an interaction hands back, extended
 
 
@@ -166,16 +154,11 @@ class _Episode:
 
     def _request(self) -> EpisodeRequest:
         config, conversation = self.config, self.conversation
-        job = Job(
-            config.text,
-            config.check,
-            conversation.window,
-            conversation.client.model.native_tools,
-            conversation.limits.max_rounds,
-        )
+        native = conversation.client.model.native_tools
+        job = Job(config.text, config.check, conversation.window, native, conversation.limits.max_rounds)
         return EpisodeRequest(
             op="episode",
-            mode=config.mode.name,
+            mode=config.mode if isinstance(config.mode, str) else config.mode.name,
             genome=config.genome,
             job=asdict(job),
             history=list(config.history),

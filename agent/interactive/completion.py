@@ -1,10 +1,12 @@
 """Whether a turn that the agent calls finished has done its job."""
 
+import os
 import re
-from collections.abc import Callable, Mapping, Sequence
 
 from ..editing.splice import proposes_code
+from ..host.conversation import Conversation
 from ..host.episode import Action
+from .snapshots import Snapshots, is_bulk
 from .turn import TurnResult
 
 INCOMPLETE = ("cut off", "not applied", "empty reply")
@@ -13,18 +15,10 @@ _QUESTION = re.compile(r"(?i)(how|what|why|when|where|which)\b(?! about)([^.?!\n
 
 
 def shortfall(
-    turn: TurnResult,
-    request: str,
-    stops: Sequence[str],
-    actions: Sequence[Action],
-    native_tools: bool,
-    sources: Callable[[], Mapping[str, str]],
-    modified_ns: Callable[[str], int],
+    turn: TurnResult, request: str, conversation: Conversation, actions: list[Action], snapshots: Snapshots
 ) -> tuple[str, str] | None:
-    """Return an ending from `INCOMPLETE` and its explanation, or None if nothing is amiss.
-
-    `stops` says why each of the model's replies ended. `sources` reads the project's Python files.
-    """
+    """Return an ending from `INCOMPLETE` and its explanation, or None if nothing is amiss."""
+    stops = conversation.stops
     check_passed = bool(turn.check and turn.check.passed)
     vouched_for = check_passed or bool(turn.changed)
     for stop in stops[-1:] if vouched_for else stops:
@@ -37,12 +31,16 @@ def shortfall(
     attempts = [action for action in actions if _changes_files(action)]
     for action in attempts:
         is_latest = action.step == (turn.steps if check_passed else attempts[-1].step)
-        if is_latest and action.result.startswith("Error") and not _was_redone(action, actions, modified_ns):
+        if is_latest and action.result.startswith("Error") and not _was_redone(action, actions, snapshots):
             return "not applied", f"its last change failed. {action.result.splitlines()[0][:300]}"
     # An agent's own code may drop a code block without a word.
-    may_be_dropped = not turn.changed or not (native_tools or check_passed)
+    may_be_dropped = not turn.changed or not (conversation.client.model.native_tools or check_passed)
     may_be_dropped &= not _QUESTION.fullmatch(request.strip())  # whose answer may well show code
-    if may_be_dropped and proposes_code(turn.reply, {}) and proposes_code(turn.reply, sources()):
+    if (
+        may_be_dropped
+        and proposes_code(turn.reply, {})
+        and proposes_code(turn.reply, _python_sources(snapshots))
+    ):
         return "not applied", "the code in the reply is not in any file"
     if not vouched_for and not turn.reply.strip() and not actions:
         return "empty reply", "the model said nothing and did nothing"
@@ -58,11 +56,17 @@ def is_solved(turn: TurnResult) -> bool:
     return turn.ending == "finished" and bool(turn.changed or not (turn.refused or turn.restored))
 
 
-def _was_redone(failed: Action, actions: Sequence[Action], modified_ns: Callable[[str], int]) -> bool:
+def _was_redone(failed: Action, actions: list[Action], snapshots: Snapshots) -> bool:
     """Whether a later step changed the file in another way, as with a shell command."""
     arguments = failed.call["arguments"]
     path = str(arguments.get("path", "")) if isinstance(arguments, dict) else ""
-    return modified_ns(path) > max(action.ended_ns for action in actions if action.step == failed.step)
+    modified_ns = snapshots.modified_ns(os.path.relpath(snapshots.folder / path, snapshots.folder))
+    return modified_ns > max(action.ended_ns for action in actions if action.step == failed.step)
+
+
+def _python_sources(snapshots: Snapshots) -> dict[str, str]:
+    names = (name for name in snapshots.files if name.endswith(".py") and not is_bulk(name))
+    return {name: snapshots.content(snapshots.files[name]).decode("utf-8-sig", "replace") for name in names}
 
 
 def _changes_files(action: Action) -> bool:

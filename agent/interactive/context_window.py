@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Sequence
-from typing import Any
+from functools import partial
 
 from ...config import Limits
 from ..host.callbacks import AgentCallbacks
@@ -11,7 +11,7 @@ from ..host.conversation import Conversation
 from ..host.model_client import ModelClient
 from ..models.errors import ContextWindowExceeded
 from ..types import Message, ToolSchema
-from .redaction import Secrets
+from .redaction import Secrets, map_text
 
 BYTES_PER_TOKEN = 3  # on the low side, as for code
 SHRINK, MAX_SHRINKS = 0.7, 6
@@ -64,11 +64,11 @@ class FittedConversation(Conversation):
 
 def repair_tool_calls(messages: Sequence[Message]) -> list[Message]:
     """Give each call one result, and drop results with no call. Providers reject anything else."""
-    mended: list[Message] = []
+    repaired: list[Message] = []
     waiting: list[str] = []
 
     def close_calls() -> None:
-        mended.extend({"role": "tool", "call_id": call, "content": NO_RESULT} for call in waiting)
+        repaired.extend({"role": "tool", "call_id": call, "content": NO_RESULT} for call in waiting)
 
     for message in messages:
         if message["role"] != "tool":
@@ -78,9 +78,9 @@ def repair_tool_calls(messages: Sequence[Message]) -> list[Message]:
             waiting.remove(message["call_id"])
         else:
             continue
-        mended.append(message)
+        repaired.append(message)
     close_calls()
-    return mended
+    return repaired
 
 
 def fit(messages: Sequence[Message], room: int, request: str = "") -> list[Message]:
@@ -108,7 +108,7 @@ def fit(messages: Sequence[Message], room: int, request: str = "") -> list[Messa
     longest = room
     while size(kept) > room and longest > SHORTEST_CLIP:
         longest = longest * 3 // 4
-        kept = [_clipped(message, longest) for message in kept]
+        kept = map_text(kept, partial(_clipped, longest))
     return kept
 
 
@@ -116,11 +116,5 @@ def size(value: object) -> int:
     return len(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
 
 
-def _clipped(value: Any, longest: int) -> Any:
-    if isinstance(value, dict):
-        return {key: _clipped(item, longest) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_clipped(item, longest) for item in value]
-    if isinstance(value, str) and len(value) > longest:
-        return f"{value[: longest // 2]}\n[... cut ...]\n{value[-longest // 2 :]}"
-    return value
+def _clipped(longest: int, text: str) -> str:
+    return f"{text[: longest // 2]}\n[... cut ...]\n{text[-longest // 2 :]}" if len(text) > longest else text

@@ -12,7 +12,7 @@ ROOM, LEAST_FREE = 10 * 2**30, 2**30
 
 
 class LargeFiles:
-    """A copy is named by its original's `disk.identity`."""
+    """Keeps the copies, each named by its original's `safe_fs.identity`."""
 
     def __init__(self, store: Path) -> None:
         self._folder = store / "large"

@@ -10,11 +10,11 @@ from ..host.episode import Interaction
 from ..sandbox.file_requests import FileRequest, FileRules
 from ..sandbox.manager import Sandbox
 from ..types import ToolCall
-from .private_files import PrivateFiles, source_of
+from .private_files import source_of
 from .recording import Recording
-from .redaction import Secrets
 from .snapshots import Snapshots
 from .turn import TurnResult
+from .user_folder import UserFolder
 
 _GIT_OBJECT = re.compile(r"""\bgit\b[^;&|\n]*?\b(?:show|cat-file)\b[^;&|\n:]*:["']?(?:\./)?([^;&|\n<>"']+)""")
 APPROVED_BY_YES: frozenset[Question] = frozenset({"command", "irreversible change"})  # never a private file
@@ -27,16 +27,11 @@ class Permissions:
     """
 
     def __init__(
-        self,
-        snapshots: Snapshots,
-        private: PrivateFiles,
-        secrets: Secrets,
-        callbacks: AgentCallbacks,
-        approved: set[Question],
-        turn: TurnResult,
+        self, folder: UserFolder, snapshots: Snapshots, callbacks: AgentCallbacks, approved: set[Question]
     ) -> None:
-        self._snapshots, self._private, self._secrets = snapshots, private, secrets
-        self._callbacks, self._approved, self._turn = callbacks, approved, turn
+        self._snapshots, self._private, self._secrets = snapshots, folder.private, folder.secrets
+        self._callbacks, self._approved = callbacks, approved
+        self.turn = TurnResult()
         self._prefix = f"{snapshots.folder}/"
         self._original_names: dict[str, str] = {}  # of private files that the turn has moved
         self.recording: Recording | None = None
@@ -60,7 +55,7 @@ class Permissions:
         shown = [name for rest in _GIT_OBJECT.findall(command) for name in (rest.strip(), *rest.split()[:1])]
         allowed = all(map(self.may_read, shown)) and self._ask("command", command) != "no"
         if not allowed:
-            self._turn.refused.append(command)
+            self.turn.refused.append(command)
         return allowed
 
     def may_read(self, name: str, ask: bool = True) -> bool:
@@ -74,8 +69,8 @@ class Permissions:
                 self.share(name, always=answer == "always")
                 return True
             private.declined.add(name)
-        if name not in self._turn.withheld:
-            self._turn.withheld.append(name)
+        if name not in self.turn.withheld:
+            self.turn.withheld.append(name)
         return False
 
     def share(self, name: str, always: bool = False) -> None:
@@ -93,9 +88,9 @@ class Permissions:
             case "new":
                 return not self._is_private_now(name)
             case "overwrite":  # the new content would have been made from the placeholder
-                is_blocked = name in self._turn.withheld
+                is_blocked = name in self.turn.withheld
                 if is_blocked:
-                    self._turn.refused.append(f"change {name}")
+                    self.turn.refused.append(f"change {name}")
                 return not is_blocked
             case "moved":
                 self._original_names[request.path] = self._name(request.source)
@@ -129,7 +124,7 @@ class Permissions:
                 f"There is no room for a copy of {name}, so this change cannot be undone."
             )
         else:
-            self._turn.refused.append(f"change {name}")
+            self.turn.refused.append(f"change {name}")
         return allowed
 
     def _name(self, path: str) -> str:

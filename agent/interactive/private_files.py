@@ -18,6 +18,8 @@ _HOLDS_RULES = (".gitignore", ".git/index", ".git/info/exclude")
 
 
 class PrivateFiles:
+    """Tracks which of a folder's files are private, and which the user has shared."""
+
     def __init__(self, store: Path) -> None:
         self.names: set[str] = set()  # as of the last `scan`
         self.declined: set[str] = set()  # the user has said no, and is not asked again in this session

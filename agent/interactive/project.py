@@ -73,8 +73,8 @@ def without_project_on_path(folder: Path) -> Iterator[None]:
 
     def is_ours(entry: str) -> bool:
         path = Path(entry).absolute()
-        within = path.is_relative_to(folder) or path.resolve().is_relative_to(folder)
-        return not within or (path.is_relative_to(sys.prefix) and folder in Path(sys.prefix).parents)
+        is_installation = path.is_relative_to(sys.prefix) and folder in Path(sys.prefix).parents
+        return is_installation or not _is_inside(path, folder)
 
     programs, modules = os.environ.get("PATH", os.defpath), list(sys.path)
     os.environ["PATH"] = os.pathsep.join(filter(is_ours, programs.split(os.pathsep)))

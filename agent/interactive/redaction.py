@@ -4,7 +4,7 @@ import os
 import re
 import secrets
 from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
+from typing import TypeVar, cast
 
 from ...utils.credentials import find_keys, is_key_file, secret_values
 from .snapshots import Changes, FileState, Snapshots
@@ -49,7 +49,7 @@ class Secrets:
 
     def hide(self, value: Shape, from_agent: bool = False) -> Shape:
         """Return a masked copy of a text, or of lists and dictionaries of text."""
-        _map_text(value, self._scan)
+        map_text(value, self._scan)
         longest_first = sorted(self._masks.items(), key=lambda item: -len(item[0]))
 
         def mask_text(text: str) -> str:
@@ -60,7 +60,7 @@ class Secrets:
                         self._held_by_agent[mask] = secret
             return text
 
-        return _map_text(value, mask_text)
+        return map_text(value, mask_text)
 
     def unhide(self, value: Shape) -> Shape:
         """Put the secrets back in a model's reply, so that code which it copies stays right.
@@ -68,7 +68,7 @@ class Secrets:
         This covers only those that the agent has had already. It must not learn any other by naming its mask.
         """
         held = self._held_by_agent
-        return _map_text(value, lambda text: _MASK.sub(lambda mask: held.get(mask[0], mask[0]), text))
+        return map_text(value, lambda text: _MASK.sub(lambda mask: held.get(mask[0], mask[0]), text))
 
     def are_in(self, name: str, data: bytes) -> bool:
         text = data.decode(errors="replace")
@@ -107,13 +107,10 @@ def _values_in(snapshots: Snapshots, version: FileState) -> set[str]:
     return secret_values(data.decode("utf-8-sig", "replace")) if len(data) <= MAX_SETTINGS_BYTES else set()
 
 
-def _map_text(value: Shape, change: Callable[[str], str]) -> Shape:
-    changed: Any = value
-    if isinstance(value, str):
-        changed = change(value)
-    elif isinstance(value, list):
-        changed = [_map_text(item, change) for item in value]
-    elif isinstance(value, dict):
-        changed = {key: _map_text(item, change) for key, item in value.items()}
-    result: Shape = changed
-    return result
+def map_text(value: Shape, change: Callable[[str], str]) -> Shape:
+    """Return a copy of nested lists and dictionaries, with `change` applied to each text in them."""
+    if isinstance(value, list):
+        return cast(Shape, [map_text(item, change) for item in value])
+    if isinstance(value, dict):
+        return cast(Shape, {key: map_text(item, change) for key, item in value.items()})
+    return cast(Shape, change(value)) if isinstance(value, str) else value

@@ -1,6 +1,5 @@
 """Running one turn: the agent in its sandbox, then the user's check, with every change recorded for undo."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -19,7 +18,7 @@ from .context_window import BYTES_PER_TOKEN, FittedConversation, fit
 from .history import Chat, TurnRecord
 from .permissions import Permissions
 from .recording import Recording, finish_turn
-from .snapshots import Snapshots, is_bulk
+from .snapshots import Snapshots
 from .turn import TurnResult
 from .user_folder import UserFolder
 
@@ -46,10 +45,8 @@ class TurnRunner:
         self._sandboxes, self._access = sandboxes, access
         self._limits, self._callbacks = limits, callbacks
         self._check = Check(check, timeout=CHECK_SECONDS) if check else None
-        self.turn = TurnResult()
-        self._permissions = Permissions(
-            snapshots, folder.private, folder.secrets, callbacks, approved, self.turn
-        )
+        self._permissions = Permissions(folder, snapshots, callbacks, approved)
+        self.turn = self._permissions.turn
         self._interaction = Interaction(self._permissions.may_run, self._run_check)
         self._permissions.interaction = self._interaction
 
@@ -84,10 +81,8 @@ class TurnRunner:
         if chat.messages:
             chat.messages = fit(chat.messages, min(MAX_HISTORY, 4 * room * BYTES_PER_TOKEN))
         request = self._secrets.hide("\n\n".join(parts))
-        history = list(chat.messages)
-        return conversation, EpisodeConfig(
-            genome, request, self._check, history=history, mode=self._interaction
-        )
+        config = EpisodeConfig(genome, request, self._check, self._interaction, history=list(chat.messages))
+        return conversation, config
 
     @contextmanager
     def _guarded_turn(self, chat: Chat, text: str, config: EpisodeConfig) -> Iterator[Recording]:
@@ -159,7 +154,7 @@ class TurnRunner:
         else:
             turn.ending, turn.detail = episode.ending, self._secrets.hide(episode.detail)
             if episode.history:
-                self._interaction.messages = list(episode.history[len(config.history or ()) :])
+                self._interaction.messages = list(episode.history[len(config.history) :])
 
     def _run_check(self) -> Report:
         assert self._check
@@ -190,19 +185,7 @@ class TurnRunner:
         replies = [message for message in self._interaction.messages if message["role"] == "assistant"]
         turn.reply = replies[-1]["content"] if replies else ""
         if turn.ending == "finished":
-            actions, native = self._interaction.actions, conversation.client.model.native_tools
-            shortfall = completion.shortfall(
-                turn, text, conversation.stops, actions, native, self._python_sources, self._modified_ns
-            )
+            actions = self._interaction.actions
+            shortfall = completion.shortfall(turn, text, conversation, actions, self._snapshots)
             turn.ending, turn.detail = shortfall or ("finished", "")
         turn.reply, turn.detail = hide(turn.reply), hide(turn.detail)
-
-    def _modified_ns(self, path: str) -> int:
-        return self._snapshots.modified_ns(os.path.relpath(self._folder.path / path, self._folder.path))
-
-    def _python_sources(self) -> dict[str, str]:
-        return {
-            name: self._snapshots.content(version).decode("utf-8-sig", "replace")
-            for name, version in self._snapshots.files.items()
-            if name.endswith(".py") and not is_bulk(name)
-        }

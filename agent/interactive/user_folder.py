@@ -20,7 +20,7 @@ UNDO_PATIENCE_SECONDS = 5
 
 
 class FolderBusy(UserError):
-    pass
+    """Another session holds the folder's lock."""
 
 
 class UserFolder:

@@ -16,16 +16,7 @@ from ..output import print_json, say
 @options.path("--file", "FILE", "Read the job from a file.")
 @options.session
 @options.as_json
-def solve(
-    text: str | None,
-    file: Path | None,
-    agent: str | None,
-    check: str | None,
-    yes: bool,
-    network: bool,
-    as_json: bool,
-    **flags: Any,
-) -> None:
+def solve(text: str | None, file: Path | None, as_json: bool, **flags: Any) -> None:
     """Do one job in the current folder.
 
     Without TEXT, or with `-`, the job is read from standard input. It exits with 0 if the check passes
@@ -39,13 +30,10 @@ def solve(
     from ..repl.view import TurnView
 
     job = _job(text, file)
-    settings = load_settings(**flags)
+    arguments = options.take_session_flags(flags)
     can_ask = sys.stdin.isatty() and sys.stderr.isatty()
     view = TurnView(can_ask, stderr=True)
-    session = Session(
-        Path.cwd(), settings, view, find_agent, agent=agent, check=check, yes=yes, network=network
-    )
-    with session:
+    with Session(Path.cwd(), load_settings(**flags), view, find_agent, **arguments) as session:
         show_agent(session, stderr=True)
         show_risks(session)
         with view.busy():
@@ -55,7 +43,7 @@ def solve(
         print_json(result)
     else:
         show_outcome(session, turn)
-    if turn.refused and not (yes or can_ask):
+    if turn.refused and not (arguments["yes"] or can_ask):
         say("Some actions were refused. Pass --yes to allow them in the agent's sandbox.", "yellow", True)
     if not result["solved"]:
         raise SystemExit(130 if turn.ending == "interrupted" else 1)

@@ -13,6 +13,7 @@ from ...config import load_settings
 from ...errors import UserError
 from ...meta.store.agents import find_agent
 from ...utils.formatting import cost, printable
+from ..options import take_session_flags
 from ..output import say
 from . import commands
 from .prompt import open_prompt
@@ -22,7 +23,7 @@ from .view import TurnView
 DIFF_LINES = 60
 
 
-def repl(agent: str | None, check: str | None, yes: bool, network: bool, resume: bool, **flags: Any) -> None:
+def repl(**flags: Any) -> None:
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise UserError(
             'The REPL needs a terminal. Without one, use `cladewright solve "TEXT"`, or see --help.'
@@ -30,19 +31,8 @@ def repl(agent: str | None, check: str | None, yes: bool, network: bool, resume:
     for ending in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(ending, lambda number, frame: sys.exit(128 + number))
     view = TurnView()
-    settings = load_settings(**flags)
-    session = Session(
-        Path.cwd(),
-        settings,
-        view,
-        find_agent,
-        agent=agent,
-        check=check,
-        yes=yes,
-        network=network,
-        resume=resume,
-    )
-    with session:
+    arguments = take_session_flags(flags)
+    with Session(Path.cwd(), load_settings(**flags), view, find_agent, **arguments) as session:
         _greet(session)
         prompt = open_prompt(
             session.folder.path, session.folder.store / "history", lambda: _footer(session, view)
@@ -86,10 +76,8 @@ def _greet(session: Session) -> None:
     show_risks(session)
     if session.chat.turns:
         say(f"Continuing from: {session.chat.turns[-1].text.splitlines()[0][:80]}")
-    say(
-        f"The network is {'on' if session.network else 'off'} for the agent. /help lists the commands.\n",
-        "dim",
-    )
+    network = "on" if session.network else "off"
+    say(f"The network is {network} for the agent. /help lists the commands.\n", "dim")
 
 
 def _footer(session: Session, view: TurnView) -> str:

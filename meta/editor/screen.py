@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from ...agent.host.conversation import Conversation, Trajectory
-from ...agent.host.episode import DryRunMode, EpisodeConfig, GenomeFiles, run_agent
+from ...agent.host.episode import EpisodeConfig, GenomeFiles, run_agent
 from ...agent.host.runtime import Runtime
 from ...agent.types import is_test
 from ...eval.task import ImageTask, Task
@@ -60,7 +60,7 @@ def _dry_run(runtime: Runtime, genome: GenomeFiles) -> tuple[str, Trajectory]:
     limits = runtime.settings.model_copy(update={"trial_seconds": seconds})
     conversation = Conversation(runtime.task_model, limits, runtime.callbacks)
     with runtime.sandboxes.folder() as folder, runtime.sandboxes.open(folder, limits) as sandbox:
-        episode = run_agent(sandbox, conversation, EpisodeConfig(genome, "", mode=DryRunMode()))
+        episode = run_agent(sandbox, conversation, EpisodeConfig(genome, "", mode="dry run"))
     usage = Trajectory(tokens=conversation.trajectory.tokens, dollars=conversation.trajectory.dollars)
     if episode.ending == "finished":
         return "", usage
