@@ -40,9 +40,7 @@ def access_to(toolchain: Toolchain) -> Access:
 
 @cache
 def _rust() -> Access:
-    root = Path(
-        _run_compiler("rust", "--print", "sysroot")
-    )  # what is on the PATH is often only rustup's proxy
+    root = Path(_run_compiler("rust", "--print", "sysroot"))  # the PATH often has only rustup's proxy
     env = {"PATH": f"{root}/bin:{SYSTEM_PATH}", "CARGO_NET_OFFLINE": "true"}
     return Access(readable=(root / "bin", root / "lib", root / "libexec"), env=tuple(env.items()))
 

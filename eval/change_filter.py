@@ -6,6 +6,7 @@ from pathlib import Path, PurePosixPath
 
 from ..agent.sandbox.spec import site_folders
 from ..agent.types import is_test
+from ..utils.formatting import first_few
 from .protection import is_protected
 from .task import Task, matches
 from .workspace import Changes
@@ -40,8 +41,7 @@ def discarded(task: Task, changed: Changes) -> str:
         return name in project or not (is_extra_test or "/." in f"/{name}")  # a new dot-file is a cache
 
     names = [name for name in changed if name not in gradable and matters(name)]
-    more = f" and {len(names) - 3} more" if len(names) > 3 else ""
-    return f"the change to {', '.join(names[:3])}{more} was discarded" if names else ""
+    return f"the change to {first_few(names, 3)} was discarded" if names else ""
 
 
 def _shadows(task: Task, name: str, after: set[str]) -> bool:

@@ -122,13 +122,10 @@ def grade_report(task: Task, reference: ExpectedResults, report: Report) -> Grad
     if altered := [name for name in report.altered if name not in reference.may_alter]:
         return Grade(False, 0, f"the code under test changed {altered[0]}")
     if task.options.score:
-        score = read_score(report)
-        reason = (
-            "no score was printed"
-            if score is None
-            else f"scored {score:.3f} against {reference.baseline:.3f}"
-        )
-        return Grade((score or 0) > reference.baseline, score or 0, reason)
+        if (score := read_score(report)) is None:
+            return Grade(False, 0, "no score was printed")
+        reason = f"scored {score:.3f} against {reference.baseline:.3f}"
+        return Grade(score > reference.baseline, score or 0, reason)
     may_skip = {*map(plain_name, reference.may_skip)}
     for test, outcome in report.outcomes.items():
         if outcome == "failed" or (outcome == "skipped" and plain_name(test) not in may_skip):

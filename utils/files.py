@@ -1,11 +1,14 @@
 """Reading and writing files and folder trees."""
 
+import fcntl
 import hashlib
 import os
 import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
+from typing import BinaryIO
 
 Entry = os.DirEntry[str]
 IGNORED_NAMES = {
@@ -24,16 +27,33 @@ BUILD_FOLDERS = {"build", "dist", "node_modules", "target", "venv", ".venv"}
 def write_atomically(path: Path, text: str | Iterable[str], durable: bool = True) -> None:
     """Replace a file in one step. `durable` also waits for the disk, so that it survives a power cut."""
     path.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(path, durable) as file:
+        for piece in [text] if isinstance(text, str) else text:
+            file.write(piece.encode(errors="replace"))
+
+
+@contextmanager
+def replacing(path: Path, durable: bool) -> Iterator[BinaryIO]:
+    """Yield a new file, which takes the path's place once the block has written all of it."""
     descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=".", suffix=".part")
     try:
-        with os.fdopen(descriptor, "w", encoding="utf-8", errors="replace") as file:
-            file.writelines([text] if isinstance(text, str) else text)
+        with os.fdopen(descriptor, "wb") as file:
+            yield file
             file.flush()
             if durable:
                 os.fsync(descriptor)
         Path(draft).replace(path)
     finally:
         Path(draft).unlink(missing_ok=True)
+
+
+def try_lock(descriptor: int, shared: bool = False) -> bool:
+    """Lock a file until it is closed. Return False at once if another holder is in the way."""
+    try:
+        fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
 
 
 def write_tree(folder: Path, files: Mapping[str, Path | bytes]) -> None:

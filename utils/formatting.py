@@ -1,4 +1,4 @@
-"""Amounts, durations and untrusted text, as the terminal and the report show them."""
+"""Amounts, durations, lists and untrusted text, as the terminal and the report show them."""
 
 import re
 
@@ -8,6 +8,12 @@ _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud8
 def printable(text: str) -> str:
     """Escape control characters, so that untrusted text cannot drive the terminal."""
     return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def first_few(names: list[str], most: int = 8) -> str:
+    """List the first names, and say how many more there are."""
+    listed = ", ".join(names[:most])
+    return f"{listed} and {len(names) - most} more" if len(names) > most else listed
 
 
 def money(dollars: float | None) -> str:

@@ -5,7 +5,6 @@ import os
 import re
 import shutil
 import stat
-import tempfile
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
@@ -13,6 +12,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from ...errors import UserError
+from ...utils.files import replacing
 
 Stamp = tuple[int, int, int, int, int]  # mode, size, inode, and the times of modification and of change
 Listings = dict[tuple[str, int], list[str]]  # by a folder's path and its time of change
@@ -135,17 +135,10 @@ def write(path: Path, mode: int, data: bytes) -> None:
 
 
 def write_file(path: Path, mode: int, source: BinaryIO, durable: bool = False) -> None:
-    handle, draft = tempfile.mkstemp(dir=path.parent, prefix=".", suffix=".part")
-    try:
-        with os.fdopen(handle, "wb") as file:
-            shutil.copyfileobj(source, file)
-            file.flush()
-            os.fchmod(handle, stat.S_IMODE(mode))
-            if durable:
-                os.fsync(handle)
-        Path(draft).replace(path)
-    finally:
-        Path(draft).unlink(missing_ok=True)
+    with replacing(path, durable) as file:
+        shutil.copyfileobj(source, file)
+        file.flush()  # first, since a write clears the set-user-id bit
+        os.fchmod(file.fileno(), stat.S_IMODE(mode))
 
 
 def parents(name: str) -> Iterator[str]:

@@ -1,6 +1,5 @@
 """Copies of a folder's files, and a log of how they changed. It needs no git, and reads only what is new."""
 
-import fcntl
 import hashlib
 import json
 import math
@@ -18,7 +17,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...errors import UserError
-from ...utils.files import write_tree
+from ...utils.files import try_lock, write_tree
 from . import safe_fs
 from .large_files import LargeFiles
 
@@ -90,7 +89,7 @@ class Snapshots:
         """Lock the folder against other processes. `while_busy` gets the wait so far, and may raise."""
         with (self.store / "lock").open("w") as lock:
             started = time.monotonic()
-            while not _try_lock(lock.fileno()):
+            while not try_lock(lock.fileno()):
                 while_busy(time.monotonic() - started)
                 time.sleep(0.05)
             try:
@@ -321,14 +320,6 @@ class Snapshots:
 
 def is_bulk(name: str, size: int = 0) -> bool:
     return size > SMALL_FILE or bool(_BULK.search(name))
-
-
-def _try_lock(descriptor: int) -> bool:
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
 
 
 def _trusted(stamp: safe_fs.Stamp, looked: int) -> safe_fs.Stamp:

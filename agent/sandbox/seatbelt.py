@@ -36,14 +36,8 @@ def prepare(spec: SandboxSpec) -> Enter:
     program = shutil.which("sandbox-exec")
     if not program:
         raise OSError("sandbox-exec is not installed")
-    command = [
-        program,
-        *options(spec),
-        sys.executable,
-        "-I",
-        "-B",
-        *call_main("agent.guest", package=package),
-    ]
+    python = [sys.executable, "-I", "-B", *call_main("agent.guest", package=package)]
+    command = [program, *options(spec), *python]
 
     def enter() -> int | None:
         os.closerange(GUEST_FD + 1, 1024)  # or the guest would inherit the supervisor's socket

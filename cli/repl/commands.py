@@ -8,7 +8,6 @@ from collections.abc import Callable
 from ...agent.interactive.session import Session
 from ...errors import UserError
 from ...utils import formatting
-from ...utils.formatting import money
 from ..output import print_diff, say
 from . import summaries
 
@@ -42,11 +41,10 @@ def check(session: Session, given: str) -> None:
     """Set the command that tests each turn.
     [CMD | off]"""
     session.check = "" if given == "off" else given or session.check
-    say(
-        f"The check is: {session.check}"
-        if session.check
-        else "There is no check. Set one, as in /check pytest -q"
-    )
+    if session.check:
+        say(f"The check is: {session.check}")
+    else:
+        say("There is no check. Set one, as in /check pytest -q")
 
 
 def task(session: Session, given: str) -> None:
@@ -61,7 +59,7 @@ def task(session: Session, given: str) -> None:
     saved = save_task(session, int(parts[1] or 1), parts[2], parts[4] or "")
     say(f"Saved {saved.folder}" + ", with the present code as its solution" * saved.has_solution, "green")
     if saved.left_out:
-        say(f"Left out, besides ignored files: {summaries.list_names(saved.left_out)}", "dim")
+        say(f"Left out, besides ignored files: {formatting.first_few(saved.left_out)}", "dim")
     model = ["--model", session.model, *(["--base-url", url] if (url := session.settings.base_url) else [])]
     tasks = ["--tasks", str(saved.folder.parent), "--tasks", str(BUNDLED)]
     say(f"To learn from it tonight:\n  {shlex.join(['cladewright', 'evolve', *model, *tasks])}")
@@ -86,7 +84,7 @@ def model(session: Session, given: str) -> None:
 
 def cost(session: Session, given: str) -> None:
     """Show what this session has used."""
-    cap = f"The cap is {money(session.limiter.cap)}"
+    cap = f"The cap is {formatting.money(session.limiter.cap)}"
     if session.dollars is None:
         cap += ", but it cannot count a model with no --price"
     say(f"{session.tokens:,} tokens, {formatting.cost(session.dollars)}. {cap}.")

@@ -7,19 +7,15 @@ from ...agent.interactive.project import contains_cladewright
 from ...agent.interactive.session import Session
 from ...agent.interactive.turn import TurnResult
 from ...agent.interactive.undo import Undone
-from ...utils.formatting import cost
+from ...utils.formatting import cost, first_few
 from ..output import print_diff, say
 
 CHECK_LINES = 12
-MAX_NAMES = 8
 
 
 def show_agent(session: Session, stderr: bool = False) -> None:
-    unproven = "the shipped agent" if session.agent.name == "seed" else "no verdict"
-    say(
-        f"Agent {session.agent.name} ({session.agent.verdict or unproven}) with {session.model}",
-        stderr=stderr,
-    )
+    verdict = session.agent.verdict or ("the shipped agent" if session.agent.name == "seed" else "no verdict")
+    say(f"Agent {session.agent.name} ({verdict}) with {session.model}", stderr=stderr)
 
 
 def show_risks(session: Session) -> None:
@@ -37,14 +33,12 @@ def show_outcome(session: Session, turn: TurnResult, diff_lines: int | None = No
         say(f"… {len(lines) - diff_lines} more lines: /diff shows them", "dim")
     if turn.restored:
         why = "no turn may change them or write over their secrets"
-        say(f"Put back, since {why}: {list_names(turn.restored)}", "yellow")
+        say(f"Put back, since {why}: {first_few(turn.restored)}", "yellow")
     if turn.withheld:
-        say(
-            f"Kept from the model as private: {list_names(turn.withheld)}. To share one, name it as @PATH.",
-            "yellow",
-        )
+        remedy = "To share one, name it as @PATH."
+        say(f"Kept from the model as private: {first_few(turn.withheld)}. {remedy}", "yellow")
     if turn.changed_by_others:
-        say(f"Changed meanwhile, but not by the agent: {list_names(turn.changed_by_others)}", "dim")
+        say(f"Changed meanwhile, but not by the agent: {first_few(turn.changed_by_others)}", "dim")
     if turn.ending in INCOMPLETE:
         say(f"The job is not done ({turn.ending}): {turn.detail}", "red")
     elif turn.ending == "interrupted":
@@ -71,19 +65,13 @@ def show_undone(undone: Undone, is_another_conversations: bool = False) -> None:
     if turn.settled_late:
         say("That turn had been cut short, by a crash or a full disk.", "yellow")
     if undone.restored:
-        say(f"Put back: {list_names(undone.restored)}", "green")
+        say(f"Put back: {first_few(undone.restored)}", "green")
     if undone.merged:
-        say(f"Put back, keeping your later edits: {list_names(undone.merged)}", "green")
+        say(f"Put back, keeping your later edits: {first_few(undone.merged)}", "green")
     for name, why in undone.kept.items():
         say(f"Left {name} as it is: {why}", "yellow")
     if undone.aside:
         say(f"What was taken away is kept in {undone.aside}", "dim")
-
-
-def list_names(names: list[str]) -> str:
-    return ", ".join(names[:MAX_NAMES]) + (
-        f" and {len(names) - MAX_NAMES} more" if len(names) > MAX_NAMES else ""
-    )
 
 
 def _count(number: int, noun: str) -> str:

@@ -1,6 +1,5 @@
 """Turning candidates into valid tasks in one folder, in a way that can be interrupted and resumed."""
 
-import fcntl
 import hashlib
 import json
 import os
@@ -23,7 +22,7 @@ from ...agent.sandbox.manager import Access, SandboxManager
 from ...agent.types import Check, Report
 from ...config import Settings
 from ...errors import UserError
-from ...utils.files import digest_of, is_inside, write_atomically, write_tree
+from ...utils.files import digest_of, is_inside, try_lock, write_atomically, write_tree
 from ...utils.threads import in_parallel
 from ..task import OWN_PARTS, FileTree, Task, read_task
 from ..validation import check_tasks
@@ -228,10 +227,8 @@ def open_builder(
     out.mkdir(parents=True, exist_ok=True)
     lock = os.open(out, os.O_RDONLY)
     try:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise UserError(f"Another command is making tasks in {out}. Wait for it to end.") from None
+        if not try_lock(lock):
+            raise UserError(f"Another command is making tasks in {out}. Wait for it to end.")
         for stale in out.glob(f"{DRAFT}*"):  # left by an interruption
             shutil.rmtree(stale)
         with open_sandboxes(settings, [out]) as sandboxes:

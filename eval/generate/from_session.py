@@ -42,10 +42,6 @@ class Saved:
     left_out: list[str]  # secrets, links and files with no copy
 
 
-def saved_tasks() -> Path:
-    return data_folder() / "tasks"
-
-
 def save_task(session: Session, turns: int = 1, check: str = "", passed: str = "") -> Saved:
     """Save the last turns as a task: the project as it was before them, with the tests as they are now."""
     if not 1 <= turns <= len(session.chat.turns):
@@ -174,5 +170,6 @@ def _why_invalid(sandboxes: SandboxManager, draft: Path) -> str:
 
 
 def _free_name(stem: str) -> Path:
-    names = (saved_tasks() / (f"{stem}-{number}" if number > 1 else stem) for number in itertools.count(1))
+    folder = data_folder() / "tasks"
+    names = (folder / (f"{stem}-{number}" if number > 1 else stem) for number in itertools.count(1))
     return next(name for name in names if not name.exists())

@@ -16,17 +16,8 @@ from .builder import BuildResult, Candidate, CandidateRejected, Contents, TaskBu
 from .functions import family, functions
 from .redaction import Redactor, redacting
 from .repository import Commit, GitHistory, Project
-from .suite_profile import (
-    SuiteProfile,
-    busiest_files,
-    file_of,
-    is_source,
-    last_line,
-    missing_dependencies,
-    profile_suite,
-    varied,
-    with_outcome,
-)
+from .selection import busiest_files, file_of, last_line, missing_dependencies, varied, with_outcome
+from .suite_profile import SuiteProfile, is_source, profile_suite
 
 IssueWriter = Callable[[str, str], str]  # from a commit's message and its diff to an issue
 

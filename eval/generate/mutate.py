@@ -20,16 +20,8 @@ from .functions import Function, family, functions
 from .mutation_operators import Mutation, Source
 from .redaction import redacting
 from .repository import Project, present_files
-from .suite_profile import (
-    SuiteProfile,
-    busiest_files,
-    file_of,
-    interleave,
-    last_line,
-    profile_suite,
-    varied,
-    with_outcome,
-)
+from .selection import busiest_files, file_of, interleave, last_line, varied, with_outcome
+from .suite_profile import SuiteProfile, profile_suite
 
 MAX_FILES, MAX_TESTS, MAX_INDIRECT_TESTS = 2, 20, 6
 PAIR_EVERY = 8  # candidates

@@ -15,6 +15,7 @@ from pathlib import Path
 from ...errors import UserError
 from ...utils.credentials import find_keys, is_key_file, secret_values
 from ...utils.files import content, write_atomically
+from ...utils.formatting import first_few
 from .builder import Contents, TaskBuilder
 from .repository import Project
 from .stand_ins import stand_in
@@ -100,9 +101,9 @@ class Redactor:
         earlier = [name for name in self._places["earlier"] if (self._out / name).exists()]
         lines = []
         for kind, names in (self._places | {"earlier": earlier}).items():
-            listed = ", ".join(names[:MAX_NAMES])
+            listed = first_few(names, MAX_NAMES)
             if len(names) > MAX_NAMES:
-                listed += f" and {len(names) - MAX_NAMES} more, which {self._record} lists"
+                listed += f", which {self._record} lists"
             if names:
                 lines.append(_NOTES[kind].format(listed))
         return lines

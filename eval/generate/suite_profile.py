@@ -2,12 +2,10 @@
 
 import json
 import re
-from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
-from itertools import chain, zip_longest
+from itertools import chain
 from pathlib import Path
-from typing import TypeVar
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
@@ -15,22 +13,19 @@ from ...agent.host.check_runner import run_check
 from ...agent.types import Check, Report, is_test
 from ...errors import UserError
 from ...utils.files import write_tree
-from ..grading import plain_name
+from ...utils.formatting import first_few
 from ..protection import is_test_material
 from ..task import Task
 from .builder import Contents, TaskBuilder, TaskDraft
 from .repository import Project
+from .selection import file_of, missing_dependencies, with_outcome
 
-Item = TypeVar("Item")
 PLUGIN = "_cladewright_tracer"
 SUITE_SECONDS = 1800
 SLOW_SECONDS = 1  # of CPU time; a task runs its tests many times in a night
 TRACING_SLOWDOWN = 20
 NO_TESTS_FOUND = 5  # pytest's exit code
 _NOT_SOURCE = re.compile(r"^(docs?|examples?|benchmarks?|testing)/|(^|/)(setup|noxfile|_version)\.py$")
-_MISSING = re.compile(
-    r"No module named '?[\w.]+'?|fixture '\w+' not found|unrecognized arguments: .*|No package metadata.*"
-)
 
 
 class Trace(BaseModel):
@@ -54,39 +49,6 @@ class SuiteProfile:
 
 def is_source(name: str) -> bool:
     return name.endswith(".py") and not is_test_material(name) and not _NOT_SOURCE.search(name)
-
-
-def file_of(test: str) -> str:
-    return test.partition("::")[0]
-
-
-def interleave(groups: Iterable[Iterable[Item]]) -> list[Item]:
-    """Return the first of each group, then the second of each, and so on."""
-    return [item for row in zip_longest(*groups) for item in row if item is not None]
-
-
-def varied(tests: Iterable[str], most: int) -> list[str]:
-    """Pick up to `most` tests, taking different functions before more cases of the same ones."""
-    groups: dict[str, list[str]] = {}
-    for test in tests:
-        groups.setdefault(plain_name(test), []).append(test)
-    return interleave(groups.values())[:most]
-
-
-def busiest_files(tests: Iterable[str], most: int) -> list[str]:
-    return [file for file, _ in Counter(map(file_of, tests)).most_common(most)]
-
-
-def with_outcome(report: Report, outcome: str) -> list[str]:
-    return [test for test, seen in report.outcomes.items() if seen == outcome]
-
-
-def last_line(report: Report) -> str:
-    return (next(iter(report.messages.values()), "") or report.output).strip().rpartition("\n")[2][:200]
-
-
-def missing_dependencies(report: Report) -> list[str]:
-    return list(dict.fromkeys(_MISSING.findall("\n".join([*report.messages.values(), report.output]))))
 
 
 def profile_suite(builder: TaskBuilder, project: Project, files: Contents) -> SuiteProfile:
@@ -122,7 +84,7 @@ def profile_suite(builder: TaskBuilder, project: Project, files: Contents) -> Su
         "are flaky, or depend on their order": flaky,
         f"are slow (over {SLOW_SECONDS} s of CPU time)": slow,
     }
-    notes = [f"Left out {len(t)} tests that {why}: {_some(t)}" for why, t in left_out.items() if t]
+    notes = [f"Left out {len(t)} tests that {why}: {first_few(t, 3)}" for why, t in left_out.items() if t]
     builder.notes += notes
     if not reliable:
         problem = f"No test in {project.folder} passes every time. Make them steady."
@@ -170,8 +132,4 @@ def _missing(project: Project, report: Report) -> str:
     where = "Give --python an interpreter that has it"
     if project.python:
         where = f"Install it for {project.python}"
-    return f" (a dependency is missing: {_some(causes)}. {where})"
-
-
-def _some(items: list[str]) -> str:
-    return ", ".join(items[:3]) + (f" and {len(items) - 3} more" if len(items) > 3 else "")
+    return f" (a dependency is missing: {first_few(causes, 3)}. {where})"

@@ -1,6 +1,5 @@
 """Run folders: making, finding and locking them."""
 
-import fcntl
 import json
 import secrets
 import shutil
@@ -12,7 +11,7 @@ from typing import IO, Any, Literal, Self
 
 from ...config import data_folder
 from ...errors import UserError
-from ...utils.files import write_atomically
+from ...utils.files import try_lock, write_atomically
 from .ledger import Ledger
 from .records import RunMetadata
 
@@ -70,10 +69,7 @@ class Run:
     @property
     def is_running(self) -> bool:
         with suppress(FileNotFoundError), (self.folder / "lock").open() as file:
-            try:
-                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-            except BlockingIOError:
-                return True
+            return not try_lock(file.fileno(), shared=True)
         return False
 
     @property
@@ -155,8 +151,7 @@ def _take_lock(folder: Path) -> IO[str]:
     """Lock a run's folder. The kernel releases the lock however the process ends."""
     file = (folder / "lock").open("a")
     for _ in range(5):  # a reader may be looking at the lock just now
-        with suppress(BlockingIOError):
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        if try_lock(file.fileno()):
             return file
         time.sleep(0.05)
     file.close()

@@ -184,9 +184,7 @@ def _pinned(sandboxes: SandboxManager, image: str) -> str:
 def _listen(folder: Path) -> socket.socket:
     listener, handle = socket.socket(socket.AF_UNIX), os.open(folder, os.O_PATH)
     try:
-        listener.bind(
-            f"/proc/self/fd/{handle}/{CONTROL_SOCKET}"
-        )  # the real path may be too long for a socket
+        listener.bind(f"/proc/self/fd/{handle}/{CONTROL_SOCKET}")  # the real path may be too long
     finally:
         os.close(handle)
     listener.listen(1)
