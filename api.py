@@ -14,6 +14,7 @@ from .errors import UserError
 from .meta.evaluate import evaluate_agent
 from .meta.events import RunCallbacks
 from .meta.evolve import run_evolution
+from .meta.startup import RunRequest
 from .meta.store.agents import find_agent
 
 PathArgument = str | os.PathLike[str]
@@ -39,15 +40,8 @@ def evolve(
     origin = None if start_from is None else str(start_from)
     folder = None if run_dir is None else _path(run_dir)
     with _user_errors():
-        finished = run_evolution(
-            settings,
-            _folders(tasks),
-            RunCallbacks(on_event),
-            origin=origin,
-            run_dir=folder,
-            resume=resume,
-            quick=quick,
-        )
+        request = RunRequest(settings, _folders(tasks), origin, folder, resume, quick)
+        finished = run_evolution(request, RunCallbacks(on_event))
     return _as_json(finished.summary)
 
 

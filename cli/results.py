@@ -37,7 +37,7 @@ def tree_rows(
 
 
 def plan_text(plan: Plan) -> str:
-    estimate = plan.estimate
+    estimate, settings = plan.estimate, plan.settings
     lines = {
         "Run": f"{plan.run} in {plan.folder}",
         "Model": plan.model + (f", edited by {plan.editor_model}" if plan.editor_model != plan.model else ""),
@@ -45,15 +45,15 @@ def plan_text(plan: Plan) -> str:
         "Tasks": ", ".join(f"{plan.tasks[split]} {split}" for split in ("train", "holdout", "sealed"))
         + f", in {sum(plan.families.values())} families"
         + (f"; {len(plan.left_out)} left out as invalid" if plan.left_out else ""),
-        "Search": f"{plan.policy} for {plan.objective}, with a budget of {plan.budget} trials"
+        "Search": f"{settings.policy} for {settings.objective}, with a budget of {settings.budget} trials"
         + (f" ({plan.budget_source})" if plan.budget_source else "")
         + (f", {plan.spent} of them spent" if plan.spent else ""),
         "Verdict": f"{plan.verdict_trials} more trials" + _power(plan),
         "Workers": f"{plan.workers}, " + ("UNCONFINED" if plan.sandbox == "none" else f"in {plan.sandbox}"),
         "Estimate": str(estimate),
-        "Caps": f"{money(plan.max_cost)} and {plan.max_hours:g} h",
+        "Caps": f"{money(settings.max_cost)} and {settings.max_hours:g} h",
     }
-    if (estimate.dollars or 0) > plan.max_cost or estimate.seconds > plan.max_hours * 3600:
+    if (estimate.dollars or 0) > settings.max_cost or estimate.seconds > settings.max_hours * 3600:
         lines["Caps"] += ", which will probably end the search early"
     if estimate.dollars is None:
         lines["Caps"] += "; calls with no known price do not count towards the dollars"

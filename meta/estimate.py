@@ -117,11 +117,8 @@ def _similar_run(run: Run) -> tuple[list[TrialRow], list[EditRow], str]:
                 continue
             trials = [trial for trial in other.ledger.trials() if trial.guides_search]
             if len(trials) >= ENOUGH_TRIALS:
-                return (
-                    trials,
-                    other.ledger.edits() if other_editor == editor else [],
-                    f"going by run {other.id}",
-                )
+                edits = other.ledger.edits() if other_editor == editor else []
+                return trials, edits, f"going by run {other.id}"
     return [], [], f"guessing {GUESSED_USAGE.total:,} tokens and {GUESSED_SECONDS} s a trial"
 
 

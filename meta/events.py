@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from ..config import Settings
 from ..utils.formatting import duration, money
 from .policies.base import ScoreEstimate
 from .store.ledger import EditRow, TrialRow
@@ -38,23 +39,19 @@ class Plan:
     model: str
     editor_model: str
     origin: str
-    policy: str
-    objective: str
+    settings: Settings
     sandbox: str
     workers: int
     busy_workers: int  # on average, during the search
     tasks: dict[str, int]  # per split
     families: dict[str, int]
     left_out: dict[str, str]
-    budget: int
     budget_source: str
     spent: int
     verdict_trials: int
     smallest_gain: float
     openings: int  # earlier uses of these sealed tasks
     estimate: Estimate
-    max_cost: float
-    max_hours: float
 
 
 @dataclass(frozen=True)

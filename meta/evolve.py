@@ -3,10 +3,9 @@
 import errno
 import shlex
 import sqlite3
-from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ..agent.host.agent_info import Agent
 from ..agent.host.model_client import CostLimiter
@@ -25,7 +24,7 @@ from .policies import make_policy
 from .policies.base import Policy
 from .progress import ProgressReporter
 from .report.page import remove_report, write_report
-from .startup import IncompatibleResume, RunSetup, expand_quick, load_state, resume_run, start_run
+from .startup import IncompatibleResume, RunRequest, RunSetup, expand_quick, load_state, resume_run, start_run
 from .store.clock import keep_time
 from .store.pricing import record_unpriced
 from .store.records import RunSummary
@@ -40,21 +39,12 @@ class Finished(NamedTuple):
     report: Path | None  # None if it could not be written
 
 
-def run_evolution(
-    flags: dict[str, Any],
-    folders: Sequence[Path],
-    callbacks: RunCallbacks,
-    *,
-    origin: str | None,
-    run_dir: Path | None,
-    resume: bool,
-    quick: bool,
-) -> Finished:
+def run_evolution(request: RunRequest, callbacks: RunCallbacks) -> Finished:
     """Start or resume a run, and take it to its end. The command and the API both call this."""
-    if quick:
-        flags = expand_quick(flags, resume)
-    begin = resume_run if resume else start_run
-    return Evolution(begin(flags, folders, origin, run_dir), callbacks).run_and_report()
+    if request.quick:
+        request = request._replace(flags=expand_quick(request.flags, request.resume))
+    setup = resume_run(request) if request.resume else start_run(request)
+    return Evolution(setup, callbacks).run_and_report()
 
 
 class Evolution:
@@ -104,7 +94,7 @@ class Evolution:
             self.callbacks.planned(plan)
             policy = self._policy(state.settings)
             budget = SearchBudget(state, pool, limiter, plan.verdict_trials)
-            progress = ProgressReporter(state, policy, budget, estimator, self.callbacks)
+            progress = ProgressReporter(policy, budget, estimator, self.callbacks)
             if run.ledger.metadata()["stage"] == "search":
                 planner = EditPlanner(state, runtime, editor)
                 with budget.reserving():  # the search keeps adjusting how much is held for the verdict

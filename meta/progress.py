@@ -11,7 +11,6 @@ from .policies.base import Edit, Policy, ScoreEstimate
 from .store.ledger import ProgressRow
 from .store.pricing import unpriced_work
 from .store.records import Stage
-from .store.state import RunState
 from .store.stored_bounds import outdated_rows
 
 REFRESH_SECONDS = 1.0
@@ -23,21 +22,16 @@ class ProgressReporter:
     """Call it as often as you like: it reports about once a second."""
 
     def __init__(
-        self,
-        state: RunState,
-        policy: Policy,
-        budget: SearchBudget,
-        estimator: Estimator,
-        callbacks: RunCallbacks,
+        self, policy: Policy, budget: SearchBudget, estimator: Estimator, callbacks: RunCallbacks
     ) -> None:
-        self.state = state
+        self.state = budget.state
         self.policy = policy
         self.budget = budget
         self.estimator = estimator
         self.callbacks = callbacks
         self._due = 0.0
-        self._outdated_rows = outdated_rows(state.ledger)
-        self._priced = not unpriced_work(state.ledger)
+        self._outdated_rows = outdated_rows(self.state.ledger)
+        self._priced = not unpriced_work(self.state.ledger)
         self._standings: list[ScoreEstimate] = []
         self._leader = 0
         self._estimate: Estimate | None = None  # the last one that was shown

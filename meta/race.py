@@ -1,7 +1,5 @@
 """`race`: testing whether one agent is a better editor than another, from the same start."""
 
-from collections.abc import Sequence
-from pathlib import Path
 from statistics import fmean
 from typing import Any
 
@@ -9,7 +7,7 @@ from ..agent.models import canonical
 from ..config import load_settings
 from .events import RunCallbacks
 from .evolve import Evolution
-from .startup import start_run
+from .startup import RunRequest, start_run
 from .stats.paired import paired
 from .store.agents import find_agent
 
@@ -17,19 +15,12 @@ PSEUDO_COUNT = 0.02  # gains lie close together, unlike passes and fails
 SCALE = 200  # two gains can be this many points apart, and `paired` takes differences from -1 to 1
 
 
-def race(
-    editors: tuple[str, str],
-    seeds: int,
-    flags: dict[str, Any],
-    folders: Sequence[Path],
-    origin: str,
-    callbacks: RunCallbacks,
-) -> dict[str, Any]:
+def race(editors: tuple[str, str], seeds: int, start: RunRequest, callbacks: RunCallbacks) -> dict[str, Any]:
     """Evolve with each editor once per random seed, and compare their gains. The runs share the caps equally.
 
     A run's gain is its difference on the sealed tasks, or 0 if it selected the agent that it started from.
     """
-    settings = load_settings(**flags)
+    settings = load_settings(**start.flags)
     for name in {*editors} - {"stable", "self"}:
         find_agent(name, canonical(settings.model))  # a bad second must not show only after the first has run
     shares = {cap: getattr(settings, cap) / (2 * seeds) for cap in ("max_cost", "max_hours")}
@@ -38,7 +29,7 @@ def race(
     for seed in range(settings.seed, settings.seed + seeds):
         runs = []
         for editor in editors:
-            setup = start_run(flags | {"editor": editor, "seed": seed}, folders, origin, None)
+            setup = start_run(start._replace(flags=start.flags | {"editor": editor, "seed": seed}))
             setup = setup._replace(settings=setup.settings.adjusted(**shares))
             setup.run.ledger.set(racing=True)
             run = Evolution(setup, callbacks).run_and_report().summary

@@ -14,8 +14,8 @@ from .driver import Driver
 from .events import RunCallbacks
 from .evolve import Evolution
 from .execution.pool import EvalContext, WorkerPool
-from .policies import make_policy
-from .policies.base import EDIT_COST, Action, Edit, Policy, ScoreEstimate, SearchHistory, Trial
+from .policies.base import EDIT_COST, Action, Edit, Policy, SearchHistory, Trial
+from .policies.clade import Clade
 from .progress import ProgressReporter
 from .startup import RunSetup, initial_metadata, settings_for
 from .store.records import RunSummary
@@ -34,11 +34,8 @@ SMALL = {
 }
 
 
-class OneChild:
+class OneChild(Clade):
     """Try the seed on each task, edit until there is a child, try that too, and let `clade` choose."""
-
-    def __init__(self) -> None:
-        self._clade = make_policy("clade", 0)
 
     def next(self, history: SearchHistory) -> Action | None:
         begun = [Trial(result.agent, result.task) for result in history.results] + history.running
@@ -49,12 +46,6 @@ class OneChild:
         wanted = len(history.parents) == 1 and len(history.rejected) < MAX_EDITS
         return Edit(0) if wanted and not history.running else None
 
-    def select(self, history: SearchHistory) -> int:
-        return self._clade.select(history)
-
-    def standings(self, history: SearchHistory) -> list[ScoreEstimate]:
-        return self._clade.standings(history)
-
 
 class SmokeTest(Evolution):
     """A run that fails unless it reaches every stage, and that changes nothing outside its folder."""
@@ -62,7 +53,7 @@ class SmokeTest(Evolution):
     remembers_tasks = False
 
     def _policy(self, settings: Settings) -> Policy:
-        return OneChild()
+        return OneChild(0, settings.n_per_eval)
 
     def _load_state(self, context: EvalContext, seed: Agent) -> RunState:
         if context.suite.invalid:

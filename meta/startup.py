@@ -34,6 +34,17 @@ class IncompatibleResume(UserError):
     """Going on would mix results that cannot be compared."""
 
 
+class RunRequest(NamedTuple):
+    """What the user gave `evolve`, as a command or through the API."""
+
+    flags: dict[str, Any]  # settings
+    folders: Sequence[Path]  # of tasks
+    origin: str | None  # the agent to start from; by default the current one
+    run_dir: Path | None = None
+    resume: bool = False
+    quick: bool = False
+
+
 class RunSetup(NamedTuple):
     """A locked run, with the settings and the tasks to run it on."""
 
@@ -43,32 +54,28 @@ class RunSetup(NamedTuple):
     changes: RunMetadata | None = None  # to store once a resumed run is under way; None for a new run
 
 
-def start_run(
-    flags: dict[str, Any], folders: Sequence[Path], origin: str | None, run_dir: Path | None
-) -> RunSetup:
-    """Create a run that starts from the agent `origin`, by default the current one."""
-    settings = settings_for(flags)
-    tasks = load_tasks(folders)
-    metadata = initial_metadata(settings, origin or "best")
-    metadata["folders"] = _absolute(folders)
-    return RunSetup(Run.create(run_dir, metadata), settings, tasks)
+def start_run(request: RunRequest) -> RunSetup:
+    settings = settings_for(request.flags)
+    tasks = load_tasks(request.folders)
+    metadata = initial_metadata(settings, request.origin or "best")
+    metadata["folders"] = _absolute(request.folders)
+    return RunSetup(Run.create(request.run_dir, metadata), settings, tasks)
 
 
-def resume_run(
-    flags: dict[str, Any], folders: Sequence[Path], origin: str | None, run_dir: Path | None
-) -> RunSetup:
+def resume_run(request: RunRequest) -> RunSetup:
     """Reopen a run. Raises IncompatibleResume if its results could not be mixed with new ones."""
     with ExitStack() as until_accepted:
-        run = until_accepted.enter_context(find_run(run_dir))
+        run = until_accepted.enter_context(find_run(request.run_dir))
         run.lock()
         metadata = run.ledger.metadata()
         # Older runs kept `generations` beside their settings.
         stored = Settings.model_validate({"generations": metadata.get("generations")} | metadata["settings"])
-        settings = _resumed_settings(metadata, stored, flags)
-        _require_same_settings(metadata, stored, settings, origin)
+        settings = _resumed_settings(metadata, stored, request.flags)
+        _require_same_settings(metadata, stored, settings, request.origin)
         # A run that began with --quick may repeat it beside a new --budget.
-        _refuse_unused(flags, settings.adjusted(generations=settings.generations or stored.generations))
-        paths = _absolute(folders) or metadata["folders"]
+        generations = settings.generations or stored.generations
+        _refuse_unused(request.flags, settings.adjusted(generations=generations))
+        paths = _absolute(request.folders) or metadata["folders"]
         tasks = _require_same_tasks(run, load_tasks([Path(path) for path in paths]))
         changes: RunMetadata = {"folders": paths, "standing_caps": _standing_caps()}
         if stage := _stage_to_repeat(metadata, stored, settings):

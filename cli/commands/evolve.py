@@ -42,13 +42,12 @@ def evolve(
     An AGENT is `seed`, `best`, RUN:N, or a folder with context.py and tools.py.
     """
     from ...meta.evolve import run_evolution
+    from ...meta.startup import RunRequest
     from ..live import LiveView
     from ..results import print_run
 
     with LiveView() as view:
-        summary, report = run_evolution(
-            flags, folders, view, origin=origin, run_dir=run_dir, resume=resume, quick=quick
-        )
+        summary, report = run_evolution(RunRequest(flags, folders, origin, run_dir, resume, quick), view)
     if as_json:
         print_json(summary)
     else:

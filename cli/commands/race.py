@@ -32,12 +32,13 @@ def race(
     An editor is `stable`, `self` or an AGENT. --budget is for each run, and the caps are for all together.
     """
     from ...meta.race import race as run_race
+    from ...meta.startup import RunRequest
     from ...utils.formatting import money
     from ..live import LiveView
     from ..results import STYLES
 
     with LiveView() as view:
-        result = run_race((a, b), seeds, flags, folders, origin or "best", view)
+        result = run_race((a, b), seeds, RunRequest(flags, folders, origin), view)
     if as_json:
         print_json(result)
         return

@@ -32,12 +32,7 @@ def train_gains(edit: EditRow, scores: Scores) -> list[float]:
 
 
 def gather(
-    run: Run,
-    parent: int,
-    train: Sequence[TrialRow],
-    edits: Sequence[EditRow],
-    scores: Scores,
-    rng: random.Random,
+    run: Run, parent: int, train: Sequence[TrialRow], edits: Sequence[EditRow], rng: random.Random
 ) -> Evidence:
     """Collect the parent's failures, grouped by cause, passes of the same tasks, and earlier edits."""
     own = [trial for trial in train if trial.agent == parent]
@@ -58,6 +53,7 @@ def gather(
     overview += f", on {fmean(trial.tokens for trial in own):,.0f} tokens each." if own else "."
     for cause, trials in groups:
         overview += f"\n- {cause}: {len(trials)} ({', '.join(trial.task for trial in trials[:6])})"
+    scores = train_scores(train)
     return Evidence(
         overview=overview,
         causes=[cause for cause, _ in groups],
@@ -99,9 +95,8 @@ def clip(text: str, limit: int) -> str:
 def _transcript(run: Run, trial: TrialRow) -> str:
     # `detail` stays out: it can name a hidden test.
     entries, diff = run.transcript("trial", trial.id)
-    title = f"Agent {trial.agent} on {trial.task}: {trial.outcome}" + (
-        f" ({trial.cause})" if trial.cause else ""
-    )
+    cause = f" ({trial.cause})" if trial.cause else ""
+    title = f"Agent {trial.agent} on {trial.task}: {trial.outcome}{cause}"
     body = render([entry for entry in entries if entry["role"] != "system"])
     return f"{title}\n\n{body}\n\n[changes]\n{clip(diff, MAX_DIFF) or 'none'}"
 

@@ -20,7 +20,8 @@ def outside_the_kit(genome: GenomeFiles) -> set[str]:
     for source in genome.values():
         with suppress(*UNPARSABLE):  # another check reports that
             module = parse(source)
-            names |= {*_imported(module), *_reached(module)}
+            names.update(prefix + alias.name for prefix, alias in _aliases(module))
+            names.update(_reached(module))
             if _imports_by_string(module):
                 names.add(PACKAGE)
     return {name for name in names if name.partition(".")[0] == PACKAGE and not _is_in_kit(name)}
@@ -42,10 +43,6 @@ def _aliases(module: ast.Module) -> Iterator[tuple[str, ast.alias]]:
             yield from (("", alias) for alias in node.names)
         elif isinstance(node, ast.ImportFrom) and not node.level:
             yield from ((f"{node.module}.", alias) for alias in node.names)
-
-
-def _imported(module: ast.Module) -> Iterator[str]:
-    return (prefix + alias.name for prefix, alias in _aliases(module))
 
 
 def _reached(module: ast.Module) -> Iterator[str]:

@@ -62,7 +62,7 @@ class EditPlanner:
             mode=mode,
             editor=self.editor.genome if self.editor else genome,
             own_prompt=state.settings.editor != "stable",
-            evidence=gather(state.run, parent, train, state.edits, scores, rng),
+            evidence=gather(state.run, parent, train, state.edits, rng),
             tasks=tasks,
             keys={task.name: state.keys[task.name] for task in tasks},
             fingerprints=self.fingerprints(),

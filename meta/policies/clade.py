@@ -62,7 +62,7 @@ class Clade:
         fit = self.fit
         fit.update(history)
         at_once = max(1, history.budget // BUDGET_PER_BUSY_WORKER)
-        # Gains build on each other, so idle workers cost less than parents next_parent on old evidence.
+        # Gains build on each other, so idle workers cost less than parents chosen on old evidence.
         may_idle = len(history.running) >= at_once and not history.time_bound
         if may_idle and edits_running(history):
             return None
