@@ -8,14 +8,13 @@ from .estimate import Estimator
 from .events import Plan
 from .stats.paired import smallest_gain
 from .store.state import RunState
-from .verdict import schedule
 
 
 def make_plan(state: RunState, runtime: Runtime, estimator: Estimator, left_out: dict[str, str]) -> Plan:
     settings = state.settings
     rows = state.ledger.tasks()
     metadata = state.ledger.metadata()
-    sealed, repeats = schedule(state.sealed_tasks, settings)
+    sealed = estimator.verdict_tasks
     families = len({task.family for task in sealed})
     return Plan(
         run=state.run.id,
@@ -33,7 +32,7 @@ def make_plan(state: RunState, runtime: Runtime, estimator: Estimator, left_out:
         budget_source=metadata.get("budget_source", ""),
         spent=state.history.spent,
         verdict_trials=estimator.verdict_trials,
-        smallest_gain=smallest_gain(families, len(sealed) * repeats // families),
+        smallest_gain=smallest_gain(families, estimator.verdict_trials // 2 // families),
         openings=splits.sealed_uses(sealed),
         estimate=estimator.estimate(),
     )

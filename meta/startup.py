@@ -55,6 +55,7 @@ class RunSetup(NamedTuple):
 
 
 def start_run(request: RunRequest) -> RunSetup:
+    """Create and lock a new run."""
     settings = settings_for(request.flags)
     tasks = load_tasks(request.folders)
     metadata = initial_metadata(settings, request.origin or "best")

@@ -23,6 +23,8 @@ class LoggedTurn(NamedTuple):
 
 
 class TurnLog:
+    """Reads and writes the table of turns, in the snapshots' database."""
+
     def __init__(self, snapshots: Snapshots) -> None:
         self._snapshots, self._db = snapshots, snapshots.db
         if not self._db.execute("select 1 from sqlite_master where name = 'turns'").fetchone():

@@ -24,6 +24,8 @@ class FolderBusy(UserError):
 
 
 class UserFolder:
+    """Gives locked access to a project's snapshots, and knows which of its files are private."""
+
     def __init__(self, path: Path, notice: Callable[[str], object]) -> None:
         self.path = project.require_project_folder(path)
         self.store = project.store_for(self.path)

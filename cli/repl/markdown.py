@@ -15,6 +15,8 @@ _BARE_CODE = re.compile(r"\s*(def|class) \w+[(:]")  # as small models send it
 
 
 class Reply:
+    """A Rich renderable for a reply's text, or for its last lines."""
+
     def __init__(self, text: str, last_lines: int = 0) -> None:
         self._markdown = Markdown("", code_theme="ansi_dark", hyperlinks=False)
         fenced = f"```python\n{text.rstrip()}" if _BARE_CODE.match(text) and "```" not in text else text

@@ -19,7 +19,7 @@ from .evidence import Scores, gather, train_gains, train_scores
 from .screen import duplicate_of, fingerprint
 
 MIN_AGENTIC_WINDOW = 16_000
-PRIOR_EDITS = 2  # how many edits' values of weight a prior belief has
+PRIOR_EDITS = 2  # the prior weighs as much as this many edits
 LIKELY, UNLIKELY = 0.7, 0.2  # prior success rates
 GRAFT_CHANCE = 0.4
 GRAFT_EVIDENCE = 3  # train tasks on which a donor must have been compared with its parent
