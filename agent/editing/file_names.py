@@ -71,8 +71,17 @@ class FileNames:
 
 
 def named_files(text: str) -> list[str]:
-    """Return the paths of the files that a text names, whether or not they exist."""
-    return FileNames().in_text(text)
+    """Return the paths of the files that a text names inside the project, whether or not they exist."""
+    names = FileNames().in_text(text)
+    return [name for name in names if not name.startswith("../") and _can_look_up(name)]
+
+
+def _can_look_up(name: str) -> bool:
+    try:
+        os.lstat(name)
+    except OSError as error:  # a name may be too long, or lie in a folder that cannot be entered
+        return isinstance(error, FileNotFoundError)
+    return True
 
 
 def fits(block: Block, path: str) -> bool:

@@ -53,7 +53,10 @@ def is_private(path: str | Path) -> bool:
 
 def is_python(path: str | Path) -> bool:
     """Whether this is a file of valid Python."""
-    return Path(path).suffix == ".py" and Path(path).is_file() and not syntax_error(read_text(path))
+    try:
+        return Path(path).suffix == ".py" and Path(path).is_file() and not syntax_error(read_text(path))
+    except (OSError, ValueError):  # it cannot be read, or is not text
+        return False
 
 
 def show_file(path: str | Path) -> str:

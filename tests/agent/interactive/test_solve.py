@@ -256,3 +256,10 @@ def test_an_unknown_price_is_never_zero_and_never_voids_a_cap(tmp_path, server):
     assert json.loads(done.stdout)["dollars"] is None and "--max-cost cannot count" in done.stderr
     shown = cli("solve", "hello", *flags, cwd=tmp_path).stdout
     assert "unknown cost" in shown and "$0" not in shown
+
+
+def test_a_job_may_name_files_that_cannot_be_read(tmp_path, server):
+    folder = make_project(tmp_path / "project", **{"wide.py": "x = 1".encode("utf-16")})
+    outside = write_files(tmp_path, {"other.py": "y = 1"}) / "other.py"
+    job = f"Compare wide.py with {outside} and {'long' * 80}.py"
+    assert solve(server, folder, job, "--sandbox", "landlock")["solved"]
