@@ -117,7 +117,7 @@ class SearchBudget(Budget):
         """Hold back the verdict's dollars, and return the budget that the rest allows."""
         limiter = self.limiter
         available = self.max_cost - self._spent_before
-        kept = self._verdict_share(available, lambda t: t.dollars, 1, limiter.largest_reservation)
+        kept = self._verdict_share(available, lambda t: t.dollars, 1, limiter.room_for_a_call)
         limiter.cap = self.max_cost - kept
         if self.pool.out_of_money:
             return 0
@@ -125,7 +125,7 @@ class SearchBudget(Budget):
         spent = limiter.spent - self._spent_before
         if done < ENOUGH_TRIALS or not spent:
             return inf
-        return self.done + (limiter.cap - limiter.spent - limiter.largest_reservation) / (spent / done)
+        return self.done + (limiter.cap - limiter.spent - limiter.room_for_a_call) / (spent / done)
 
     def _pace(self) -> float:
         """Return the seconds per unit of budget. Until time is short, a policy may leave workers idle."""

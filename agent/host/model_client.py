@@ -19,6 +19,7 @@ from ..types import ToolSchema
 from .callbacks import AgentCallbacks
 
 LONGEST_WAIT = 60
+SHORTEST_REPLY_TOKENS = 1024  # near the cost cap, a call may be made with as little room as this
 FRAMING_TOKENS = 1000  # what a provider may add to a request
 # An error that has come this often in a row, and for this long, is not expected to pass by itself.
 LASTING_ATTEMPTS = 4
@@ -49,19 +50,22 @@ class CostLimiter:
 
     def __init__(self, cap: float, spent: float = 0, call_log: CallLog | None = None) -> None:
         self.cap, self.spent, self._call_log = cap, spent, call_log
-        self.largest_reservation = 0.0
+        self.room_for_a_call = 0.0  # the dollars without which one of the calls so far could not be made
         self._held: list[float] = []
         self._changed = threading.Condition()
 
     @contextmanager
-    def reserve(self, ceiling: float) -> Iterator[Callable[[float], None]]:
-        """Reserve dollars for a call, waiting for room, and yield a function that takes its real cost."""
+    def reserve(self, ceiling: float, least: float) -> Iterator[Callable[[float], None]]:
+        """Reserve dollars for a call, waiting for room, and yield a function that takes its real cost.
+
+        `least` is the ceiling that the same call would have with the shortest reply.
+        """
         with self._changed:
             while ceiling and self.spent + sum(self._held) + ceiling > self.cap:
                 if not self._held:
                     raise CostLimitExceeded
                 self._changed.wait()
-            self.largest_reservation = max(self.largest_reservation, ceiling)
+            self.room_for_a_call = max(self.room_for_a_call, least)
             call = self._call_log.open_call(ceiling) if self._call_log and ceiling else None
             self._held.append(ceiling)
         bills = [ceiling]  # a call that is cut off may have been billed in full
@@ -134,10 +138,10 @@ class ModelClient:
     def _with_room(self, request: Request, callbacks: AgentCallbacks) -> Completion:
         """Ask, with less room for the reply if the provider or the cost cap requires that."""
         request = replace(request, max_tokens=min(request.max_tokens, self._output_limit))
-        shorter = max(request.max_tokens // 2, PLAIN_REPLY_TOKENS)
         try:
             return self._retry(request, callbacks)
         except CostLimitExceeded:
+            shorter = max(request.max_tokens // 2, SHORTEST_REPLY_TOKENS)
             if shorter >= request.max_tokens:
                 raise
             completion = self._with_room(replace(request, max_tokens=shorter), callbacks)
@@ -145,6 +149,7 @@ class ModelClient:
                 raise  # the cap cut it off, and not the agent
             return completion
         except BadRequestError as error:
+            shorter = max(request.max_tokens // 2, PLAIN_REPLY_TOKENS)
             if shorter >= request.max_tokens or "tokens" not in str(error).lower():
                 raise
             self._output_limit = shorter
@@ -197,8 +202,9 @@ class ModelClient:
 
         self._check_stop()
         size = _size(request)  # no token is shorter than a byte
-        ceiling = self.price.ceiling(size + FRAMING_TOKENS, request.max_tokens) if self.price else 0
-        with self.limiter.reserve(ceiling) as settle:
+        ceiling = self._ceiling(size, request.max_tokens)
+        least = self._ceiling(size, min(request.max_tokens, SHORTEST_REPLY_TOKENS))
+        with self.limiter.reserve(ceiling, least) as settle:
             started = time.monotonic()
             try:
                 self._check_stop()
@@ -211,6 +217,9 @@ class ModelClient:
             dollars = self._dollars(reply.usage)
             settle(dollars)
         return Completion(reply, dollars, time.monotonic() - started)
+
+    def _ceiling(self, request_bytes: int, reply_tokens: int) -> float:
+        return self.price.ceiling(request_bytes + FRAMING_TOKENS, reply_tokens) if self.price else 0
 
     def _dollars(self, usage: Usage) -> float:
         return self.price.of(usage) if self.price else 0

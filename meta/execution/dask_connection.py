@@ -124,9 +124,9 @@ class WorkerConnection:
     def _on_batch(self, tree: str, start: int) -> object:
         return self._file_server.batch(tree, start)
 
-    def _on_reserve(self, ceiling: float) -> str | None:
+    def _on_reserve(self, ceiling: float, least: float) -> str | None:
         with suppress(CostLimitExceeded), ExitStack() as stack:
-            settle = stack.enter_context(self._limiter.reserve(ceiling))
+            settle = stack.enter_context(self._limiter.reserve(ceiling, least))
             with self._lock:
                 if not self.ended.done():
                     reservation = uuid.uuid4().hex

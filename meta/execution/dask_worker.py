@@ -109,12 +109,12 @@ class _RemoteCostLimiter(CostLimiter):
         self._service = service
 
     @contextmanager
-    def reserve(self, ceiling: float) -> Iterator[Callable[[float], None]]:
+    def reserve(self, ceiling: float, least: float) -> Iterator[Callable[[float], None]]:
         bills: list[float] = []
         if not ceiling:
             yield bills.append
             return
-        if (reservation := self._service.ask("reserve", ceiling)) is None:
+        if (reservation := self._service.ask("reserve", ceiling, least)) is None:
             raise CostLimitExceeded
         try:
             yield bills.append

@@ -21,7 +21,7 @@ def test_concurrent_calls_never_go_past_the_cost_limit(seed):
         with suppress(CostLimitExceeded):
             while True:
                 ceiling = rng.uniform(0.001, 0.2)
-                with limiter.reserve(ceiling) as settle:
+                with limiter.reserve(ceiling, ceiling) as settle:
                     threading.Event().wait(0.001)
                     with lock:
                         paid.append(rng.uniform(0.5, 1) * ceiling)

@@ -160,7 +160,7 @@ def test_a_run_survives_the_loss_of_one_of_three_workers(tmp_path, dask):
     lost_calls, edit_calls = 2, 2 * len(run["edits"])
     assert len(server.seen) == sum(trial["steps"] for trial in run["trials"]) + edit_calls + lost_calls
     settled, cut_off = calls_in(run_dir)
-    assert (len(settled), len(cut_off)) == (len(server.seen) - 1, 1)
+    assert (len(settled), len(cut_off)) == (len(server.seen) + server.probes - 1, 1)
     assert sum(settled) == pytest.approx(server.billed.total * PER_TOKEN)
     assert (run["dollars"], run["unconfirmed_dollars"]) == pytest.approx((sum(settled), sum(cut_off)))
     wait_until(dask.is_idle)
@@ -231,7 +231,7 @@ def test_stopping_the_driver_stops_the_workers_and_loses_no_dollar(tmp_path, das
         wait_until(dask.is_idle, 45)
         assert len(server.seen) == 2
         settled, cut_off = calls_in(run_dir)
-        assert (len(settled), len(cut_off)) == (1, 1)
+        assert (len(settled), len(cut_off)) == (1 + server.probes, 1)
         if signal_number == signal.SIGINT:
             assert said.endswith(f"--resume --run-dir {run_dir} --scheduler {dask.address}\n")
             return
