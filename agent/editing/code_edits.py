@@ -37,6 +37,8 @@ def code_edits(messages: list[Message], job: Job) -> tuple[list[FileEdit], list[
     """Return the edits that the last message's code blocks ask for, and why any block was rejected."""
     reply = messages[-1]["content"]
     blocks = code_blocks(reply) or _unfenced(reply)
+    if messages[-1].get("cut_off") and (job.native_tools or not code_blocks(reply)):
+        return [], []  # the code may be part of a thought, or lack its end with no fence to show it
     if not blocks or (intent.is_question(intent.own_words(job.text)) and not job.check):
         return [], []
     project = Project(messages[job.start :], job, blocks)
@@ -123,6 +125,8 @@ def _apply_python(project: Project, block: Block, path: str) -> None:
         raise Unusable(f"It is not valid Python: {syntax_error(block.code)}")
     if not block.closed and not found[-1].is_loose:
         raise Unusable("It has no closing fence, so it may be cut off.")
+    if not block.closed and project.is_cut_off:
+        found = found[:-1]  # the last step may be half written
     rewritten = _rewritten_file(project, block, path)
     if rewritten and syntax_error(project.after[rewritten]):
         project.after[rewritten] = block.code

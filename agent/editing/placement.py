@@ -32,6 +32,7 @@ class Project:
 
     def __init__(self, messages: list[Message], job: Job, blocks: list[Block]) -> None:
         self.job = job
+        self.is_cut_off = bool(messages[-1].get("cut_off"))
         self.request = intent.own_words(job.text)
         told = (message["content"] for message in messages if message["role"] != "assistant")
         self.told = "\n".join(text for text in told if not text.startswith("Error"))

@@ -20,7 +20,8 @@ def write_issue(runtime: Runtime, notes: list[str], message: str, diff: str) -> 
     conversation = Conversation(runtime.task_model, runtime.settings, runtime.callbacks)
     commit = f"{message}\n\n{diff}"[: min(conversation.window * 2, 20_000)]
     try:
-        report = conversation.ask(SYSTEM, [{"role": "user", "content": commit}])["content"].strip()
+        reply = conversation.ask(SYSTEM, [{"role": "user", "content": commit}])
+        report = "" if reply.get("cut_off") else reply["content"].strip()
     except CostLimitExceeded:
         raise UserError(
             "The next call could pass --max-cost. The tasks so far are kept, and the same command goes on."

@@ -57,7 +57,11 @@ class FocusedEditor:
         """Ask for the component's new source, and return the parent with that swapped in."""
         component = self._component
         try:
-            source = parser(component, self._ask(question))
+            reply = self._ask(question)
+            if self._messages[-1].get("cut_off"):
+                finished_at = "\n```\n" if component.kind == "function" else "\n\n"
+                reply = reply.rpartition(finished_at)[0]
+            source = parser(component, reply)
             if component.kind == "prompt":
                 _refuse_echo(self._request, source, self._messages)
             proposal = replace(earlier, genome=swap(self._request.parent, component, source), rejection="")

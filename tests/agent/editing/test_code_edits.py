@@ -355,3 +355,23 @@ def test_a_model_that_started_afresh_does_not_replace_what_it_cannot_see(apply):
         "The sums are wrong", {"calc.py": f"N = 1\n{BUG}"}, block(f"N = 5\n{ADD}"), Check(), restart=1
     )
     assert result == ({"calc.py": f"N = 1\n{ADD}"}, [])
+
+
+@pytest.mark.parametrize(
+    ("reply", "native_tools", "after"),
+    [
+        ("def mul(a, b):\n    return a", False, []),
+        (f"```python\n{MUL}\nadd.limit = 1", False, [BOTH]),
+        (f"Perhaps\n{block(MUL)}But wait", True, []),
+    ],
+)
+def test_what_a_cut_may_have_left_unfinished_is_not_applied(
+    tmp_path, monkeypatch, reply, native_tools, after
+):
+    monkeypatch.chdir(write_files(tmp_path, CALC))
+    job = Job("Add mul, and set add.limit to 100", None, 8000, native_tools, 3)
+    messages = [
+        {"role": "user", "content": job.text},
+        {"role": "assistant", "content": reply, "cut_off": True},
+    ]
+    assert [edit.new for edit in code_edits(messages, job)[0]] == after

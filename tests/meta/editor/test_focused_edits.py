@@ -34,8 +34,12 @@ def test_a_model_without_tools_rewrites_one_part_and_may_repair_it(tmp_path, con
 
     asked = itertools.count()
 
+    half_written = Say('"Be\n```python\ndef _helper():\n    return 1', cut_short=True)
+
     def script(seen):
-        return (Say("") if next(asked) == 1 else focused_editor(seen)) if is_editor(seen) else Say("Done.")
+        return (
+            (half_written if next(asked) == 1 else focused_editor(seen)) if is_editor(seen) else Say("Done.")
+        )
 
     run, requests = evolve(tmp_path, script, "--from", agent, native_tools=False)
     edit = run["edits"][0]
