@@ -24,6 +24,7 @@ FRAMING_TOKENS = 1000  # what a provider may add to a request
 # An error that has come this often in a row, and for this long, is not expected to pass by itself.
 LASTING_ATTEMPTS = 4
 LASTING_SECONDS = 20
+MAX_LIKE_PROBE = 3  # no more than the loop's MAX_UNUSABLE, so that no trial is scored first
 _PROBE_TOOL: ToolSchema = {
     "name": "read",
     "description": "Read a file.",
@@ -109,6 +110,9 @@ class ModelClient:
     stop: threading.Event = field(default_factory=threading.Event)
     _output_limit: int = field(default=10**9, init=False)  # lowered when the provider refuses a long reply
     _answered: set[tuple[bool, bool]] = field(default_factory=set, init=False)  # kinds of request
+    _has_worked: bool = field(default=False, init=False)
+    _probe_problem: str | None = field(default=None, init=False)  # why the tiny request's reply was unusable
+    _like_probe: int = field(default=0, init=False)  # replies in a row with that same problem
 
     def ask(self, request: Request, callbacks: AgentCallbacks) -> Completion:
         """Return the model's reply. `BadRequestError` is raised only for what the agent has caused."""
@@ -123,17 +127,22 @@ class ModelClient:
                 raise
             raise RetriesExhausted(str(error)) from None  # the server may refuse all of this kind
         self._answered.add(kind)
+        problem = completion.reply.message.get("problem")
+        self._like_probe = self._like_probe + 1 if problem and problem == self._probe_problem else 0
+        if self._like_probe >= MAX_LIKE_PROBE:
+            raise RetriesExhausted(f'even a tiny request ends in "{problem}"')
         return completion
 
     def probe(self, callbacks: AgentCallbacks, patience: float | None = None) -> None:
         """Make one tiny request. It is billed, and a refusal is fatal, since no agent has caused it."""
         try:
-            self._retry(PROBE, callbacks, patience)
+            reply = self._retry(PROBE, callbacks, patience).reply
         except (BadRequestError, ContextWindowExceeded) as error:
             raise FatalModelError(
                 f"{self.model.name} refuses even a tiny request ({error}). "
                 "Check the account and the server, and --model and --effort."
             ) from None
+        self._probe_problem = reply.message.get("problem") if reply.stop == "unusable" else None
 
     def _with_room(self, request: Request, callbacks: AgentCallbacks) -> Completion:
         """Ask, with less room for the reply if the provider or the cost cap requires that."""
@@ -174,10 +183,13 @@ class ModelClient:
                 if lasts and isinstance(fault, errors.ModelCrashed):
                     message = f"{self.model.name} keeps failing ({fault}). {errors.TRY_SMALLER}"
                     raise FatalModelError(message) from None
-                is_suspect = lasts and isinstance(fault, errors.ServerError) and request is not PROBE
+                is_suspect = lasts and isinstance(fault, errors.ServerError)
                 if now > deadline or (is_suspect and server_works):
                     raise RetriesExhausted(str(fault)) from None
-                server_works = is_suspect and self._answers()
+                server_works = is_suspect and request is not PROBE and self._answers()
+                if is_suspect and not self._has_worked:
+                    message = f"{self.model.name} fails at every request ({fault}). Check its server."
+                    raise FatalModelError(message) from None
                 backoff = min(LONGEST_WAIT, self.backoff_seconds * 2 ** min(attempt, 20))
                 wait = max(backoff * random.uniform(0.75, 1), min(fault.retry_after or 0, patience))
                 callbacks.on_retry(str(fault), wait)
@@ -216,6 +228,7 @@ class ModelClient:
                 raise
             dollars = self._dollars(reply.usage)
             settle(dollars)
+        self._has_worked = True
         return Completion(reply, dollars, time.monotonic() - started)
 
     def _ceiling(self, request_bytes: int, reply_tokens: int) -> float:

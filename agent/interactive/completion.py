@@ -49,7 +49,7 @@ def shortfall(
 
 def is_solved(turn: TurnResult) -> bool:
     """With no check there is only the agent's word, which counts for little if it was kept from its work."""
-    if turn.ending in INCOMPLETE:
+    if turn.ending in INCOMPLETE or (turn.ending == "failed" and not turn.changed):
         return False
     if turn.check:
         return turn.check.passed

@@ -11,9 +11,9 @@ import httpx
 from ..types import Message
 from . import address, base, endpoint
 from .base import Json, Model, ModelSpec, ProgressCallback, Reply, Request, Stop, Usage
-from .errors import BadRequestError, ErrorClassifier, FatalModelError, UnparsableCall
+from .errors import BadRequestError, ErrorClassifier, FatalModelError
 from .prices import known_window
-from .thinking import split_thinking
+from .thinking import continues_thought
 
 _PATH = "/chat/completions"
 _STOPS: dict[str, Stop] = {"length": "length", "content_filter": "refusal"}
@@ -135,8 +135,6 @@ class Compat:
         body = self._body(request)
         try:
             return self.server.stream(_PATH, body, partial(_read, request), on_text)
-        except UnparsableCall as error:
-            return base.unparsed_reply(request, "", str(error))
         except BadRequestError as error:
             optional = ["stream_options"]
             if "chat_template_kwargs" in body and "reasoning_effort" in body:  # either will do
@@ -215,9 +213,9 @@ def _read(request: Request, events: Iterator[Json]) -> endpoint.Reading:
             if delta.get("extra_content"):
                 extras["extra_content"] = delta["extra_content"]
             if piece := _text(delta.get("content") or delta.get("refusal")):
-                text.append(piece)
-                if calls and split_thinking("".join(text[:-1])).unclosed:
+                if calls and continues_thought("".join(text), piece):
                     calls.clear()  # the server parsed them out of a thought
+                text.append(piece)
                 yield piece
             for fragment in delta.get("tool_calls") or ():
                 _add_fragment(calls, fragment)

@@ -25,6 +25,7 @@ from .errors import (
     RetryableError,
     ServerError,
     UnknownModel,
+    UnparsableCall,
 )
 
 HOSTED_STALL_SECONDS = 300.0
@@ -117,7 +118,7 @@ class Endpoint:
         except (AuthenticationError, UnknownModel) as error:
             if "scope" not in str(error):  # a key may be allowed to chat but not to list models
                 raise
-        except (RetryableError, FatalModelError, BadRequestError, ContextWindowExceeded):
+        except (RetryableError, FatalModelError, BadRequestError, ContextWindowExceeded, UnparsableCall):
             pass
         return {}
 

@@ -13,6 +13,7 @@ from ..types import ToolCall
 from . import address, base, endpoint
 from .base import Json, Model, ModelSpec, ProgressCallback, Reply, Request, Usage
 from .errors import ContextWindowExceeded, ErrorClassifier, FatalModelError, ServerError, UnparsableCall
+from .thinking import continues_thought
 
 _DEFAULT_WINDOW = 16_384  # Ollama allocates the whole window up front
 _THINKING_WINDOW = 32_768  # whatever the effort, since a change of window reloads the model
@@ -166,6 +167,9 @@ def _read(request: Request, events: Iterator[Json]) -> endpoint.Reading:
     try:
         for last in events:
             delta = last.get("message") or {}
+            piece = delta.get("content") or ""
+            if calls and piece and continues_thought(text, piece):
+                calls.clear()  # the server parsed them out of a thought
             for call in delta.get("tool_calls") or ():
                 calls.append(
                     base.tool_call(
@@ -173,7 +177,6 @@ def _read(request: Request, events: Iterator[Json]) -> endpoint.Reading:
                     )
                 )
             thinking += delta.get("thinking") or ""
-            piece = delta.get("content") or ""
             text += piece
             yield piece
     except UnparsableCall as error:

@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from ..types import Message, ToolCall, ToolSchema
-from .base import Model, Reply, Request, assistant, json_object, tool_call
-from .errors import ToolsRefused
+from .base import Model, Reply, Request, assistant, json_object, tool_call, unparsed_reply
+from .errors import ToolsRefused, UnparsableCall
 from .thinking import split_thinking
 
 _CUT_OFF = (
@@ -41,6 +41,12 @@ class TextProtocol:
         self.thinks = model.thinks
 
     def complete(self, request: Request, on_text: Callable[[str], None]) -> Reply:
+        try:
+            return self._complete(request, on_text)
+        except UnparsableCall as error:
+            return unparsed_reply(request, "", str(error))
+
+    def _complete(self, request: Request, on_text: Callable[[str], None]) -> Reply:
         if self.native_tools:
             try:
                 reply = self._model.complete(request, on_text)
@@ -53,14 +59,21 @@ class TextProtocol:
     def _read(self, reply: Reply, tools: Sequence[ToolSchema]) -> Reply:
         """Return the reply without its thinking, and with any calls to `tools` that its text holds."""
         inline, answer, unclosed = split_thinking(reply.message["content"])
-        has_thought = bool((reply.thinking or inline or "").strip())
+        has_thought = reply.thinking is not None or bool(inline and inline.strip())
         cut_off = reply.stop == "length"
-        if cut_off and self.thinks and reply.loosely_parsed and reply.thinking is None and inline is None:
-            answer = ""  # the template may have opened a thought that the model never closed
-        calls = [] if unclosed else reply.message.get("calls", [])  # a server may parse them out of a thought
+        sent_calls = calls = reply.message.get("calls", [])
+        # The template may have opened a thought that the model never closed.
+        may_be_thought = cut_off and reply.loosely_parsed and reply.thinking is None and inline is None
+        if may_be_thought and self.thinks:
+            answer = ""
+        # Only a local back end knows in advance that its model does not think.
+        if unclosed or (may_be_thought and (self.thinks or not self.local)):
+            calls, tools = [], ()  # a server may parse calls out of a thought
+        elif reply.stop != "done":
+            calls = calls[:-1]  # a server may close a half-written call, which then looks whole
         message = assistant(answer, calls) if calls else read_calls(answer, tools)
         is_empty = not message["content"].strip() and "calls" not in message
-        if has_thought or reply.thinking is not None or (cut_off and is_empty):
+        if has_thought or (cut_off and is_empty):
             self.thinks = True
         stop = reply.stop
         if stop == "done" and (unclosed or (is_empty and has_thought)):
@@ -69,7 +82,8 @@ class TextProtocol:
             message["problem"] = reply.message.get("problem", _CUT_OFF if cut_off else _ONLY_THINKING)
         if cut_off:
             message["cut_off"] = True
-        return replace(reply, message=message, stop=stop, raw=None if is_empty or unclosed else reply.raw)
+        is_replayable = calls == sent_calls and not (is_empty or unclosed)
+        return replace(reply, message=message, stop=stop, raw=reply.raw if is_replayable else None)
 
 
 def as_text(request: Request) -> Request:

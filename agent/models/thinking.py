@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-_NAMES = "think|thinking|thought|seed:think"
+_NAMES = "think|thinking|thought|reasoning|seed:think"
 _TAG = re.compile(rf"(?P<opens>^[ \t]*(?:<(?:{_NAMES})>|\[THINK\]))|</(?:{_NAMES})>|\[/THINK\]", re.MULTILINE)
 _FENCE = "```"
 
@@ -35,6 +35,12 @@ def split_thinking(text: str) -> Parts:
     if inside:
         return Parts(thinking + text[position:], answer.strip(), True)
     return Parts(thinking, (answer + text[position:]).strip(), False)
+
+
+def continues_thought(text: str, piece: str) -> bool:
+    """Return whether the next piece of a streamed reply shows that `text` ended inside a thought."""
+    before, after = split_thinking(text), split_thinking(text + piece)
+    return before.unclosed or before.thinking != after.thinking
 
 
 def _is_quoted(before: str, after: str) -> bool:

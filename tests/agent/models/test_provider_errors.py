@@ -6,6 +6,7 @@ import json
 import pytest
 from scripted import BACKENDS, Say, Scripted, Verbatim
 from support import cli_json, make_genome, make_suite, make_task, refusal, solver, turn
+from terminal import make_project
 
 from cladewright.agent.host import model_client
 from cladewright.agent.host.callbacks import AgentCallbacks
@@ -74,6 +75,26 @@ def test_a_run_whose_requests_all_fail_stops_with_nothing_scored(tmp_path, refus
     assert {trial["outcome"] for trial in run["trials"]} <= {"unscored"} and run["spent"] == 0
 
 
+@pytest.mark.parametrize("words", ["Words never seen before", "template: function x not defined"])
+def test_a_server_that_has_only_ever_failed_stops_the_run(words):
+    with Scripted(lambda seen: ollama_error(words)) as server:
+        server.answers_probe = False
+        client = ModelClient(connect(server.spec("ollama")), None, CostLimiter(1), 0.001, 5)
+        with pytest.raises((FatalModelError, RetriesExhausted), match=words):
+            client.probe(AgentCallbacks())
+            for _ in range(3):
+                client.ask(HELLO, AgentCallbacks())
+    assert len(server.seen) == 4
+
+
+def test_solve_fails_if_every_request_does_though_the_check_passes(tmp_path):
+    with Scripted(lambda seen: error(400, UNVERIFIED)) as server:
+        server.answers_probe = False
+        flags = [*server.flags("compat"), "--check", "true"]
+        result = cli_json("solve", "Add mul", *flags, cwd=make_project(tmp_path), code=1)
+    assert UNVERIFIED in result["detail"] and not result["solved"]
+
+
 def test_a_request_that_the_genome_spoils_is_scored(tmp_path):
     orphans = "def shape_history(messages, job):\n    return [m for m in messages if 'calls' not in m]"
     with Scripted(solver) as server:
@@ -124,6 +145,8 @@ def test_a_lasting_error_is_not_retried_for_long(backend, answer, kind, words):
         ("ollama", ollama_error("prediction aborted, token repeat limit reached"), "repeating"),
         ("ollama", ollama_stream(*[{"message": {"content": " ."}, "done": False}] * 31), "repeating"),
         ("compat", error(500, "Failed to parse input at pos 184: usage limit"), "pos 184"),
+        ("anthropic", error(500, "Failed to parse input at pos 7"), "pos 7"),
+        ("openai", error(400, "tool_use_failed"), "tool_use_failed"),
         ("compat", error(500, "Failed to parse tool call arguments as JSON: parse error"), "as JSON"),
         (
             "compat",

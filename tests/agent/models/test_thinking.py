@@ -140,6 +140,7 @@ def test_old_thinking_is_dropped_first(backend):
         ("```python\nx = 1\n```\nNo.\n</think>\n```python\nx = 2\n```", "```python\nx = 2\n```"),
         ("<think>it ends at `</think>`, so a</think>b\n<think>c", "b"),
         ("[THINK]a[/THINK]b", "b"),
+        ("<reasoning>a</reasoning>b", "b"),
         ("<think>a", ""),
         ("Look for the `</think>` tag, after <think>.", None),
         ('{"name": "write", "arguments": {"content": "a \\"</think>\\" b"}}', None),
@@ -188,3 +189,45 @@ def test_an_incomplete_reply_is_explained_to_the_model_and_named_in_the_result(t
     told = "\n".join(seen.text for seen in server.seen)
     assert "cut off at its length limit" in told and "inside your thinking" in told and "cuts=2" in told
     assert "still wrong" not in told
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_the_call_in_which_a_reply_was_cut_off_is_not_made(backend):
+    calls = [("bash", {"command": "ls"}), ("bash", {"command": "rm -r half"})]
+    with Scripted(lambda seen: Say(calls=calls, thinking="hmm", cut_short=True)) as server:
+        talk = conversation(server, backend)
+        reply = talk.ask("", HELLO, [BASH])
+        result = {"role": "tool", "content": "ok", "call_id": reply["calls"][0]["id"]}
+        talk.ask("", [*HELLO, reply, result], [BASH])
+    assert [call["arguments"] for call in reply["calls"]] == [{"command": "ls"}]
+    assert "half" not in json.dumps(server.seen[1].body)
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_a_reply_that_is_only_thinking_is_not_the_end(backend):
+    with Scripted(lambda seen: Say(thinking=REJECTED)) as server:
+        assert "inside your thinking" in conversation(server, backend).ask("", HELLO, [BASH])["problem"]
+
+
+def test_a_first_reply_that_is_cut_off_may_be_a_thought():
+    with Scripted(lambda seen: Say(f"Perhaps {REJECTED} or", cut_short=True)) as server:
+        assert "calls" not in conversation(server, "compat").ask("", HELLO, [BASH])
+
+
+@pytest.mark.parametrize("backend", ["compat", "ollama"])
+def test_a_call_that_the_server_parsed_out_of_a_thought_is_not_made(backend):
+    call = {"id": "a", "index": 0, "function": {"name": "bash", "arguments": {}}}
+    deltas = [
+        {"content": "Perhaps"},
+        {"tool_calls": [call]},
+        {"content": "No.</th"},
+        {"content": "ink>Done."},
+    ]
+    answer = Verbatim([{"choices": [{"delta": delta, "finish_reason": "stop"}]} for delta in deltas])
+    if backend == "ollama":
+        answer = Verbatim("\n".join(json.dumps({"message": delta, "done": True}) for delta in deltas))
+    with Scripted(lambda seen: answer) as server:
+        assert conversation(server, backend).ask("", HELLO, [BASH]) == {
+            "role": "assistant",
+            "content": "Done.",
+        }
