@@ -319,3 +319,10 @@ def test_every_mutation_is_valid_python_and_touches_only_its_own_lines(newline, 
         compile(changed, "mutant.py", "exec")
         assert changed != data and changed.startswith(b"".join(lines[: mutation.line - 1]))
         assert changed.endswith(b"".join(lines[mutation.line + 1 :]))
+
+
+def test_a_report_that_was_cut_off_is_not_used(repo, tmp_path):
+    with Scripted(lambda seen: Say("The tip is", cut_short=True)) as server:
+        cli_json("tasks", "mine", repo, "--out", tmp_path / "out", *server.flags("compat"), "--count", 1)
+    (issue,) = tmp_path.glob("out/*/issue.md")
+    assert server.seen and "The tip is" not in issue.read_text()
