@@ -109,6 +109,7 @@ class ModelClient:
     patience_seconds: float
     stop: threading.Event = field(default_factory=threading.Event)
     _output_limit: int = field(default=10**9, init=False)  # lowered when the provider refuses a long reply
+    _least_room: int = field(default=SHORTEST_REPLY_TOKENS, init=False)  # raised by each longer reply
     _answered: set[tuple[bool, bool]] = field(default_factory=set, init=False)  # kinds of request
     _has_worked: bool = field(default=False, init=False)
     _probe_problem: str | None = field(default=None, init=False)  # why the tiny request's reply was unusable
@@ -150,7 +151,7 @@ class ModelClient:
         try:
             return self._retry(request, callbacks)
         except CostLimitExceeded:
-            shorter = max(request.max_tokens // 2, SHORTEST_REPLY_TOKENS)
+            shorter = max(request.max_tokens // 2, self._least_room)
             if shorter >= request.max_tokens:
                 raise
             completion = self._with_room(replace(request, max_tokens=shorter), callbacks)
@@ -215,7 +216,7 @@ class ModelClient:
         self._check_stop()
         size = _size(request)  # no token is shorter than a byte
         ceiling = self._ceiling(size, request.max_tokens)
-        least = self._ceiling(size, min(request.max_tokens, SHORTEST_REPLY_TOKENS))
+        least = self._ceiling(size, min(request.max_tokens, self._least_room))
         with self.limiter.reserve(ceiling, least) as settle:
             started = time.monotonic()
             try:
@@ -228,6 +229,7 @@ class ModelClient:
                 raise
             dollars = self._dollars(reply.usage)
             settle(dollars)
+        self._least_room = max(self._least_room, reply.usage.output)
         self._has_worked = True
         return Completion(reply, dollars, time.monotonic() - started)
 

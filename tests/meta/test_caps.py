@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import pytest
 from scripted import Fault, Say, Scripted
-from support import cli, cli_json, evolving, make_suite, make_task, refusal, solver
+from support import CURE, cli, cli_json, evolving, make_suite, make_task, refusal, solver
 
 from cladewright.agent.host.model_client import CostLimiter, CostLimitExceeded
 from cladewright.utils import threads
@@ -34,7 +34,8 @@ def test_concurrent_calls_never_go_past_the_cost_limit(seed):
 
 
 def test_the_cost_cap_counts_calls_in_flight_and_leaves_room_for_the_verdict(tmp_path):
-    script = evolving()
+    # The seed fails every task, so a child wins in whatever order the workers finish.
+    script = evolving(worker=lambda seen: solver(seen) if CURE in seen.system else Say("Done."))
     with Scripted(lambda seen: replace(script(seen), usage=(500, 1000), delay=0.02)) as server:
         flags = [
             "--tasks",

@@ -169,7 +169,11 @@ def test_a_run_survives_the_loss_of_one_of_three_workers(tmp_path, dask):
 def test_the_cap_on_dollars_holds_across_workers(tmp_path, dask):
     for number in range(5):
         make_task(tmp_path / f"task-{number}")
-    with Scripted(lambda seen: Say("Done.", usage=(500, 8000), delay=0.2)) as server:
+
+    def use_all_the_room(seen):
+        return Say("Done.", usage=(500, seen.body["max_tokens"]), delay=0.2)
+
+    with Scripted(use_all_the_room) as server:
         flags = [*server.flags("compat"), *PRICE, *dask.flags, "--tasks", tmp_path, "--max-rounds", 0]
         result = cli_json("eval", *flags, "--max-cost", 0.03, code=1)
     assert "--max-cost" in result["stopped"]
