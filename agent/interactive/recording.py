@@ -106,7 +106,9 @@ def _separate(snapshots: Snapshots, step: int) -> list[str]:
     others = {
         name: change
         for name, change in snapshots.changes(step).items()
-        if name not in journal and not any(f"{parent}/" in journal for parent in safe_fs.parents(name))
+        if name not in journal
+        and f"/inode/{snapshots.inode(name)}" not in journal
+        and not any(f"{parent}/" in journal for parent in safe_fs.parents(name))
     }
     snapshots.give_to_user(step, others)
     return list(undo.visible(others))

@@ -185,6 +185,9 @@ class Snapshots:
             self.db.execute("update changes set new = ? where new = ?", [new, old])
         self.large_files.rename(old, new)
 
+    def inode(self, name: str) -> int:
+        return self._stamps[name][2] if name in self._stamps else 0
+
     def modified_ns(self, name: str) -> int:
         return self._stamps[name][3] if name in self._stamps else 0
 

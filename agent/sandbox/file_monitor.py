@@ -191,6 +191,10 @@ class FileMonitor:
     def _record(self, path: str) -> None:
         if path.startswith(self._prefix):
             self.journal.add(path.removeprefix(self._prefix))
+            with suppress(OSError):
+                status = os.lstat(path)
+                if stat.S_ISREG(status.st_mode) and status.st_nlink > 1:  # its other names change too
+                    self.journal.add(f"/inode/{status.st_ino}")
 
     def _ask(self, op: str, path: str, **fields: Any) -> bool:
         self._host.send({"op": op, "path": path, **fields})

@@ -131,6 +131,14 @@ def test_a_large_file_that_is_written_over_comes_back(tmp_path, server, backend)
     assert state(tmp_path) == before
 
 
+def test_a_change_through_one_hard_link_is_undone_in_the_other(tmp_path, server):
+    (make_project(tmp_path) / "twin.py").hardlink_to(tmp_path / "calc.py")
+    before = state(tmp_path)
+    solve(server, tmp_path, "run: echo >> calc.py", "--yes")
+    cli("undo", cwd=tmp_path)
+    assert state(tmp_path) == before
+
+
 def test_a_change_that_cannot_be_undone_needs_a_yes(small_disk, server):
     folder = make_project(small_disk / "project", **{"data.csv": bytes(LARGE)})
     job = 'use: [["write", {"path": "data.csv", "content": "gone"}]]'
@@ -197,7 +205,7 @@ def random_operations(chance):
     return "; ".join(one() for _ in range(chance.randint(5, 25)))
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("UNDO_SEEDS", 2))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("UNDO_SEEDS", 3))))
 def test_undo_restores_the_tree_after_random_operations_kills_and_full_disks(small_disk, server, seed):
     chance = random.Random(seed)
     files = {name: f"{name}\n" for name in NAMES if "." in name} | {".gitignore": "*.log"}
