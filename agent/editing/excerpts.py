@@ -3,7 +3,7 @@
 import ast
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -57,7 +57,7 @@ def named_code(text: str) -> list[Excerpt]:
     files = [path for path in named_files(text) if Path(path) in sources]
     names, words = _names_in(text), set(re.findall(r"\w+", text))
     library = [path for path in sources if path.parts[0] not in _NOT_LIBRARY or path.stem in words]
-    found = [(path, s) for path in library for s in _definitions(path, names)]
+    found = [(path, s) for path in library for s in _definitions(path, names)] if names else []
     namesakes = Counter(s.name for _, s in found)
     meant = [
         (path, s)
@@ -102,8 +102,11 @@ def show_excerpts(excerpts: Iterable[Excerpt], chars: int) -> str:
 
 def frames(text: str) -> list[tuple[str, int]]:
     """Return the path and line of each place in the project that a traceback gives, outermost first."""
+    found = _FRAME.findall(text)
+    if not found:
+        return []
     names = FileNames()
-    places = [(names.resolve(path), int(line)) for path, line in _FRAME.findall(text)]
+    places = [(names.resolve(path), int(line)) for path, line in found]
     return [(path, line) for path, line in places if path in names.paths]
 
 
@@ -137,9 +140,11 @@ def _prefixes(name: str) -> Iterator[str]:
         name = name.rpartition("_")[0]
 
 
-def _definitions(path: Path, names: Iterable[str]) -> list[Statement]:
+def _definitions(path: Path, names: Collection[str]) -> list[Statement]:
     """Return the functions, methods, classes and constants in a file that have one of these names."""
     source = read_text(path) if path.suffix == ".py" else ""
+    if not any(name in source for name in names):
+        return []
     likely = re.findall(r"(?m)(?:\b(?:def|class) +|^(?=[A-Z_]))(\w+)", source)  # since parsing is slow
     wanted = set(names).intersection(likely)
     found = [s for s in statements(source) if s.name in wanted] if wanted else []

@@ -39,7 +39,7 @@ class FileNames:
     """Finds file names in text, and gives each as its path in the project."""
 
     def __init__(self) -> None:
-        self.paths = [str(path) for path in islice(project_files(), MAX_FILES)]
+        self.paths = list(islice(project_files(), MAX_FILES))
 
     def in_text(self, text: str) -> list[str]:
         spaced = [path for path in self.paths if " " in path and path in text]

@@ -1,9 +1,11 @@
 """Listing a project's files, and reading and writing them without harm to their encoding or line endings."""
 
 import codecs
+import functools
 import io
 import os
 import re
+import stat
 from collections import defaultdict, deque
 from collections.abc import Iterator
 from itertools import islice
@@ -27,20 +29,33 @@ _LINE_NUMBER = re.compile(r"(?m)^ *\d+│")  # with a bar that data does not use
 _PRIVATE = b"# [private"  # how the placeholder starts that the sandbox shows in place of a private file
 
 
-def project_files() -> Iterator[Path]:
+def project_files() -> Iterator[str]:
     """Yield the paths in the project, apart from those in hidden folders and dependencies."""
     for folder, folders, names in os.walk("."):
         folders[:] = sorted(name for name in folders if name[0] != "." and name not in _SKIPPED_FOLDERS)
-        yield from (Path(folder, name) for name in sorted(names))
+        prefix = f"{folder}/".removeprefix("./")
+        yield from (prefix + name for name in sorted(names))  # a Path for each would take ten times as long
 
 
 def source_files() -> list[Path]:
     """Return the project's source files, without tests, empty files and private ones."""
-    paths = (path for path in project_files() if path.suffix in LANGUAGES and not is_test(path))
-    readable = (path for path in paths if path.is_file() and os.access(path, os.R_OK))
-    return list(
-        islice((path for path in readable if path.stat().st_size and not is_private(path)), MAX_SOURCES)
-    )
+    paths = (Path(name) for name in project_files() if name.endswith(tuple(LANGUAGES)) and not is_test(name))
+    return list(islice(filter(_has_visible_text, paths), MAX_SOURCES))
+
+
+def _has_visible_text(path: Path) -> bool:
+    try:
+        status = path.stat()
+    except OSError:
+        return False
+    is_filled = stat.S_ISREG(status.st_mode) and status.st_size > 0
+    return is_filled and _is_visible(str(path), status.st_ino, status.st_ctime_ns)
+
+
+@functools.cache
+def _is_visible(path: str, inode: int, changed_ns: int) -> bool:
+    """Look once at each version of a file. In the user's folder, every `open` waits for the file monitor."""
+    return os.access(path, os.R_OK) and not is_private(path)
 
 
 def is_private(path: str | Path) -> bool:
