@@ -34,7 +34,7 @@ def project_files() -> Iterator[str]:
     for folder, folders, names in os.walk("."):
         folders[:] = sorted(name for name in folders if name[0] != "." and name not in _SKIPPED_FOLDERS)
         prefix = f"{folder}/".removeprefix("./")
-        yield from (prefix + name for name in sorted(names))  # a Path for each would take ten times as long
+        yield from (prefix + name for name in sorted(names))  # a Path for each is slow in a large project
 
 
 def source_files() -> list[Path]:

@@ -70,7 +70,10 @@ def rules(spec: SandboxSpec) -> list[Rule]:
 
 
 class Journal:
-    """A file of the paths that a sandbox has changed, each ended by a NUL. Its mtime is a heartbeat."""
+    """A file of the paths that a sandbox has changed, each ended by a NUL. Its mtime is a heartbeat.
+
+    `PATH/` stands for all in a folder, and `/inode/N` for every name of a file that has hard links.
+    """
 
     def __init__(self, path: Path) -> None:
         self._path = path
