@@ -130,11 +130,11 @@ def read_actions(messages: list[Message], job: Job) -> list[ToolCall]:
 
 
 def _ask_again(failure: str, messages: list[Message], job: Job) -> str:
-    """Ask for another fix. A small model copies any code that it sees, so if it is stuck it is shown none."""
+    """Ask for another fix. A small model copies any code that it sees, so once stuck it is shown none."""
     reply = next(message["content"] for message in reversed(messages) if message["role"] == "assistant")
     signature = re.search(r'^def .*:$(\n +"""(?s:.*?)""")?', reply, re.MULTILINE)  # with its docstring
     is_same_failure = any(failure in message["content"] for message in messages[job.start :])
-    if signature and is_same_failure and messages[-1]["role"] != "user":
+    if signature and (is_same_failure or job.restart > job.start) and messages[-1]["role"] != "user":
         job.restart = len(messages)
         return f"{job.text}\n\n```python\n{signature[0]}\n```\n\n{START_OVER}"
     return f"{failure}\n\n{TRY_AGAIN} {ASK_FOR_FIX}"

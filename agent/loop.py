@@ -9,6 +9,7 @@ from .types import Job, Message, ToolCall, ToolSchema
 SHRINK = 0.7  # of the window, each time that a request overflows
 MAX_SHRINKS = 4
 MAX_UNUSABLE = 3  # replies in a row that were cut off or could not be read
+SAME_OPENING = 500  # characters; a model that sends these again has ignored why its reply was unusable
 
 
 def run(genome: Genome, job: Job, messages: list[Message]) -> None:
@@ -34,7 +35,7 @@ def run(genome: Genome, job: Job, messages: list[Message]) -> None:
             unusable = 0
         else:  # the model has not finished, so this takes no round
             unusable += 1
-            if unusable == MAX_UNUSABLE:
+            if unusable == MAX_UNUSABLE or (unusable > 1 and _is_repeated(messages)):
                 return
             _add_user_message(messages, problem, "the host")
             continue
@@ -44,6 +45,12 @@ def run(genome: Genome, job: Job, messages: list[Message]) -> None:
         _add_user_message(messages, note, "review")
         if problem and not calls:
             messages[-1]["content"] = f"{problem}\n\n{note}"
+
+
+def _is_repeated(messages: list[Message]) -> bool:
+    """Return whether the model's last two replies open with the same long text."""
+    *_, earlier, last = (message["content"] for message in messages if message["role"] == "assistant")
+    return len(last) >= SAME_OPENING and earlier.startswith(last[:SAME_OPENING])
 
 
 def _run_actions(genome: Genome, job: Job, messages: list[Message]) -> bool:

@@ -221,6 +221,17 @@ def test_a_small_model_that_gets_nowhere_starts_afresh_without_the_code(tmp_path
     assert (trial["outcome"], [len(request.messages) for request in seen]) == ("pass", [1, 1])
 
 
+def test_a_small_model_that_was_stuck_once_starts_afresh_from_then_on(tmp_path):
+    replies = iter(FIXED.replace("+", operator) for operator in "-*+")
+    trial, seen = attempt(make_task(tmp_path / "task"), lambda seen: Say(next(replies)), native_tools=False)
+    assert (trial["outcome"], [len(request.messages) for request in seen]) == ("pass", [1, 1, 1])
+
+
+def test_a_model_that_sends_the_same_cut_off_reply_again_is_not_asked_a_third_time(tmp_path):
+    trial, _ = attempt(make_task(tmp_path / "task"), lambda seen: Say("Let me see. " * 50, cut_short=True))
+    assert (trial["cause"], trial["steps"]) == ("reply cut off", 2)
+
+
 @pytest.mark.parametrize("rounds", [0, 3])
 def test_a_failing_agent_is_sent_back_as_often_as_allowed(tmp_path, rounds):
     assert (
