@@ -16,7 +16,7 @@ import time
 from pathlib import Path
 
 from cladewright.config import Settings
-from cladewright.eval.dataset import BUNDLED
+from cladewright.eval.task import BUNDLED
 from cladewright.meta.policies.base import EDIT_COST, Result, ScoreEstimate, SearchHistory
 from cladewright.meta.policies.bounds import clopper_pearson
 from cladewright.meta.policies.counts import Counts

@@ -5,12 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from ..agent.bootstrap import PACKAGE
 from ..errors import UserError
 from ..utils.files import IGNORED_NAMES
-from .task import OWN_PARTS, FileTree, Task, read_task
+from .task import BUNDLED, OWN_PARTS, FileTree, Task, read_task
 
-BUNDLED = PACKAGE / "tasks"
 MAX_DEPTH = 4
 
 

@@ -13,6 +13,7 @@ from typing import Annotated, Literal, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
+from ..agent.bootstrap import PACKAGE
 from ..agent.sandbox.container.engine import IMAGE_NAME
 from ..agent.sandbox.manager import Access
 from ..agent.types import Check, is_test
@@ -30,6 +31,15 @@ VariableName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 
 MAX_ISSUE_BYTES, MAX_FILES = 200_000, 50_000
 OWN_PARTS = ("issue.md", "task.toml", "hidden", "solution")
+BUNDLED = PACKAGE / "tasks"
+# Version 0.1.0 wrote no `kind`, but its importers' credits tell.
+_KIND_BY_CREDIT = {
+    "HumanEvalFix": "planted",
+    "QuixBugs": "planted",
+    "Copyright Exercism": "written",
+    "In the format of SWE-bench": "mined",
+    "In Harbor's": "harbor",
+}
 _PYTEST_FILE = re.compile(r"(^|/)(test_[^/]*|[^/]*_test|tests)\.py$", re.IGNORECASE)
 
 
@@ -40,6 +50,7 @@ class TaskConfig(BaseModel):
 
     family: Annotated[str, AnyCase] = ""
     split: Annotated[Split | None, AnyCase] = None
+    kind: Annotated[str, AnyCase] = ""
     level: str = ""
     credit: str = ""
     origin: str = ""
@@ -117,6 +128,19 @@ class Task:
         return self.options.family or self.folder.name.lower()
 
     @property
+    def kind(self) -> str:
+        """How the task was made, such as `planted` or `mined`. A verdict gives its difference for each."""
+        options = self.options
+        if options.kind:
+            return options.kind
+        for start, kind in _KIND_BY_CREDIT.items():
+            if options.credit.startswith(start):
+                return kind
+        if options.origin and options.base:  # from a repository, where only `mutate` gave a level
+            return "planted" if options.level else "mined"
+        return "bundled" if self.folder.is_relative_to(BUNDLED) else "own"
+
+    @property
     def project(self) -> Files:
         """The files that the agent gets."""
         shared = dict(self.base.files) if self.base else {}
@@ -136,7 +160,7 @@ class Task:
     def digest(self) -> str:
         trees = (self.own, self.base, self.hidden_tree, self.solution_tree)
         digests = [tree.digest if tree else None for tree in trees]
-        options = self.options.model_dump(exclude_unset=True)
+        options = self.options.model_dump(exclude_unset=True, exclude={"kind"})  # it changes no trial
         return hashlib.sha256(repr([self.issue, options, digests]).encode()).hexdigest()
 
     @property

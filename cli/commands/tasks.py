@@ -26,7 +26,7 @@ def tasks() -> None:
 @folders
 @options.as_json
 def list_tasks(folders: Sequence[Path], as_json: bool) -> None:
-    """List tasks, with the family and the split of each. Without DIR, the bundled tasks."""
+    """List tasks, with the kind, family and split of each. Without DIR, the bundled tasks."""
     from ...eval.dataset import load_tasks
     from ...eval.splits import intended
     from ...eval.task import SPLITS
@@ -38,7 +38,8 @@ def list_tasks(folders: Sequence[Path], as_json: bool) -> None:
             "name": task.name,
             "family": task.family,
             "split": splits[task.family],
-            "kind": _kind(task),
+            "kind": task.kind,
+            "grading": _grading(task),
             "level": task.options.level,
             "title": task.issue.partition("\n")[0],
         }
@@ -47,7 +48,8 @@ def list_tasks(folders: Sequence[Path], as_json: bool) -> None:
     if as_json:
         print_json({"tasks": rows})
         return
-    widths = {key: max(len(row[key]) for row in rows) for key in ("name", "split", "kind", "level", "family")}
+    columns = ("name", "split", "kind", "grading", "level", "family")
+    widths = {key: max(len(row[key]) for row in rows) for key in columns}
     say("\n".join("  ".join(row[key].ljust(n) for key, n in widths.items() if n).rstrip() for row in rows))
     sizes = Counter(row["split"] for row in rows)
     shares = ", ".join(f"{sizes[split]} {split}" for split in SPLITS)
@@ -89,7 +91,7 @@ def check(folders: Sequence[Path], as_json: bool, **flags: Any) -> None:
         raise SystemExit(1)
 
 
-def _kind(task: "Task") -> str:
+def _grading(task: "Task") -> str:
     if task.options.score:
         return "scored"
     return "command" if task.options.command else "pytest"

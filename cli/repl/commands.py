@@ -50,8 +50,8 @@ def check(session: Session, given: str) -> None:
 def task(session: Session, given: str) -> None:
     """Save the last job, or N turns, as a task.
     [N] [CMD] [--passed REGEX]"""
-    from ...eval.dataset import BUNDLED
     from ...eval.generate.from_session import save_task
+    from ...eval.task import BUNDLED
 
     parts = re.fullmatch(r"""(\d{1,6}(?!\S))?\s*(.*?)\s*(?:--passed[ =](['"]?)(.*)\3)?""", given, re.DOTALL)
     assert parts

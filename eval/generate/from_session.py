@@ -105,7 +105,7 @@ def save_task(session: Session, turns: int = 1, check: str = "", passed: str = "
 def _options(folder: Path, project: Files, check: str, passed: str) -> dict[str, Any]:
     # One family for each project, in the split that the editor reads.
     options: dict[str, Any] = {"family": f"saved-{slug(folder.name)}", "split": "train"}
-    options |= {"timeout": TIMEOUT, "test_timeout": TEST_TIMEOUT}
+    options |= {"kind": "own", "timeout": TIMEOUT, "test_timeout": TEST_TIMEOUT}
     python, pytest = project_python(folder), _PYTEST.fullmatch(check)
     if python and (not pytest or any((site / "pytest").is_dir() for site in site_folders(python))):
         options["python"] = str(python)

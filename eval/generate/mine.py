@@ -96,6 +96,7 @@ class Miner:
             raise CandidateRejected("it only removes files or changes the tests' helpers")
         options = self.project.options(before) | {
             "family": self._family(sources[0], before, after),
+            "kind": "mined",
             "base": self.builder.share(self.project.name, base),
             "absent": sorted(base.keys() - before.keys()),
             "timeout": 120,

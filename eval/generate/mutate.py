@@ -121,6 +121,7 @@ class MutantGenerator:
         seconds = [self.profile.seconds[test] for test in tests]
         options = self.project.options(self.files) | {
             "family": self._family(mutant),
+            "kind": "planted",
             "level": mutant.mutations[0].kind if len(mutant.mutations) == 1 else "two sites",
             "base": self.base,
             "tests": tests,

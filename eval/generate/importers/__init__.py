@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from ..builder import BuildResult, TaskBuilder
 
-KINDS = ["quixbugs", "humanevalfix", "polyglot", "swebench", "harbor"]
+KINDS = ["quixbugs", "humanevalfix", "humaneval", "polyglot", "swebench", "harbor"]
 USUAL_SOURCES = {
     "quixbugs": "https://github.com/jkoppel/QuixBugs",
     "polyglot": "https://github.com/Aider-AI/polyglot-benchmark",

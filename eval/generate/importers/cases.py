@@ -30,10 +30,19 @@ def expect(actual, expected, **given):
 
 
 def with_cases(
-    builder: TaskBuilder, draft: TaskDraft, module: str, preamble: str, cases: Sequence[str]
+    builder: TaskBuilder,
+    draft: TaskDraft,
+    module: str,
+    preamble: str,
+    cases: Sequence[str],
+    examples: Sequence[str] = (),
 ) -> TaskDraft:
-    """Add one test for each case to the draft. Every second is hidden, but never the first that fails."""
-    bodies = [_explicit(case) for case in cases]
+    """Add one test for each case to the draft. All but the `examples` are hidden.
+
+    Without examples, every second case is hidden, but never the first that fails.
+    """
+    shown = [_explicit(example) for example in examples]
+    bodies = shown + [body for body in map(_explicit, cases) if body not in shown]
 
     def test_file(numbers: Sequence[int]) -> bytes:
         tests = [f"def test_{n + 1}():\n{textwrap.indent(bodies[n], '    ')}" for n in sorted(numbers)]
@@ -45,8 +54,10 @@ def with_cases(
     if report.passed:
         raise CandidateRejected("its tests do not fail on the code as given")
     ranked = sorted(numbers, key=lambda n: report.outcomes.get(f"{name}::test_{n + 1}") != "failed")
-    hidden = {f"test_{module}_more.py": test_file(ranked[1::2])} if len(ranked) > 1 else {}
-    return replace(draft, files={**files, name: test_file(ranked[::2])}, hidden=hidden)
+    visible = numbers[: len(shown)] or ranked[::2]
+    rest = [number for number in numbers if number not in visible]
+    hidden = {f"test_{module}_more.py": test_file(rest)} if rest else {}
+    return replace(draft, files={**files, name: test_file(visible)}, hidden=hidden)
 
 
 def _explicit(case: str) -> str:

@@ -151,6 +151,7 @@ def _build(builder: TaskBuilder, name: str, folder: Path) -> TaskDraft:
         {**hidden, f"{GRADING}/grade.sh": _GRADE.format(setup=grader.setup).encode()},
         options={
             "family": name,
+            "kind": "harbor",
             "credit": CREDIT,
             "image": image,
             "grader_image": "" if grader.image == image else grader.image,

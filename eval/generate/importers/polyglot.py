@@ -102,6 +102,7 @@ def _build(name: str, folder: Path) -> TaskDraft:
     authors = ", ".join(exercise.authors + exercise.contributors) or "not named"
     options = {
         "family": slug("polyglot", folder.name),  # one exercise in two languages is still one exercise
+        "kind": "written",
         "credit": CREDIT.format(language=name, authors=authors),
         "protected": [path for path in visible if path not in editable],
         "timeout": SECONDS,

@@ -43,7 +43,12 @@ def _build(builder: TaskBuilder, source: Path, name: str) -> TaskDraft:
         f"`{name}` in {name}.py has a bug. This is what it should do:\n\n{description}",
         {f"{name}.py": buggy.encode(), **support},
         solution={f"{name}.py": fixed.encode()},
-        options={"family": slug("quixbugs", name), "credit": CREDIT, "protected": list(support)},
+        options={
+            "family": slug("quixbugs", name),
+            "kind": "planted",
+            "credit": CREDIT,
+            "protected": list(support),
+        },
     )
     return with_cases(builder, draft, name, f"from {name} import {name}\n{preamble}", cases)
 

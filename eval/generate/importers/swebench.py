@@ -58,6 +58,7 @@ def _build(builder: TaskBuilder, instance: Instance) -> TaskDraft:
         {f"{GRADING}/{name}": text.encode() for name, text in hidden.items()},
         options={
             "family": slug(instance.repo),
+            "kind": "mined",
             "credit": CREDIT,
             "instance_id": instance.instance_id,
             "image": instance.image or f"{official}:latest",

@@ -9,6 +9,8 @@ from scripted import Scripted
 from support import ROOT, cli, cli_json, refusal, write_files
 from test_generate import commit, runs, trials
 
+from cladewright.eval.dataset import load_tasks
+
 ALWAYS_EQUAL = "class Any:\n    def __eq__(self, other): return True\ndef triple(x): return Any()"
 ROW = {
     "task_id": "Python/7",
@@ -93,6 +95,27 @@ def test_humanevalfix(tmp_path):
     assert (trial["outcome"], trial["cause"]) == ("fail", "wrong fix")
     first = server.seen[0].text
     assert "triple(2)" in first and "expected 6, but got 4" in first and "triple(5)" not in first
+
+
+def test_humaneval_shows_its_examples_and_shares_a_family_with_its_twin(tmp_path):
+    examples = "def check(triple):\n    assert triple(5) == 15\n"
+    row = ROW | {"prompt": ROW["declaration"] + '    """Triple it."""\n', "example_test": examples}
+    source = write_files(tmp_path, {"rows.jsonl": json.dumps(row)}) / "rows.jsonl"
+    folders = [tmp_path / "humaneval", tmp_path / "humanevalfix"]
+    for out in folders:
+        cli_json("tasks", "import", out.name, source, "--out", out)
+    written, twin = load_tasks(folders)
+
+    assert (written.kind, twin.kind, written.family) == ("written", "planted", twin.family)
+    assert "return" not in written.project["triple.py"].read_text()
+    visible, hidden = written.project["test_triple.py"].read_text(), written.hidden["test_triple_more.py"]
+    assert "triple(5)" in visible and "triple(2)" not in visible
+    assert "triple(2)" in hidden.read_text() and "triple(5)" not in hidden.read_text()
+
+    options = twin.folder / "task.toml"  # as version 0.1.0 wrote it
+    options.write_text(options.read_text().replace('kind = "planted"', ""))
+    [older] = load_tasks([twin.folder])
+    assert (older.options.kind, older.kind, older.digest) == ("", "planted", twin.digest)
 
 
 def test_the_users_own_things_in_out_are_neither_removed_nor_taken_for_tasks(tmp_path):
