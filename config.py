@@ -23,6 +23,7 @@ Commas = BeforeValidator(lambda value: value.split(",") if isinstance(value, str
 OffIsNone = BeforeValidator(lambda value: "none" if value == "off" else value)
 Effort = Annotated[Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"], OffIsNone, AnyCase]
 Price = Annotated[tuple[Rate, Rate] | None, NoDecode, Commas]
+MAX_HINT = 10_000  # characters
 # These settings belong to a machine, and not to a run.
 LOCAL = ("backoff_seconds", "patience_seconds", "stall_seconds", "sandbox", "engine", "readable", "scheduler")
 
@@ -68,6 +69,7 @@ class Settings(Limits):
     objective: Annotated[Literal["pass", "cost", "utility"], AnyCase] = "pass"
     editor: str = "stable"  # or `self`, or an agent
     edit_mode: Annotated[Literal["auto", "agentic", "focused"], AnyCase] = "auto"
+    hint: Annotated[str, Field(max_length=MAX_HINT), AfterValidator(str.strip)] = ""  # advice for the editor
     budget: Count = 540  # search trials, with an edit counted as five
     generations: Annotated[int, Field(ge=1, le=10**5)] | None = None  # another way to set the budget
     n_per_eval: Count = 5  # trials of each task in a generation
@@ -172,4 +174,4 @@ def parse(shape: type[Shape], values: dict[str, Any], source: str) -> Shape:
         )
         raise UserError(f"There is no setting `{name}` (in {source}). {remedy}")
     problem = "Give IN,OUT in dollars per million tokens" if name.endswith("price") else error["msg"]
-    raise UserError(f"Bad value {values.get(name)!r} for `{name}` (in {source}). {problem}.")
+    raise UserError(f"Bad value {values.get(name)!r:.200} for `{name}` (in {source}). {problem}.")

@@ -80,5 +80,10 @@ class Editor(Protocol):
         """Try again, given why the last proposal was rejected."""
 
 
+def with_hint(text: str, hint: str) -> str:
+    """Append the user's advice, if there is any, to a text for the editor."""
+    return f"{text}\n\nThe user's advice for this edit:\n{hint}" if hint else text
+
+
 def one_line(text: str) -> str:
     return " ".join(text.split())[:MAX_NOTE]

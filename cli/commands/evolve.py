@@ -16,6 +16,7 @@ from ..output import print_json, say
 @options.editor_model
 @setting("--editor", "WHO", "stable (the default), self, or an AGENT.")
 @setting("--edit-mode", "MODE", "auto (the default), agentic or focused.")
+@setting("--hint", "TEXT", "Advice for the editor, such as what to try. With --resume, it replaces the last.")
 @options.policy
 @options.objective
 @options.budget

@@ -14,7 +14,7 @@ from ...eval import workspace
 from ...eval.trial import run_trial
 from ...utils.files import write_tree
 from ...utils.git import commit, commit_text, git
-from ..proposal import STABLE_PROMPT, EditRequest, Evidence, Notes, Proposal, one_line
+from ..proposal import STABLE_PROMPT, EditRequest, Evidence, Notes, Proposal, one_line, with_hint
 from ..store.agents import GENOME_FILES
 from ..store.archive import protected_files
 from .evidence import clip, examples, render, room_in
@@ -65,7 +65,8 @@ class AgenticEditor:
     def propose(self, request: EditRequest) -> Proposal:
         self._request = request
         self._given = _check_out(self._folder, request)
-        self._job = _job(request, self._runtime.settings.objective, self._conversation.window)
+        settings = self._runtime.settings
+        self._job = with_hint(_job(request, settings.objective, self._conversation.window), settings.hint)
         self._last = self._run(self._job, request.proposal(request.parent, Notes()))
         return self._last
 

@@ -6,7 +6,7 @@ from ...agent.host.conversation import Conversation
 from ...agent.host.episode import load_genome
 from ...agent.host.runtime import Runtime
 from ...agent.types import Message
-from ..proposal import STABLE_PROMPT, EditRequest, Notes, Proposal, one_line
+from ..proposal import STABLE_PROMPT, EditRequest, Notes, Proposal, one_line, with_hint
 from .components import Component, components_of, swap
 from .evidence import clip, examples, room_in
 from .parsers import PARSERS, Parser, Unusable, first_paragraph, read_direction, read_rule
@@ -73,7 +73,8 @@ class FocusedEditor:
 
     def _ask(self, question: str) -> str:
         self._messages.append({"role": "user", "content": question})
-        reply = self._conversation.ask(self._system, self._messages, temperature=TEMPERATURE)
+        system = with_hint(self._system, self._runtime.settings.hint)
+        reply = self._conversation.ask(system, self._messages, temperature=TEMPERATURE)
         self._messages.append(reply)
         return reply["content"]
 
