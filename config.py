@@ -74,6 +74,7 @@ class Settings(Limits):
     generations: Annotated[int, Field(ge=1, le=10**5)] | None = None  # another way to set the budget
     n_per_eval: Count = 5  # trials of each task in a generation
     verdict_repeats: Count | None = None  # chosen from the budget and the number of sealed tasks
+    replay: bool = True  # agents share the model's replies to identical requests
     max_cost: Amount = 10
     max_hours: Amount = 10
     workers: Annotated[int, Field(ge=1, le=1024)] | None = None  # 1 for a local model, else 4

@@ -81,6 +81,9 @@ session = together(
     max_rounds,
     sandbox,
 )
+replay = click.option(
+    "--replay/--no-replay", default=None, help="Share the replies to identical requests. Default: on."
+)
 objective = setting("--objective", "AIM", "pass (the default), cost or utility.")
 seed = setting("--seed", "N", "The seed for random choices. Default: 0.")
 policy = setting("--policy", "NAME", "clade (the default), hgm, dgm, sica, hill or aide.")

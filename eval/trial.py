@@ -10,6 +10,7 @@ from typing import Literal
 from ..agent.host.conversation import Conversation, Entry, Trajectory
 from ..agent.host.episode import EpisodeConfig, EpisodeResult, GenomeFiles, run_agent
 from ..agent.host.model_client import RetriesExhausted
+from ..agent.host.replay import NotRecorded, Replay
 from ..agent.host.runtime import Runtime
 from ..agent.toolcalls import REJECTION
 from ..agent.types import ToolCall
@@ -21,7 +22,7 @@ from .grading import ExpectedResults, grade
 from .task import Task
 from .workspace import Changes, TooManyChanges
 
-Outcome = Literal["pass", "fail", "unscored"]
+Outcome = Literal["pass", "fail", "unscored", "differs"]  # the last only if replay-only, and never stored
 LOOP_REPEATS = 3
 MAX_RETRIES = 8
 RAN_OUT = ("out of budget", "overflowed", "hung")  # of steps or tokens, of the window, of time
@@ -47,23 +48,28 @@ def run_trial(
     reference: ExpectedResults,
     retry_until: float = 0,
     with_patch: bool = False,
+    replay_only: bool = False,
 ) -> TrialResult:
     """Run an agent on a task, and grade its changes.
 
     With `retry_until`, it starts afresh while the visible tests fail and it has cost less than that.
+    With `replay_only`, it calls no model, and ends as `differs` at a request that its stream lacks.
     """
     environment = environment_for(runtime.sandboxes, runtime.settings, task)
     task = environment.task
     trajectory = Trajectory()
+    replay = runtime.replay(task.name, not replay_only)  # one for all attempts, so that each is a fresh draw
     try:
         for _ in range(MAX_RETRIES):
             begun = len(trajectory.transcript)
-            episode, changed = _attempt(runtime, genome, environment, trajectory)
+            episode, changed = _attempt(runtime, genome, environment, trajectory, replay)
             spent = cost_of(trajectory.dollars, trajectory.tokens)
             if spent >= retry_until or _passes_visible_tests(environment, changed):
                 break
     except RetriesExhausted as outage:
         return TrialResult("unscored", 0, "outage", str(outage), trajectory)
+    except NotRecorded:
+        return TrialResult("differs", 0, trajectory=trajectory)
     before = environment.originals(changed)
     diff = readable_diff(before, changed)
     if episode.ending not in ("finished", *RAN_OUT):
@@ -89,10 +95,14 @@ def cost_of(dollars: float, tokens: int) -> float:
 
 
 def _attempt(
-    runtime: Runtime, genome: GenomeFiles, environment: Environment, trajectory: Trajectory
+    runtime: Runtime,
+    genome: GenomeFiles,
+    environment: Environment,
+    trajectory: Trajectory,
+    replay: Replay | None,
 ) -> tuple[EpisodeResult, Changes]:
     task = environment.task
-    conversation = Conversation(runtime.task_model, task.limits(runtime.settings), runtime.callbacks)
+    conversation = Conversation(runtime.task_model, task.limits(runtime.settings), runtime.callbacks, replay)
     config = EpisodeConfig(genome, task.issue, task.visible_check())
     try:
         return environment.edit(lambda sandbox: run_agent(sandbox, conversation, config))

@@ -1,6 +1,8 @@
 """The search loop: whenever a worker is free, it does what the policy asks for next."""
 
+import itertools
 import random
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from statistics import fmean
 
@@ -33,6 +35,11 @@ class Driver:
     progress: ProgressReporter
     callbacks: RunCallbacks
 
+    def __post_init__(self) -> None:
+        self._repeats: dict[tuple[int, str], set[int]] = defaultdict(set)  # scored or running
+        for trial in self.state.searched:
+            self._repeats[trial.agent, trial.task].add(trial.repeat)
+
     def search(self, may_give_up: bool) -> str:
         """Run the search. Returns why it ended before its budget did, or ""."""
         try:
@@ -58,7 +65,10 @@ class Driver:
                 return advice or _capped(cap)
             for work, result in self.pool.collect():
                 history.running.remove(work.tag)
-                self._record(work.tag, result)
+                self._record(work, result)
+                if isinstance(work.tag, Trial) and (result is None or result.outcome == "unscored"):
+                    [(task, repeat)] = work.streams.items()
+                    self._repeats[work.tag.agent, task].remove(repeat)
                 self.progress.report_estimate()
             self.progress.report_search()
 
@@ -70,21 +80,28 @@ class Driver:
         tasks = [order[(len(state.searched) + turn) % count] for turn in range(state.reference_shortfall)]
         works = (self._work(Trial(0, task)) for task in tasks)
         for work, result in self.pool.run_all(works, self.progress.report_search):
-            self._record(work.tag, result)
+            self._record(work, result)
 
     def _work(self, action: Action) -> WorkItem:
         state = self.state
         if isinstance(action, Edit):
             request = self.planner.plan(action.parent)
-            return WorkItem(action, f"editing agent {action.parent}", run_edit, (request,))
+            streams = {task.name: 0 for task in request.tasks}
+            label = f"editing agent {action.parent}"
+            return WorkItem(action, label, run_edit, (request,), streams, exclusive=False)
         task = state.open_tasks[action.task]
         arguments = (state.agents[action.agent].genome, task, state.keys[task.name])
-        return WorkItem(action, f"agent {action.agent} on {task.name}", run_trial, arguments)
+        taken = self._repeats[action.agent, task.name]
+        repeat = next(number for number in itertools.count() if number not in taken)
+        taken.add(repeat)
+        label = f"agent {action.agent} on {task.name}"
+        return WorkItem(action, label, run_trial, arguments, {task.name: repeat})
 
-    def _record(self, action: Action, result: TrialResult | Proposal | None) -> None:
-        state = self.state
+    def _record(self, work: WorkItem, result: TrialResult | Proposal | None) -> None:
+        state, action = self.state, work.tag
         if isinstance(action, Trial) and isinstance(result, TrialResult):
-            trial = state.add_trial(action.agent, state.open_tasks[action.task].name, result)
+            [(task, repeat)] = work.streams.items()
+            trial = state.add_trial(action.agent, task, result, repeat=repeat)
             self.callbacks.trial_finished(TrialEvent.of(trial))
         elif isinstance(action, Edit) and isinstance(result, Proposal):
             # Another worker may have made the same child in the meantime.

@@ -98,7 +98,7 @@ def compare_agents(
             callbacks.trial_finished(TrialEvent(key.task, result.outcome, agent=label))
             callbacks.progress("Running trials", len(trials.results) + 1, 2 * pairs)
 
-        with suppress(DeadlineExceeded):
+        with suppress(DeadlineExceeded), pool.replaying(settings):
             if equal_cost:  # B goes first, since its spending sets A's
                 with Budget(pool, limiter).reserving(settings.max_cost / 2):
                     trials.run(pool, [B], record)
@@ -124,6 +124,6 @@ def _trial(runtime: Runtime, task: str, result: TrialResult) -> dict[str, Any]:
     return {
         "task": task,
         **outcome,
-        **vars(result.trajectory),
+        **{name: value for name, value in vars(result.trajectory).items() if not name.startswith("replayed")},
         "dollars": runtime.known_cost(result.trajectory.dollars),
     }

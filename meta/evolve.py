@@ -3,7 +3,7 @@
 import errno
 import shlex
 import sqlite3
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -85,9 +85,10 @@ class Evolution:
         workers = open_pool(
             settings, tasks, agents, self.callbacks, limiter, used, [run.folder], self.remembers_tasks
         )
-        with keep_time(run.ledger), workers as context:
+        with keep_time(run.ledger), workers as context, ExitStack() as stack:
             runtime, suite, pool = context
             state = self._load_state(context, agents[0])
+            stack.enter_context(pool.replaying(settings, run.folder))
             record_unpriced(run.ledger, runtime)
             estimator = Estimator(state, runtime, pool)
             plan = make_plan(state, runtime, estimator, suite.invalid)

@@ -3,15 +3,17 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from ...config import Limits
-from ..models.base import PLAIN_REPLY_TOKENS, Request
+from ..models.base import PLAIN_REPLY_TOKENS, Reply, Request
 from ..models.errors import ContextWindowExceeded
 from ..models.reasoning_cache import ReasoningCache
 from ..types import Message, ToolSchema
 from .callbacks import AgentCallbacks
 from .model_client import FRAMING_TOKENS, Completion, ModelClient
+from .replay import Replay
 
 BYTES_PER_TOKEN = 4  # on the high side, for a guess at whether a request still fits the budget
 THINKING_REPLY_TOKENS = 32_000
@@ -32,6 +34,11 @@ class Trajectory:
     dollars: float = 0
     seconds: float = 0
     transcript: list[Entry] = field(default_factory=list)
+    # The parts of the above that were replayed, and so not paid for.
+    replayed_steps: int = 0
+    replayed_tokens: int = 0
+    replayed_dollars: float = 0
+    replayed_seconds: float = 0
 
     def note(self, text: str) -> None:
         self.transcript.append({"role": "note", "content": text})
@@ -44,8 +51,11 @@ class Trajectory:
 class Conversation:
     """Calls the model within a job's limits, and keeps its trajectory."""
 
-    def __init__(self, client: ModelClient, limits: Limits, callbacks: AgentCallbacks) -> None:
+    def __init__(
+        self, client: ModelClient, limits: Limits, callbacks: AgentCallbacks, replay: Replay | None = None
+    ) -> None:
         self.client, self.limits, self.callbacks = client, limits, callbacks
+        self._replay = replay
         self.trajectory = Trajectory()
         self._reasoning_cache = ReasoningCache()
         self._system: str | None = None
@@ -85,9 +95,8 @@ class Conversation:
         self._record(system, messages)
         self.callbacks.on_status(f"step {trajectory.steps}: asking the model")
         request = Request(system, messages, tools, min(self.reply_tokens, max(room, 16)), temperature)
-        reply, dollars, seconds = self._complete(request, guess)
-        trajectory.absorb(Trajectory(tokens=reply.usage.total, dollars=dollars, seconds=seconds))
-        trajectory.transcript.append({**reply.message, "tokens": [reply.usage.input, reply.usage.output]})
+        reply = self._answer(request, guess)
+        self._reasoning_cache.remember(request, reply)
         self.stops.append(reply.stop)
         if reply.stop == "length":
             trajectory.note("The reply was cut off at its length limit.")
@@ -95,24 +104,45 @@ class Conversation:
             trajectory.note("Refused.")
         return reply.message
 
-    def _complete(self, request: Request, input_tokens: int) -> Completion:
-        """Share what the messages leave of the window between earlier thinking and the reply, and ask."""
+    def _answer(self, request: Request, input_tokens: int) -> Reply:
+        """Get a reply from the stream or from the model, and add it to the trajectory."""
+        trajectory, replay = self.trajectory, self._replay
+        # A replayed call makes room too, so that the same thinking is kept when the model is next called.
+        call = partial(self._complete, request, self._fitted(request, input_tokens))
+        key = replay.key(request) if replay else ""
+        mark = {}
+        if replay and replay.has(key):
+            trajectory.replayed_steps += 1
+            reply, seconds = replay.recall(key)
+            dollars = self.client.dollars(reply.usage)
+            trajectory.replayed_tokens += reply.usage.total
+            trajectory.replayed_dollars += dollars
+            trajectory.replayed_seconds += seconds
+            mark["replayed"] = True
+        else:
+            reply, dollars, seconds = replay.record(key, call) if replay else call()
+        entry = {**reply.message, "tokens": [reply.usage.input, reply.usage.output], **mark}
+        trajectory.absorb(Trajectory(0, reply.usage.total, dollars, seconds, [entry]))
+        return reply
+
+    def _fitted(self, request: Request, input_tokens: int) -> Request:
+        """Share what the messages leave of the window between earlier thinking and the reply."""
         window = self.client.model.window
-        least = min(request.max_tokens, window - self.window)
         free = window - FRAMING_TOKENS - input_tokens * 4 // 3  # code is denser than the guess allows for
         sent = self._reasoning_cache.make_room(request, free - min(request.max_tokens, window // 2))
         free -= sum(turn.tokens for turn in sent.raw.values())
-        sent = replace(sent, max_tokens=max(least, min(request.max_tokens, free)))
+        return replace(sent, max_tokens=min(request.max_tokens, max(window - self.window, free)))
+
+    def _complete(self, request: Request, sent: Request) -> Completion:
         try:
-            completion = self.client.ask(sent, self.callbacks)
+            return self.client.ask(sent, self.callbacks)
         except ContextWindowExceeded:
             # The sizes were guesses. The genome is told only if its own messages do not fit.
+            least = min(request.max_tokens, self.client.model.window - self.window)
             smallest = replace(self._reasoning_cache.make_room(request, 0), max_tokens=least)
             if smallest == sent:
                 raise
-            completion = self.client.ask(smallest, self.callbacks)
-        self._reasoning_cache.remember(request, completion.reply)
-        return completion
+            return self.client.ask(smallest, self.callbacks)
 
     def _record(self, system: str, messages: Sequence[Message]) -> None:
         """Add to the transcript what is new since the model's last reply."""

@@ -225,9 +225,9 @@ class ModelClient:
             except _UNFINISHED as fault:
                 # A refused request is free. One that broke off is billed, and reports no usage.
                 billed = streamed or (isinstance(fault, RetryableError) and fault.billed)
-                settle(self._dollars(Usage(size // 3, len("".join(streamed)) // 3)) if billed else 0)
+                settle(self.dollars(Usage(size // 3, len("".join(streamed)) // 3)) if billed else 0)
                 raise
-            dollars = self._dollars(reply.usage)
+            dollars = self.dollars(reply.usage)
             settle(dollars)
         self._least_room = max(self._least_room, reply.usage.output)
         self._has_worked = True
@@ -236,7 +236,7 @@ class ModelClient:
     def _ceiling(self, request_bytes: int, reply_tokens: int) -> float:
         return self.price.ceiling(request_bytes + FRAMING_TOKENS, reply_tokens) if self.price else 0
 
-    def _dollars(self, usage: Usage) -> float:
+    def dollars(self, usage: Usage) -> float:
         return self.price.of(usage) if self.price else 0
 
     def _check_stop(self) -> None:

@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -17,6 +17,7 @@ from ..models.prices import Price, price_for
 from ..sandbox.manager import SandboxManager
 from .callbacks import AgentCallbacks
 from .model_client import LASTING_SECONDS, CostLimiter, CostLimitExceeded, ModelClient, RetriesExhausted
+from .replay import Replay, Stream
 
 
 def no_progress(label: str, done: int, total: int) -> None: ...
@@ -31,10 +32,18 @@ class Runtime:
     task_model: ModelClient
     editor_model: ModelClient
     callbacks: AgentCallbacks = field(default_factory=AgentCallbacks)
+    streams: Mapping[str, Stream] = field(default_factory=dict)  # those that this work may use, by task
 
     @property
     def workers(self) -> int:
         return self.settings.workers or (1 if self.task_model.model.local else 4)
+
+    def replay(self, task: str, may_call: bool = True) -> Replay | None:
+        """Return a new trial's use of the task's stream, or None if it is simply to call the model."""
+        if may_call and task not in self.streams:
+            return None
+        model = self.task_model.model.name, self.settings.effort
+        return Replay(self.streams.get(task, Stream()), model, may_call)
 
     def known_cost(self, dollars: float) -> float | None:
         """Return what the task model's calls cost, or None if its price is unknown."""

@@ -20,6 +20,7 @@ from ..output import print_json, say
 )
 @click.option("--equal-cost", is_flag=True, help="Give A retries until it has spent what B did.")
 @options.trials
+@options.replay
 @options.seed
 @options.as_json
 def compare(

@@ -21,6 +21,7 @@ from ..output import print_json, say
 @options.objective
 @options.budget
 @options.trials
+@options.replay
 @options.seed
 @options.origin
 @options.path("--run-dir", "DIR", "Where to keep the run.")

@@ -67,7 +67,8 @@ class WorkerService:
     def run(self, task_id: str, packed: bytes) -> Any:
         function, arguments = self.files.unpack(packed)
         result = function(replace(self.runtime, callbacks=_RemoteCallbacks(self, task_id)), *arguments)
-        if getattr(result, "outcome", "") == "fail":  # which counts only if the task is valid here
+        value = getattr(result, "value", None)  # of a WorkResult
+        if getattr(value, "outcome", "") == "fail":  # which counts only if the task is valid here
             tasks = [task for task in arguments if isinstance(task, Task) and task.digest not in self._valid]
             # What the data folder remembers may be from another run, or from a driver that shares it.
             suite = check_tasks(self.runtime.sandboxes, self.runtime.settings, tasks, remember=False)

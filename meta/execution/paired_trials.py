@@ -75,7 +75,7 @@ class PairedTrials:
         allowance = rival.cost if rival and key.side == CONTROL else 0
         label += " with retries" if key.side == CONTROL else ""
         arguments = (genome, task, self.keys[task.name], allowance)
-        return WorkItem(key, f"{label} on {task.name}", run_trial, arguments)
+        return WorkItem(key, f"{label} on {task.name}", run_trial, arguments, {task.name: key.repeat})
 
 
 def spread_over_families(tasks: Sequence[Task], seed: int) -> list[Task]:

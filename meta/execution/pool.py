@@ -1,9 +1,9 @@
 """The pool of workers that runs trials and edits."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, Protocol
 from ...agent.host.agent_info import Agent
 from ...agent.host.callbacks import AgentCallbacks
 from ...agent.host.model_client import CostLimiter, CostLimitExceeded, RetriesExhausted
+from ...agent.host.replay import Stream
 from ...agent.host.runtime import Runtime, model_specs, open_runtime, probe_models, require_price
 from ...agent.types import ToolCall
 from ...config import Settings
@@ -20,6 +21,7 @@ from ...eval.validation import ValidatedTasks, check_tasks, usable
 from ...utils import interrupts, threads
 from ..events import RunCallbacks
 from ..store.agents import require_loadable
+from ..store.replies import ReplyStore
 from ..store.runs import known_runs
 
 TICK_SECONDS = 0.5
@@ -55,6 +57,20 @@ class WorkItem(NamedTuple):
     label: str
     function: Callable[..., Any]
     arguments: tuple[object, ...]
+    streams: Mapping[str, int] = {}  # the streams that its trials replay and extend: a repeat for each task
+    exclusive: bool = True  # whether it has them to itself. An edit does not, since it holds many for long
+
+
+class WorkResult(NamedTuple):
+    value: Any
+    answers: dict[str, dict[str, str]]  # what the work added to each task's stream
+
+
+def _perform(
+    runtime: Runtime, streams: Mapping[str, Stream], function: Callable[..., Any], *arguments: object
+) -> WorkResult:
+    value = function(replace(runtime, streams=streams), *arguments)
+    return WorkResult(value, {task: stream.added for task, stream in streams.items()})
 
 
 class DeadlineExceeded(Exception):
@@ -79,19 +95,24 @@ class _Activity(AgentCallbacks):
 
 
 class WorkerPool:
-    """Tracks the work in flight on an executor, and notices outages and the caps."""
+    """Tracks the work in flight on an executor, and notices outages and the caps.
+
+    Trials on one stream run one after another, so that each can replay those before it.
+    """
 
     def __init__(self, executor: Executor, callbacks: RunCallbacks, deadline: float) -> None:
         self.executor, self.callbacks, self.deadline = executor, callbacks, deadline
         self.out_of_money = False
         self.worked_seconds = 0.0
+        self.replies: ReplyStore | None = None
         self._running: dict[Future[Any], _Activity] = {}
+        self._queued: list[WorkItem] = []  # each waits for a stream that running work holds
         self._outages = 0
         self._last_outage = ""
 
     @property
     def has_room(self) -> bool:
-        return len(self._running) < self.executor.size and not self.out_of_money
+        return max(len(self._running), len(self._queued)) < self.executor.size and not self.out_of_money
 
     @property
     def is_busy(self) -> bool:
@@ -101,9 +122,23 @@ class WorkerPool:
     def activity(self) -> list[tuple[str, str]]:
         return [(worker.work.label, worker.status) for worker in self._running.values()]
 
+    @contextmanager
+    def replaying(self, settings: Settings, folder: Path | None = None) -> Iterator[None]:
+        """Replay within the block, unless the settings turn that off. The replies are kept in `folder`."""
+        self.replies = ReplyStore(folder) if settings.replay else None
+        with closing(self.replies) if self.replies else nullcontext():
+            yield
+
     def start(self, work: WorkItem) -> None:
+        streams = {}
+        if self.replies:
+            if work.exclusive and not self._held().isdisjoint(work.streams.items()):
+                self._queued.append(work)
+                return
+            streams = {task: self.replies.stream(task, repeat) for task, repeat in work.streams.items()}
         worker = _Activity(work, self.callbacks)
-        self._running[self.executor.submit(worker, work.function, *work.arguments)] = worker
+        future = self.executor.submit(worker, _perform, streams, work.function, *work.arguments)
+        self._running[future] = worker
 
     def collect(self) -> Iterator[tuple[WorkItem, Any]]:
         """Wait a moment, then yield what has finished. An outage or the cost cap gives a result of None."""
@@ -115,7 +150,10 @@ class WorkerPool:
         for future in sorted(finished, key=lambda future: future.exception() is not None):
             worker = self._running.pop(future)
             self.worked_seconds += time.monotonic() - worker.started
-            result, outage = self._result(future)
+            result, outage = self._result(future, worker.work)
+            queued, self._queued = self._queued, []
+            for work in queued:
+                self.start(work)
             yield worker.work, result
             self._outages = self._outages + 1 if outage else 0
             self._last_outage = outage or self._last_outage
@@ -142,16 +180,27 @@ class WorkerPool:
                     waiting.append(work)
             on_tick()
 
-    def _result(self, future: Future[Any]) -> tuple[Any, str]:
+    def _held(self) -> set[tuple[str, int]]:
+        works = (worker.work for worker in self._running.values())
+        return {stream for work in works if work.exclusive for stream in work.streams.items()}
+
+    def _result(self, future: Future[WorkResult], work: WorkItem) -> tuple[Any, str]:
         """Return the work's result, and the provider's error if that kept it from finishing."""
         try:
-            result = future.result()
+            result, answers = future.result()
         except CostLimitExceeded:
             self.out_of_money = True
             return None, ""
         except RetriesExhausted as outage:
             return None, str(outage)
-        return result, result.detail if getattr(result, "outcome", "") == "unscored" else ""
+        if getattr(result, "outcome", "") == "unscored":
+            return result, result.detail  # its answers are dropped, since a failing server gave them
+        held = self._held()
+        for task, added in answers.items():
+            # A running trial may have other answers to an edit's requests, and those must stand.
+            if self.replies and added and (task, work.streams[task]) not in held:
+                self.replies.add(task, work.streams[task], added)
+        return result, ""
 
 
 class EvalContext(NamedTuple):

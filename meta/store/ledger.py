@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Unpack, cast
 from ...errors import UserError
 from .records import RunMetadata
 
-FORMAT = 1
+FORMAT = 2
 _SCHEMA = f"""
 CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT NOT NULL);
 CREATE TABLE tasks (name TEXT PRIMARY KEY, family TEXT, split TEXT, digest TEXT);
@@ -73,6 +73,10 @@ class EditRow(NamedTuple):
     tokens: int
     dollars: float
     seconds: float
+    # The parts of those that were replayed in its tries, and so not paid for.
+    replayed_tokens: int = 0
+    replayed_dollars: float = 0
+    replayed_seconds: float = 0
 
 
 class TrialRow(NamedTuple):
@@ -91,6 +95,11 @@ class TrialRow(NamedTuple):
     tokens: int
     dollars: float
     seconds: float
+    # The parts of those that were replayed, and so not paid for.
+    replayed_steps: int = 0
+    replayed_tokens: int = 0
+    replayed_dollars: float = 0
+    replayed_seconds: float = 0
 
     @property
     def guides_search(self) -> bool:
@@ -135,10 +144,10 @@ class Ledger:
         return [AgentRow(*row) for row in self._rows("SELECT * FROM agents ORDER BY id")]
 
     def edits(self) -> list[EditRow]:
-        return [EditRow(*row) for row in self._rows("SELECT * FROM edits ORDER BY id")]
+        return [EditRow(**row) for row in self._named_rows("edits")]
 
     def trials(self) -> list[TrialRow]:
-        return [TrialRow(*row) for row in self._rows("SELECT * FROM trials ORDER BY id")]
+        return [TrialRow(**row) for row in self._named_rows("trials")]
 
     def progress(self) -> list[ProgressRow]:
         return [ProgressRow(*row) for row in self._rows("SELECT * FROM progress ORDER BY spent")]
@@ -160,11 +169,13 @@ class Ledger:
     def add(self, *rows: TaskRow | AgentRow | EditRow | TrialRow | ProgressRow) -> None:
         """Add the rows in one transaction."""
         with self._transaction():
+            self._add_columns()
             for row in rows:
                 verb = "REPLACE" if isinstance(row, ProgressRow) else "INSERT"
                 values = [v.encode(errors="replace").decode() if isinstance(v, str) else v for v in row]
                 places = ",".join("?" * len(row))
-                self._db.execute(f"{verb} INTO {_TABLES[type(row)]} VALUES ({places})", values)
+                columns = ",".join(row._fields)
+                self._db.execute(f"{verb} INTO {_TABLES[type(row)]} ({columns}) VALUES ({places})", values)
 
     def open_call(self, ceiling: float) -> int:
         """Record a model call at the most that it can cost, until `close_call` gives its cost."""
@@ -173,6 +184,22 @@ class Ledger:
 
     def close_call(self, call: int, dollars: float) -> None:
         self._rows("UPDATE calls SET dollars = ?, settled = 1 WHERE id = ?", [dollars, call])
+
+    def _add_columns(self) -> None:
+        """Give each field that has a default a column, which the first format lacks."""
+        for kind in (EditRow, TrialRow):
+            table = _TABLES[kind]
+            present = {column[1] for column in self._rows(f"PRAGMA table_info({table})")}
+            for name, default in kind._field_defaults.items():
+                if name not in present:
+                    self._db.execute(f"ALTER TABLE {table} ADD COLUMN {name} DEFAULT {default!r}")
+                    self._db.execute(f"PRAGMA user_version = {FORMAT}")
+
+    def _named_rows(self, table: str) -> list[dict[str, Any]]:
+        with self._lock:
+            cursor = self._db.execute(f"SELECT * FROM {table} ORDER BY id")
+            names = [column[0] for column in cursor.description]
+            return [dict(zip(names, row, strict=True)) for row in cursor]
 
     def _write_metadata(self, metadata: RunMetadata) -> None:
         rows = [(name, json.dumps(value)) for name, value in metadata.items()]

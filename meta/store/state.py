@@ -1,7 +1,9 @@
 """A run in memory, kept in step with its ledger. Each result is stored before the policy sees it."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
+from ...agent.host.conversation import Trajectory
 from ...config import Settings
 from ...eval.grading import ExpectedResults
 from ...eval.task import Task
@@ -65,6 +67,7 @@ class RunState:
         place = (len(self.trials) + 1, agent, task, self.split[task], phase, use, repeat)
         grade = (result.outcome, result.score, result.cause, result.detail[:500])
         trial = TrialRow(*place, *grade, used.steps, used.tokens, used.dollars, used.seconds)
+        trial = trial._replace(**_replayed(used, TrialRow._fields))
         self.run.save_transcript("trial", trial.id, used.transcript, result.diff)
         self.ledger.add(trial)
         self.trials.append(trial)
@@ -81,6 +84,7 @@ class RunState:
         why = (notes.diagnosis, notes.change, notes.expectation)
         restored = "\n".join(proposal.restored)
         edit = EditRow(*what, *why, restored, proposal.diff, used.tokens, used.dollars, used.seconds)
+        edit = edit._replace(**_replayed(used, EditRow._fields))
         self.run.save_transcript("edit", edit.id, used.transcript, proposal.diff)
         if child is None:
             self.ledger.add(edit)
@@ -101,6 +105,10 @@ class RunState:
         for trial in self.searched[len(self.history.results) :]:
             value = reward(self.settings.objective, measure_of(trial), self._reference)
             self.history.results.append(Result(trial.agent, self._position[trial.task], value))
+
+
+def _replayed(used: Trajectory, fields: Sequence[str]) -> dict[str, Any]:
+    return {name: getattr(used, name) for name in fields if name.startswith("replayed_")}
 
 
 def measure_of(trial: TrialRow) -> Metrics:
