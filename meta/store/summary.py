@@ -62,10 +62,11 @@ def summarise(run: Run) -> RunSummary:
         tallies[trial.agent][trial.split][1] += 1
     origins = {edit.child: edit.id for edit in edits}
     unpriced = unpriced_work(run.ledger)
+    work: list[TrialRow | EditRow] = [*trials, *edits]
     return {
         **head,
         "spent": len(searched) + EDIT_COST * len(edits),
-        "tokens": sum(trial.tokens for trial in trials) + sum(edit.tokens for edit in edits),
+        "tokens": sum(row.tokens - row.replayed_tokens for row in work),
         "tasks": [{"name": row.name, "family": row.family, "split": row.split} for row in run.ledger.tasks()],
         "agents": [
             {"id": agent.id, "parent": agent.parent, "branch": agent.branch, "edit": origins.get(agent.id)}
