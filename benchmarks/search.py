@@ -38,7 +38,7 @@ def any_world(seed):
     random = np.random.default_rng([seed, 2])
     middle = random.uniform([1, 0.15, -0.3, 0.1, 0, 0, 0, 0.3, 0], [4, 0.75, 0.05, 0.7, 0.4, 0.3, 0.2, 2, 2])
     values = [int(random.choice([20, 40, 80, 160, 300])), *middle, int(random.choice([3, 5, 10]))]
-    return World(**dict(zip(World.model_fields, values, strict=True)))
+    return World(**dict(zip(World.model_fields, values, strict=False)))
 
 
 def report(label, outcomes):

@@ -39,7 +39,9 @@ def simulate(world: Path, seeds: int, seed: int, jobs: int | None, as_json: bool
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     summary = summarize(simulation.run_many(range(seed, seed + seeds), jobs or min(cores, 1 + seeds // 10)))
     if as_json:
-        settings = vars(simulation) | {"world": simulation.world.model_dump(), "seed": seed, "seeds": seeds}
+        unused = set() if simulation.world.late else {"late", "reach", "tail"}
+        parameters = simulation.world.model_dump(exclude=unused)
+        settings = vars(simulation) | {"world": parameters, "seed": seed, "seeds": seeds}
         click.echo(json.dumps({"simulated": True} | settings | asdict(summary), indent=2))
         return
     error = "" if summary.standard_error is None else f" (standard error {summary.standard_error:.1f})"

@@ -7,6 +7,7 @@ from .base import EDIT_COST, Policy
 
 NAMES = ("clade", "hgm", "dgm", "sica", "hill", "aide")
 REPEATING = ("hill", "aide")  # the others have no use for `n_per_eval`
+REPLAY_AWARE = ("clade",)  # the published policies count every trial in full, and every edit as EDIT_COST
 
 
 def make_policy(name: str, seed: int, *, n_per_eval: int = 5) -> Policy:

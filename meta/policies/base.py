@@ -1,6 +1,7 @@
 """What a search policy knows of a run, what it may ask for, and the interface that it has."""
 
 from dataclasses import dataclass, field
+from math import ceil
 from typing import NamedTuple, Protocol
 
 EDIT_COST = 5
@@ -28,6 +29,9 @@ class Result(NamedTuple):
     agent: int
     task: int
     reward: float  # from 0 to 1
+    repeat: int = 0  # with the task, it names the stream of model replies that all agents share
+    cost: float = 1.0  # what the budget is charged, from 0 to 1
+    copy_of: int | None = None  # the agent whose trial on this stream it replayed from start to end
 
 
 class ScoreEstimate(NamedTuple):
@@ -50,15 +54,23 @@ class SearchHistory:
     rejected: list[int] = field(default_factory=list)  # the parent of each edit that gave no child
     running: list[Action] = field(default_factory=list)
     time_bound: bool = False  # time will run out before the budget does, so no worker should idle
+    _paid: list[float] = field(default_factory=lambda: [0.0], repr=False, compare=False)  # running totals
 
     def cost(self, action: Action) -> int:
         return self.edit_cost if isinstance(action, Edit) else 1
 
     @property
+    def paid(self) -> float:
+        """The budget used by finished trials."""
+        for result in self.results[len(self._paid) - 1 :]:
+            self._paid.append(self._paid[-1] + result.cost)
+        return self._paid[-1]
+
+    @property
     def spent(self) -> int:
-        """The budget used so far, work in flight included."""
+        """The budget used so far, rounded up. Work in flight counts in full."""
         edits = len(self.parents) - 1 + len(self.rejected)
-        return len(self.results) + edits * self.edit_cost + sum(map(self.cost, self.running))
+        return ceil(self.paid) + edits * self.edit_cost + sum(map(self.cost, self.running))
 
 
 class Policy(Protocol):

@@ -33,7 +33,7 @@ class Counts:
             self.trials = np.append(self.trials, np.zeros(born))
             self.rewards = np.append(self.rewards, np.zeros(born))
             self.last_tried = np.append(self.last_tried, np.full(born, len(history.results)))
-        for agent, task, reward in history.results[self.seen :]:
+        for agent, task, reward, *_ in history.results[self.seen :]:
             self.seen += 1
             self.counts[agent, task] += 1
             self.sums[agent, task] += reward

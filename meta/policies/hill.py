@@ -11,7 +11,7 @@ class Hill(Generations):
     def select(self, history: SearchHistory) -> int:
         totals: dict[int, list[float]] = defaultdict(lambda: [0.0] * self.repeats)  # by agent and repeat
         seen: Counter[tuple[int, int]] = Counter()
-        for agent, task, reward in history.results:
+        for agent, task, reward, *_ in history.results:
             if history.holdout[task] and (repeat := seen[agent, task]) < self.repeats:
                 totals[agent][repeat] += reward
                 seen[agent, task] += 1

@@ -3,20 +3,21 @@
 import heapq
 import multiprocessing
 import signal
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import count
 from math import exp, hypot, sqrt, tanh
 from pathlib import Path
 from statistics import fmean, stdev
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 from pydantic_core import PydanticCustomError
 
 from ...config import parse, read_toml
-from . import make_policy
+from . import REPLAY_AWARE, make_policy
 from .base import EDIT_COST, Action, Edit, Policy, Result, SearchHistory
 from .counts import Diagnostic, diagnose
 
@@ -48,6 +49,9 @@ class World(BaseModel):
     quirk: Sd
     overfit: Sd
     edit_cost: Annotated[int, Field(ge=1, le=100_000)] = EDIT_COST
+    late: Share = 0.0
+    reach: Share = 0.4
+    tail: Share = 0.6
 
     @field_validator("*", mode="before")
     @classmethod
@@ -69,21 +73,59 @@ class World(BaseModel):
         return low
 
 
+class Course(NamedTuple):
+    """How an agent's trial on one stream goes, whether or not it has been run."""
+
+    draw: float
+    passed: bool
+    opening: int  # the earliest ancestor, or itself, with the same first request
+    whole: int  # the earliest with the same requests throughout
+
+
 class Population:
     """One draw of a world's tasks, and the hidden truth about each agent made in it."""
 
     def __init__(self, world: World, seed: int) -> None:
         self.world = world
         # Edits have a stream of their own, so that policies given one seed meet the same edits.
-        self.edits, self.trials = np.random.default_rng([seed, 1]).spawn(2)
+        self.edits, self.trials, self.coupling = np.random.default_rng([seed, 1]).spawn(3)
         self.difficulties = self.edits.normal(0, world.spread, world.tasks)
         self.holdout = [task % 2 == 1 for task in range(world.tasks)]
         self.abilities, self.heritable_effects = [world.seed_ability()], [0.0]
         self.quirks = [self.edits.normal(0, world.quirk, world.tasks)]
+        self.late_parents: dict[int, int] = {}  # of the agents whose edit acts after the first reply
+        self._repeats: Counter[tuple[int, int]] = Counter()  # by agent and task
+        self._courses: dict[tuple[int, int], dict[int, Course]] = defaultdict(dict)  # by stream and agent
+        self._ran: dict[tuple[int, int], list[int]] = defaultdict(list)  # by stream
 
-    def attempt(self, agent: int, task: int) -> float:
-        logit = self.abilities[agent] - self.difficulties[task] + self.quirks[agent][task]
-        return float(self.trials.random() < 0.5 + 0.5 * tanh(logit / 2))
+    def trial(self, agent: int, task: int) -> Result:
+        """Run the agent's next repeat of the task. It pays only for what no relative has run before."""
+        repeat = self._repeats[agent, task]
+        self._repeats[agent, task] += 1
+        courses, ran = self._courses[task, repeat], self._ran[task, repeat]
+        course = self._course(agent, task, courses)
+        copy_of = next((other for other in ran if courses[other].whole == course.whole), None)
+        opened = any(courses[other].opening == course.opening for other in ran)
+        cost = 0.0 if copy_of is not None else self.world.tail if opened else 1.0
+        ran.append(agent)
+        return Result(agent, task, float(course.passed), repeat, cost, copy_of)
+
+    def _course(self, agent: int, task: int, courses: dict[int, Course]) -> Course:
+        """Return the agent's course on a stream. First add those that it inherits from to `courses`."""
+        lineage = [agent]
+        while lineage[-1] not in courses and lineage[-1] in self.late_parents:
+            lineage.append(self.late_parents[lineage[-1]])
+        for each in reversed(lineage):
+            if each in courses:
+                continue
+            parent = courses[self.late_parents[each]] if each in self.late_parents else None
+            inherited = parent if parent and self.coupling.random() >= self.world.reach else None
+            draw = inherited.draw if inherited else self.trials.random()
+            logit = self.abilities[each] - self.difficulties[task] + self.quirks[each][task]
+            passed = draw < 0.5 + 0.5 * tanh(logit / 2)
+            whole = inherited.whole if inherited and inherited.passed == passed else each
+            courses[each] = Course(draw, passed, parent.opening if parent else each, whole)
+        return courses[agent]
 
     def duration(self, task: int, reward: float) -> float:
         """Return a trial's time, which is about 1. Easy tasks and passes take less."""
@@ -100,6 +142,8 @@ class Population:
         self.heritable_effects.append(random.normal(HERITABILITY * heritable, world.heredity))
         quirks = random.normal(QUIRK_KEPT * self.quirks[parent], sqrt(1 - QUIRK_KEPT**2) * world.quirk)
         quirks[random.permutation(range(0, world.tasks, 2))[:OVERFIT_TASKS]] += world.overfit
+        if self.coupling.random() < world.late:
+            self.late_parents[len(self.quirks)] = parent
         self.quirks.append(quirks)
 
     def true_rate(self, agent: int) -> float:
@@ -160,7 +204,7 @@ class Simulation:
         history = SearchHistory(
             population.holdout, [*range(self.world.tasks)], self.budget, self.world.edit_cost
         )
-        time = search(policy, population, history, self.workers)
+        time = search(policy, population, history, self.workers, self.policy in REPLAY_AWARE)
         winner, standings = policy.select(history), policy.standings(history)
         gaps = [100 * (population.true_rate(agent) - bound) for agent, (_, bound) in enumerate(standings)]
         return Outcome(population.gain(winner), winner, gaps, time, diagnose(history))
@@ -175,28 +219,30 @@ class Simulation:
             return pool.map(self.run, seeds)
 
 
-def search(policy: Policy, population: Population, history: SearchHistory, workers: int) -> float:
+def search(
+    policy: Policy, population: Population, history: SearchHistory, workers: int, replay_aware: bool = True
+) -> float:
     """Play the driver's part on a simulated clock, and return the time at which the policy stops asking."""
     now, order = 0.0, count()
-    endings: list[tuple[float, int, Action, float]] = []
+    endings: list[tuple[float, int, Action, Result | None]] = []
     while True:
         while len(endings) < workers and (action := policy.next(history)):
             if isinstance(action, Edit):
-                reward, duration = 0.0, float(history.edit_cost)
+                result, duration = None, float(history.edit_cost)
             else:
-                reward = population.attempt(action.agent, action.task)
-                duration = population.duration(action.task, reward)
+                result = population.trial(action.agent, action.task)
+                duration = result.cost * population.duration(action.task, result.reward)
             history.running.append(action)
-            heapq.heappush(endings, (now + duration, next(order), action, reward))
+            heapq.heappush(endings, (now + duration, next(order), action, result))
         if not endings:
             return now
-        now, _, action, reward = heapq.heappop(endings)
+        now, _, action, result = heapq.heappop(endings)
         history.running.remove(action)
         if isinstance(action, Edit):
             population.edit(action.parent)
             history.parents.append(action.parent)
-        else:
-            history.results.append(Result(action.agent, action.task, reward))
+        elif result:
+            history.results.append(result if replay_aware else result._replace(cost=1.0))
 
 
 def summarize(outcomes: Sequence[Outcome]) -> Summary:

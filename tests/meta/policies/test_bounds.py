@@ -49,8 +49,8 @@ def test_the_bound_holds_when_sibling_tasks_are_alike(name):
     families = [task % 16 for task in range(world.tasks)]
 
     class Siblings(Population):
-        def attempt(self, agent, task):
-            return super().attempt(agent, families[task])
+        def trial(self, agent, task):
+            return super().trial(agent, families[task])._replace(task=task)
 
     for seed in range(60):
         population, policy = Siblings(world, seed), make_policy(name, seed)
