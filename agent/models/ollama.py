@@ -13,6 +13,7 @@ from ..types import ToolCall
 from . import address, base, endpoint
 from .base import Json, Model, ModelSpec, ProgressCallback, Reply, Request, Usage
 from .errors import ContextWindowExceeded, ErrorClassifier, FatalModelError, ServerError, UnparsableCall
+from .repetition import REPEATING
 from .thinking import continues_thought
 
 _DEFAULT_WINDOW = 16_384  # Ollama allocates the whole window up front
@@ -23,7 +24,6 @@ _PARSER_ERROR = re.compile(
     r"|unterminated|arg_key|^(unexpected )?EOF$"
 )
 _REPETITION = re.compile(r"(.{1,24}?)\1{20,}\Z", re.DOTALL)
-_REPEATING = "Your last reply was stopped because it kept repeating one token. Write it another way."
 
 
 class _ErrorClassifier(ErrorClassifier):
@@ -190,7 +190,7 @@ def _read(request: Request, events: Iterator[Json]) -> endpoint.Reading:
             raise endpoint.ended_early()
     message = base.assistant(text, calls)
     if not last.get("done"):
-        message["problem"] = _REPEATING
+        message["problem"] = REPEATING
     usage = Usage(last.get("prompt_eval_count") or 0, last.get("eval_count") or 0)
     return Reply(
         message,

@@ -8,6 +8,7 @@ from dataclasses import replace
 from ..types import Message, ToolCall, ToolSchema
 from .base import Model, Reply, Request, assistant, json_object, tool_call, unparsed_reply
 from .errors import ToolsRefused, UnparsableCall
+from .repetition import complete_unless_looping
 from .thinking import split_thinking
 
 _CUT_OFF = (
@@ -49,11 +50,11 @@ class TextProtocol:
     def _complete(self, request: Request, on_text: Callable[[str], None]) -> Reply:
         if self.native_tools:
             try:
-                reply = self._model.complete(request, on_text)
+                reply = complete_unless_looping(self._model, request, on_text)
                 return self._read(reply, request.tools if reply.loosely_parsed else ())
             except ToolsRefused:
                 self.native_tools = False
-        reply = self._model.complete(as_text(request), on_text)
+        reply = complete_unless_looping(self._model, as_text(request), on_text)
         return self._read(replace(reply, raw=None), request.tools)
 
     def _read(self, reply: Reply, tools: Sequence[ToolSchema]) -> Reply:

@@ -231,3 +231,20 @@ def test_a_call_that_the_server_parsed_out_of_a_thought_is_not_made(backend):
             "role": "assistant",
             "content": "Done.",
         }
+
+
+@pytest.mark.parametrize("passage", ["No. ", "Wait, let me look at the test again.\n" * 7 + "So: no.\n"])
+def test_a_local_model_that_repeats_a_passage_is_stopped_and_told(passage):
+    pieces = ["I see. ", *[passage] * (20_000 // len(passage))]
+    lines = [json.dumps({"message": {"content": piece}, "done": False}) for piece in pieces]
+    with Scripted(lambda seen: Verbatim("\n".join(lines))) as server:
+        talk = conversation(server, "ollama")
+        reply = talk.ask("", HELLO, [BASH])
+    assert "repeating itself" in reply["problem"] and reply["content"].startswith("I see. " + passage.strip())
+    assert len(reply["content"]) < 1000 and talk.trajectory.tokens < 1200
+
+
+def test_a_long_reply_of_similar_lines_is_not_taken_for_a_loop():
+    text = "".join(f"assert table[{row}] == [{'0, ' * 80}]\n" for row in range(60))
+    with Scripted(lambda seen: Say(text)) as server:
+        assert conversation(server, "ollama").ask("", HELLO, [BASH]) == {"role": "assistant", "content": text}
