@@ -79,7 +79,7 @@ def _build(builder: TaskBuilder, row: Row) -> TaskDraft:
 def cases_of(test: str) -> list[str]:
     """Return each statement of `check` that asserts something, after those that prepare for it."""
     try:
-        checks = [node for node in parse(test).body if isinstance(node, ast.FunctionDef)]
+        checks = [node for node in parse(test.strip()).body if isinstance(node, ast.FunctionDef)]
     except SyntaxError as error:
         raise CandidateRejected("its tests are not valid Python", str(error)) from None
     setup = ["import random", "random.seed(0)"] if "random" in test else []
