@@ -12,6 +12,7 @@ from .output import say
 MAX_PREFIX = 28  # columns; deeper down, the parent is named and not drawn
 LARGE_GAIN = 0.15
 BOUND_LEGEND = "Bound: the one-sided 95% lower bound on the true score."
+LINEAGE_LEGEND = "These trials also chose the agent, so the intervals are widened for the number of edits."
 STYLES = {"improved": "bold green", "worse": "bold red"}
 
 
@@ -93,9 +94,19 @@ def _print_tree(run: RunSummary) -> None:
     say(f"  {BOUND_LEGEND}\n", "dim")
 
 
+def _print_lineage(run: RunSummary) -> None:
+    say("Each step from the seed to the selected agent, against its parent", "bold")
+    say(
+        "\n".join(f"  Agent {step['parent']} → {step['agent']}: {step['summary']}" for step in run["lineage"])
+    )
+    say(f"  {LINEAGE_LEGEND}\n", "dim")
+
+
 def print_run(run: RunSummary) -> None:
     """Print the tree of agents, and then the verdict."""
     _print_tree(run)
+    if run["lineage"]:
+        _print_lineage(run)
     verdict = run["verdict"]
     rejected = sum(edit["child"] is None for edit in run["edits"])
     say(f"Verdict: {verdict['summary']}", STYLES.get(verdict["result"] or "", "bold"))

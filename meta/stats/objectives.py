@@ -5,7 +5,7 @@ from statistics import fmean
 from typing import NamedTuple, TypedDict
 
 from ...errors import UserError
-from .paired import Conclusion, Interval, paired
+from .paired import TAIL, Conclusion, Interval, paired
 
 OBJECTIVES = ("pass", "cost", "utility")
 # Under `cost`, the measured pass rate may fall by this much and still count as the same.
@@ -47,23 +47,23 @@ def reward(objective: str, trial: Metrics, reference: Metrics) -> float:
     return 0.5 * trial.score + 0.25 * thrift + 0.25 * speed
 
 
-def decide(objective: str, pairs: Pairs) -> Decision:
+def decide(objective: str, pairs: Pairs, tail: float = TAIL) -> Decision:
     """Decide whether B is better than A, from each family's (A, B) pairs."""
     if objective not in OBJECTIVES:
         raise UserError(f"There is no objective named {objective!r}. Choose one of: {', '.join(OBJECTIVES)}.")
     pairs = {family: rows for family, rows in pairs.items() if rows}
-    passes = paired(_differences(pairs, lambda trial: trial.score))
+    passes = paired(_differences(pairs, lambda trial: trial.score), tail)
     if objective == "pass" or not pairs:
         return Decision(passes.result, passes, passes)
     before = mean(a for rows in pairs.values() for a, _ in rows)
     after = mean(b for rows in pairs.values() for _, b in rows)
     if objective == "utility":
         gains = _differences(pairs, lambda trial: reward(objective, trial, before))
-        interval = paired(gains, pseudo_count=SMOOTH_PSEUDO_COUNT)
+        interval = paired(gains, tail, pseudo_count=SMOOTH_PSEUDO_COUNT)
         holds_up = passes.result != "worse"
     else:
         savings = {family: [_saving(rows)] for family, rows in pairs.items()}
-        interval = paired(savings, pseudo_count=SMOOTH_PSEUDO_COUNT)
+        interval = paired(savings, tail, pseudo_count=SMOOTH_PSEUDO_COUNT)
         if passes.result == "worse":
             return Decision("worse", interval, passes)
         holds_up = after.cost < before.cost and round(passes.difference, 9) >= -PASS_TOLERANCE
@@ -130,7 +130,7 @@ def comparison_data(comparison: Comparison, objective: str, names: tuple[str, st
         "pairs": comparison.pairs,
         "scores": [comparison.first.score, comparison.second.score],
         "costs": [comparison.first.cost, comparison.second.cost],
-        "summary": f"{decision.result}, {_gap(objective, interval)}",
+        "summary": f"{decision.result}, {describe(objective, interval)}",
         "explanation": _explain(comparison, objective, names),
     }
 
@@ -140,16 +140,17 @@ def _explain(comparison: Comparison, objective: str, names: tuple[str, str]) -> 
     text = (
         f"{names[1].capitalize()} scored {second.score:.0%} and {names[0]} {first.score:.0%}, "
         f"over {comparison.pairs} paired trials in {decision.interval.families} families: "
-        f"{_gap('pass', decision.passes)}."
+        f"{describe('pass', decision.passes)}."
     )
     if objective != "pass":
-        text += f" On the objective: {_gap(objective, decision.interval)}."
+        text += f" On the objective: {describe(objective, decision.interval)}."
     if first.cost:
         text += f" It spent {second.cost / first.cost:.2f} times as much per trial."
     return text
 
 
-def _gap(objective: str, interval: Interval) -> str:
+def describe(objective: str, interval: Interval, name: str = "95% interval") -> str:
+    """Return a difference and its interval in words, in the objective's unit."""
     unit = {"pass": " points", "cost": "% of cost saved", "utility": " points of utility"}[objective]
     low, difference, high = (100 * value for value in (interval.low, interval.difference, interval.high))
-    return f"{difference:+.1f}{unit} (95% interval {low:+.1f} to {high:+.1f})"
+    return f"{difference:+.1f}{unit} ({name} {low:+.1f} to {high:+.1f})"

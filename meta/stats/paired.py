@@ -8,6 +8,7 @@ from typing import Literal
 
 Conclusion = Literal["improved", "not shown", "worse"]
 
+TAIL = 0.025  # the chance that the truth lies below a 95% interval, and that it lies above
 # A few families that agree do not prove that all would. Two pseudo-observations, +1 and -1, each of this
 # weight, stop the interval from collapsing.
 PSEUDO_COUNT = 0.5
@@ -25,6 +26,7 @@ class Interval:
     low: float
     high: float
     families: int
+    error: float = 1.0  # the standard error
 
     @property
     def result(self) -> Conclusion:
@@ -36,7 +38,9 @@ class Interval:
         return {name: round(scale * getattr(self, name), 3) for name in ("difference", "low", "high")}
 
 
-def paired(differences: Mapping[str, Sequence[float]], *, pseudo_count: float = PSEUDO_COUNT) -> Interval:
+def paired(
+    differences: Mapping[str, Sequence[float]], tail: float = TAIL, *, pseudo_count: float = PSEUDO_COUNT
+) -> Interval:
     """Return Student's t interval on the families' mean differences. Each family counts once."""
     means = [fmean(pairs) for pairs in differences.values() if len(pairs)]
     if len(means) < 2:
@@ -45,11 +49,12 @@ def paired(differences: Mapping[str, Sequence[float]], *, pseudo_count: float = 
     size = len(means) + 2 * pseudo_count
     centre = sum(means) / size
     squares = sum((mean - centre) ** 2 for mean in means) + 2 * pseudo_count * (1 + centre**2)
-    margin = _margin(squares, size)
+    error = _error(squares, size)
+    margin = _quantile(size, tail) * error
     low, high = max(centre - margin, -1.0), min(centre + margin, 1.0)
     if len(means) < FEWEST_FAMILIES:
         low, high = min(low, 0.0), max(high, 0.0)
-    return Interval(difference, min(low, difference), max(high, difference), len(means))
+    return Interval(difference, min(low, difference), max(high, difference), len(means), error)
 
 
 def smallest_gain(families: int, repeats: int) -> float:
@@ -58,10 +63,14 @@ def smallest_gain(families: int, repeats: int) -> float:
         return 1.0
     size = families + 2 * PSEUDO_COUNT
     squares = (families - 1) * (PAIR_VARIANCE / repeats + FAMILY_VARIANCE) + 2 * PSEUDO_COUNT
-    return min(_margin(squares, size) * size / families, 1.0)
+    return min(_quantile(size, TAIL) * _error(squares, size) * size / families, 1.0)
 
 
-def _margin(squares: float, size: float) -> float:
+def _error(squares: float, size: float) -> float:
+    return sqrt(squares / (size - 1) / size)
+
+
+def _quantile(size: float, tail: float) -> float:
     from scipy.special import stdtrit
 
-    return float(stdtrit(size - 1, 0.975)) * sqrt(squares / (size - 1) / size)
+    return float(stdtrit(size - 1, 1 - tail))

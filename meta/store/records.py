@@ -88,4 +88,5 @@ class RunSummary(RunHeadline):
     edits: list[dict[str, Any]]
     trials: list[dict[str, Any]]
     progress: list[dict[str, Any]]
+    lineage: list[dict[str, Any]]  # the `Effect` of each step from the seed to the selected agent
     diagnostic: dict[str, Any] | None

@@ -6,7 +6,7 @@ from typing import Any, Literal
 from ...utils.formatting import money
 from ..policies.base import EDIT_COST, Result, SearchHistory
 from ..policies.counts import diagnose
-from .ledger import EditRow, ProgressRow, TrialRow
+from .ledger import EditRow, ProgressRow, TaskRow, TrialRow
 from .pricing import unpriced_work
 from .records import RunHeadline, RunSummary, Verdict
 from .runs import Run
@@ -63,11 +63,12 @@ def summarise(run: Run) -> RunSummary:
     origins = {edit.child: edit.id for edit in edits}
     unpriced = unpriced_work(run.ledger)
     work: list[TrialRow | EditRow] = [*trials, *edits]
+    tasks = run.ledger.tasks()
     return {
         **head,
         "spent": len(searched) + EDIT_COST * len(edits),
         "tokens": sum(row.tokens - row.replayed_tokens for row in work),
-        "tasks": [{"name": row.name, "family": row.family, "split": row.split} for row in run.ledger.tasks()],
+        "tasks": [{"name": row.name, "family": row.family, "split": row.split} for row in tasks],
         "agents": [
             {"id": agent.id, "parent": agent.parent, "branch": agent.branch, "edit": origins.get(agent.id)}
             | dict(zip(("score", "bound"), standings.get(agent.id, (None, None)), strict=True))
@@ -79,12 +80,25 @@ def summarise(run: Run) -> RunSummary:
         ],
         "trials": [_row(trial, "trials" in unpriced) for trial in trials],
         "progress": [_row(row, bool(unpriced)) for row in progress],
+        "lineage": _lineage(head, parents, searched, tasks),
         "diagnostic": _diagnostic(parents, searched),
     }
 
 
 def _row(row: TrialRow | EditRow | ProgressRow, unpriced: bool) -> dict[str, Any]:
     return row._asdict() | {"dollars": None if unpriced else row.dollars}
+
+
+def _lineage(
+    run: RunHeadline, parents: list[int | None], trials: list[TrialRow], tasks: list[TaskRow]
+) -> list[dict[str, Any]]:
+    if not run["selected"]:
+        return []
+    from .effects import lineage_effects  # slow to import
+
+    families = {task.name: task.family for task in tasks}
+    effects = lineage_effects(run["selected"], parents, trials, families, run["settings"]["objective"])
+    return [dict(effect) for effect in effects]
 
 
 def _diagnostic(parents: list[int | None], trials: list[TrialRow]) -> dict[str, Any] | None:
