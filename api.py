@@ -25,6 +25,7 @@ def evolve(
     tasks: PathArgument | Iterable[PathArgument] = (),
     *,
     start_from: PathArgument | None = None,
+    candidates: PathArgument | Iterable[PathArgument] = (),
     run_dir: PathArgument | None = None,
     resume: bool = False,
     quick: bool = False,
@@ -34,13 +35,14 @@ def evolve(
     """Search for a better agent, test the winner on sealed tasks, and write the run's report.
 
     `tasks` is a folder or several, and by default the bundled tasks. `start_from` is an agent, as for
-    `--from`. `on_event` gets a line of text for each trial and edit. Other keywords are settings, such as
-    `model`, `budget` and `max_cost`.
+    `--from`, and `candidates` is one or several, as for `--candidate`. `on_event` gets a line of text for
+    each trial and edit. Other keywords are settings, such as `model`, `budget` and `max_cost`.
     """
     origin = None if start_from is None else str(start_from)
     folder = None if run_dir is None else _path(run_dir)
+    rivals = [str(candidate) for candidate in _listed(candidates)]
     with _user_errors():
-        request = RunRequest(settings, _folders(tasks), origin, folder, resume, quick)
+        request = RunRequest(settings, _folders(tasks), origin, folder, resume, quick, rivals)
         finished = run_evolution(request, RunCallbacks(on_event))
     return _as_json(finished.summary)
 
@@ -93,9 +95,11 @@ def solve(
 
 
 def _folders(tasks: PathArgument | Iterable[PathArgument]) -> list[Path]:
-    if isinstance(tasks, str) or not isinstance(tasks, Iterable):
-        return [_path(tasks)]
-    return [*map(_path, tasks)]
+    return [*map(_path, _listed(tasks))]
+
+
+def _listed(given: PathArgument | Iterable[PathArgument]) -> Iterable[PathArgument]:
+    return [given] if isinstance(given, str) or not isinstance(given, Iterable) else given
 
 
 def _path(given: Any) -> Path:

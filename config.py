@@ -66,8 +66,9 @@ class Settings(Limits):
     editor_effort: Effort | None = None  # the same as `effort`, if the model is the same
 
     policy: Annotated[Literal["clade", "hgm", "dgm", "sica", "hill", "aide"], AnyCase] = "clade"
-    objective: Annotated[Literal["pass", "cost", "utility"], AnyCase] = "pass"
+    objective: Annotated[Literal["auto", "pass", "cost", "utility"], AnyCase] = "auto"
     editor: str = "stable"  # or `self`, or an agent
+    carry_over: bool = True  # whether the last run's `not shown` winner enters as a candidate
     edit_mode: Annotated[Literal["auto", "agentic", "focused"], AnyCase] = "auto"
     hint: Annotated[str, Field(max_length=MAX_HINT), AfterValidator(str.strip)] = ""  # advice for the editor
     budget: Count = 540  # search trials, with an edit counted as five

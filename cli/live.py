@@ -77,7 +77,12 @@ class LiveView(RunCallbacks):
 
 def _view(progress: Progress, width: int, height: int) -> RenderableType:
     figures = f"{progress.done}/{progress.total}  {_figures(progress)}"
-    top = _bar(progress.stage.capitalize(), progress.done, progress.total, figures)
+    label = (
+        "Baseline"
+        if progress.objective == "auto"
+        else f"{progress.stage.capitalize()} ({progress.objective})"
+    )
+    top = _bar(label, progress.done, progress.total, figures)
     legend = Text(BOUND_LEGEND, "dim", no_wrap=True, overflow="ellipsis")
     room = max(4, height - 11)
     if width < SIDE_BY_SIDE_WIDTH:
@@ -114,7 +119,8 @@ def _agents(progress: Progress, room: int) -> Table:
         score, bound = standings[agent]
         cells = [f"{score:.0%}", f"{bound:.0%}", str(progress.trials[agent])]
         leads = agent == progress.leader
-        name = Text.assemble((branches, "dim"), "0 seed" if agent == 0 else str(agent))
+        role = " seed" if agent == 0 else " candidate" if agent in progress.candidates else ""
+        name = Text.assemble((branches, "dim"), f"{agent}{role}")
         table.add_row(name, *cells, "leads" if leads else "", style="bold green" if leads else None)
     if len(shown) < len(ranked):
         table.add_row(f"and {len(ranked) - len(shown)} more", style="dim")

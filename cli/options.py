@@ -84,7 +84,6 @@ session = together(
 replay = click.option(
     "--replay/--no-replay", default=None, help="Share the replies to identical requests. Default: on."
 )
-objective = setting("--objective", "AIM", "pass (the default), cost or utility.")
 seed = setting("--seed", "N", "The seed for random choices. Default: 0.")
 policy = setting("--policy", "NAME", "clade (the default), hgm, dgm, sica, hill or aide.")
 budget = setting("--budget", "TRIALS", "Search trials, with an edit counted as five. Default: 540.")

@@ -39,14 +39,16 @@ def tree_rows(
 
 def plan_text(plan: Plan) -> str:
     estimate, settings = plan.estimate, plan.settings
+    aim = "pass or cost (the baseline decides)" if settings.objective == "auto" else settings.objective
     lines = {
         "Run": f"{plan.run} in {plan.folder}",
         "Model": plan.model + (f", edited by {plan.editor_model}" if plan.editor_model != plan.model else ""),
         "Starts from": plan.origin,
+        "Candidates": ", ".join(plan.candidates),
         "Tasks": ", ".join(f"{plan.tasks[split]} {split}" for split in ("train", "holdout", "sealed"))
         + f", in {sum(plan.families.values())} families"
         + (f"; {len(plan.left_out)} left out as invalid" if plan.left_out else ""),
-        "Search": f"{settings.policy} for {settings.objective}, with a budget of {settings.budget} trials"
+        "Search": f"{settings.policy} for {aim}, with a budget of {settings.budget} trials"
         + (f" ({plan.budget_source})" if plan.budget_source else "")
         + (f", {plan.spent} of them spent" if plan.spent else ""),
         "Verdict": f"{plan.verdict_trials} more trials" + _power(plan),
@@ -70,7 +72,7 @@ def plan_text(plan: Plan) -> str:
         "More task families would show smaller gains. Get them with `cladewright tasks mutate`, "
         "`tasks mine` or `tasks import`.\n"
     )
-    table = "".join(f"  {label:<12}{text}\n" for label, text in lines.items())
+    table = "".join(f"  {label:<12}{text}\n" for label, text in lines.items() if text)
     return f"Plan\n{table}{advice if plan.smallest_gain > LARGE_GAIN else ''}"
 
 
@@ -87,9 +89,12 @@ def _print_tree(run: RunSummary) -> None:
         counts = (f"{round(total, 1):g}/{trials}" for total, trials in (agent["train"], agent["holdout"]))
         shares = ("" if agent[key] is None else f"{agent[key]:.0%}" for key in ("score", "bound"))
         change = changes.get(agent["id"], f"from {run['origin']}")
+        change = change[:57] + "..." if len(change) > 60 else change
+        if agent["candidate"]:
+            change = f"candidate, from {agent['candidate']}"
         cells = [f"{name:<{width}}", *(f"{c:>7}" for c in counts), *(f"{s:>5}" for s in shares)]
         mark = "*" if agent["id"] == run["selected"] else " "
-        lines.append(f"{mark} {'  '.join(cells)}  {change[:57] + '...' if len(change) > 60 else change}")
+        lines.append(f"{mark} {'  '.join(cells)}  {change}")
     say("\n".join(lines))
     say(f"  {BOUND_LEGEND}\n", "dim")
 

@@ -1,7 +1,6 @@
 """The search loop: whenever a worker is free, it does what the policy asks for next."""
 
 import itertools
-import random
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from statistics import fmean
@@ -14,6 +13,7 @@ from .editor.screen import duplicate_of
 from .events import RunCallbacks, TrialEvent
 from .execution.pool import DeadlineExceeded, WorkerPool, WorkItem
 from .policies.base import Action, Edit, Policy, Trial
+from .prepare.scheduler import Scheduler
 from .progress import ProgressReporter
 from .proposal import Proposal
 from .store.state import RunState
@@ -52,13 +52,12 @@ class Driver:
     def _loop(self, may_give_up: bool) -> str:
         history = self.state.history
         advice = ""
-        self.budget.rescale()
-        self._measure_seed()
+        scheduler = Scheduler(self.state, self.policy, self.pool.executor.size, self.callbacks)
         while True:
             cap = self.budget.rescale()
             if may_give_up and not advice:
                 advice = _reason_to_give_up(self.state)
-            while self.pool.has_room and not advice and (action := self.policy.next(history)):
+            while self.pool.has_room and not advice and (action := scheduler.next()):
                 history.running.append(action)
                 self.pool.start(self._work(action))
             if not self.pool.is_busy:
@@ -71,16 +70,6 @@ class Driver:
                     self._repeats[work.tag.agent, task].remove(repeat)
                 self.progress.report_estimate()
             self.progress.report_search()
-
-    def _measure_seed(self) -> None:
-        """Run the trials of the seed that cost and time are judged against, if the objective needs them."""
-        state = self.state
-        count = len(state.open_tasks)
-        order = random.Random(state.settings.seed).sample(range(count), count)
-        tasks = [order[(len(state.searched) + turn) % count] for turn in range(state.reference_shortfall)]
-        works = (self._work(Trial(0, task)) for task in tasks)
-        for work, result in self.pool.run_all(works, self.progress.report_search):
-            self._record(work, result)
 
     def _work(self, action: Action) -> WorkItem:
         state = self.state

@@ -103,7 +103,8 @@ def compare_agents(
                 with Budget(pool, limiter).reserving(settings.max_cost / 2):
                     trials.run(pool, [B], record)
             trials.run(pool, [CONTROL] if equal_cost else [A, B], record)
-    comparison = trials.comparison(settings.objective, CONTROL if equal_cost else A)
+    objective = "pass" if settings.objective == "auto" else settings.objective  # there is no baseline
+    comparison = trials.comparison(objective, CONTROL if equal_cost else A)
     if not comparison:
         raise UserError(
             "A cap was reached before both agents had tried a task. Raise --max-cost or --max-hours."
@@ -114,7 +115,7 @@ def compare_agents(
         "model": model,
         "dollars": runtime.known_cost(limiter.spent),
         "left_out": suite.invalid,
-        **comparison_data(comparison, settings.objective, labels),
+        **comparison_data(comparison, objective, labels),
         "complete": comparison.pairs == pairs,
     }
 

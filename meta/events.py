@@ -39,6 +39,7 @@ class Plan:
     model: str
     editor_model: str
     origin: str
+    candidates: Sequence[str]  # their names
     settings: Settings
     sandbox: str
     workers: int
@@ -68,6 +69,8 @@ class Progress:
     standings: Sequence[ScoreEstimate]
     trials: Sequence[int]  # per agent
     leader: int
+    candidates: Sequence[int]
+    objective: str  # `auto` until the baseline has chosen
     activity: Sequence[tuple[str, str]]  # each busy worker's job, and what it is doing
 
 

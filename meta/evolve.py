@@ -24,7 +24,7 @@ from .policies import make_policy
 from .policies.base import Policy
 from .progress import ProgressReporter
 from .report.page import remove_report, write_report
-from .startup import IncompatibleResume, RunRequest, RunSetup, expand_quick, load_state, resume_run, start_run
+from .startup import IncompatibleResume, RunRequest, RunSetup, load_state, resume_run, start_run
 from .store.clock import keep_time
 from .store.pricing import record_unpriced
 from .store.records import RunSummary
@@ -41,8 +41,6 @@ class Finished(NamedTuple):
 
 def run_evolution(request: RunRequest, callbacks: RunCallbacks) -> Finished:
     """Start or resume a run, and take it to its end. The command and the API both call this."""
-    if request.quick:
-        request = request._replace(flags=expand_quick(request.flags, request.resume))
     setup = resume_run(request) if request.resume else start_run(request)
     return Evolution(setup, callbacks).run_and_report()
 
@@ -74,7 +72,7 @@ class Evolution:
     def run_stages(self) -> None:
         """Set up, search and conclude, skipping what a resumed run has done."""
         require_git()
-        run, settings, tasks, _ = self.setup
+        run, settings, tasks = self.run, self.setup.settings, self.setup.tasks
         metadata = run.ledger.metadata()
         limiter = CostLimiter(settings.max_cost, sum(run.ledger.dollars()), run.ledger)
         agents = [Agent(metadata["origin"], metadata["seed"])]
@@ -104,7 +102,7 @@ class Evolution:
             self._conclude(state, pool, progress)
 
     def _load_state(self, context: EvalContext, seed: Agent) -> RunState:
-        state = load_state(self.setup, context, seed)
+        state = load_state(self.setup, context, seed, self.callbacks)
         if "stage" in (self.setup.changes or {}):
             self._replace_report(self.run)  # now, since a kill would leave the earlier verdict on show
         return state

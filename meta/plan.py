@@ -22,6 +22,7 @@ def make_plan(state: RunState, runtime: Runtime, estimator: Estimator, left_out:
         model=runtime.task_model.model.name,
         editor_model=runtime.editor_model.model.name,
         origin=metadata["origin"],
+        candidates=[candidate["origin"] for candidate in metadata.get("candidates", [])],
         settings=settings,
         sandbox=f"the cluster at {settings.scheduler}" if settings.scheduler else runtime.sandboxes.backend,
         workers=estimator.pool.executor.size,

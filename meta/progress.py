@@ -69,7 +69,7 @@ class ProgressReporter:
         if stage == "search" or not self._standings:
             self._store_standings()
         state, budget = self.state, self.budget
-        trials = Counter(result.agent for result in state.history.results)
+        trials = Counter(trial.agent for trial in state.searched)
         progress = Progress(
             stage=stage,
             done=done,
@@ -81,6 +81,8 @@ class ProgressReporter:
             standings=self._standings,
             trials=[trials[agent.id] for agent in state.agents],
             leader=self._leader,
+            candidates=state.history.candidates,
+            objective=state.settings.objective,
             activity=budget.pool.activity,
         )
         self.callbacks.refresh(progress)

@@ -26,14 +26,17 @@ def race(editors: tuple[str, str], seeds: int, start: RunRequest, callbacks: Run
     shares = {cap: getattr(settings, cap) / (2 * seeds) for cap in ("max_cost", "max_hours")}
     heats: list[dict[str, Any]] = []
     cut_short = 0
+    objective: str = settings.objective
     for seed in range(settings.seed, settings.seed + seeds):
         runs = []
         for editor in editors:
-            setup = start_run(start._replace(flags=start.flags | {"editor": editor, "seed": seed}))
+            flags = {"editor": editor, "seed": seed, "objective": objective, "carry_over": False}
+            setup = start_run(start._replace(flags=start.flags | flags))
             setup = setup._replace(settings=setup.settings.adjusted(**shares))
             setup.run.ledger.set(racing=True)
             run = Evolution(setup, callbacks).run_and_report().summary
             runs.append(run)
+            objective = run["objective"]  # the first run settles `auto`, so that all gains are of one kind
             if run["verdict"]["winner"] and not run["verdict"].get("complete"):
                 cut_short += 1
         gains = [run["verdict"].get("difference", 0.0) for run in runs]
@@ -44,6 +47,7 @@ def race(editors: tuple[str, str], seeds: int, start: RunRequest, callbacks: Run
     return {
         "a": editors[0],
         "b": editors[1],
+        "objective": objective,
         "result": interval.result,
         **interval.in_points(SCALE),
         "gains": [fmean(heat["gains"][side] for heat in heats) for side in (0, 1)],

@@ -62,7 +62,7 @@ class SmokeTest(Evolution):
 
     def _search(self, driver: Driver) -> None:
         super()._search(driver)
-        if driver.pool.out_of_money or time.monotonic() >= driver.pool.deadline:
+        if driver.pool.out_of_money or time.monotonic() >= driver.pool.deadline or not driver.state.edits:
             cap = "--max-cost" if driver.pool.out_of_money else "--max-hours"
             raise UserError(f"{cap} was reached before the smoke test ended. Raise it.")
 

@@ -17,11 +17,13 @@ from ..eval.task import Task
 from .budget import resolve_budget
 from .editor.imports import import_problem, outside_the_kit
 from .editor.screen import unfit_parent
+from .events import RunCallbacks
 from .execution.pool import EvalContext
-from .policies import REPEATING
+from .policies import REPEATING, budget_for
+from .prepare.candidates import Admission, find_candidates
 from .store.agents import find_agent
 from .store.ledger import AgentRow, TaskRow
-from .store.records import RunMetadata, Stage
+from .store.records import Candidate, RunMetadata, Stage, objective_of
 from .store.runs import Run, find_run
 from .store.state import RunState
 
@@ -43,6 +45,7 @@ class RunRequest(NamedTuple):
     run_dir: Path | None = None
     resume: bool = False
     quick: bool = False
+    candidates: Sequence[str] = ()  # agents
 
 
 class RunSetup(NamedTuple):
@@ -52,41 +55,47 @@ class RunSetup(NamedTuple):
     settings: Settings
     tasks: Sequence[Task]
     changes: RunMetadata | None = None  # to store once a resumed run is under way; None for a new run
+    candidates: Sequence[Candidate] = ()  # those given just now
 
 
 def start_run(request: RunRequest) -> RunSetup:
     """Create and lock a new run."""
-    settings = settings_for(request.flags)
+    flags = _expand_quick(request)
+    settings = settings_for(flags)
     tasks = load_tasks(request.folders)
     metadata = initial_metadata(settings, request.origin or "best")
     metadata["folders"] = _absolute(request.folders)
-    return RunSetup(Run.create(request.run_dir, metadata), settings, tasks)
+    metadata["quick"] = flags.get("generations") != request.flags.get("generations")
+    metadata["candidates"] = candidates = find_candidates(request.candidates, metadata["model"])
+    return RunSetup(Run.create(request.run_dir, metadata), settings, tasks, None, candidates)
 
 
 def resume_run(request: RunRequest) -> RunSetup:
     """Reopen a run. Raises IncompatibleResume if its results could not be mixed with new ones."""
+    flags = _expand_quick(request)
     with ExitStack() as until_accepted:
         run = until_accepted.enter_context(find_run(request.run_dir))
         run.lock()
         metadata = run.ledger.metadata()
         # Older runs kept `generations` beside their settings.
         stored = Settings.model_validate({"generations": metadata.get("generations")} | metadata["settings"])
-        settings = _resumed_settings(metadata, stored, request.flags)
+        settings = _resumed_settings(metadata, stored, flags)
         _require_same_settings(metadata, stored, settings, request.origin)
         # A run that began with --quick may repeat it beside a new --budget.
-        generations = settings.generations or stored.generations
-        _refuse_unused(request.flags, settings.adjusted(generations=generations))
+        generations = settings.generations or stored.generations or metadata.get("quick")
+        _refuse_unused(flags, settings.adjusted(generations=generations))
+        candidates = find_candidates(request.candidates, metadata["model"])
         paths = _absolute(request.folders) or metadata["folders"]
         tasks = _require_same_tasks(run, load_tasks([Path(path) for path in paths]))
         changes: RunMetadata = {"folders": paths, "standing_caps": _standing_caps()}
         if stage := _stage_to_repeat(metadata, stored, settings):
             changes["stage"] = stage
         until_accepted.pop_all()
-    return RunSetup(run, settings, tasks, changes)
+    return RunSetup(run, settings, tasks, changes, candidates)
 
 
-def load_state(setup: RunSetup, context: EvalContext, seed: Agent) -> RunState:
-    """Store the run's settings, and a new run's splits and seed, and return its state.
+def load_state(setup: RunSetup, context: EvalContext, seed: Agent, callbacks: RunCallbacks) -> RunState:
+    """Store the run's settings, its candidates, and a new run's splits and seed, and return its state.
 
     Nothing is written until the budget is known to be in order, so a failed start changes no run.
     """
@@ -101,26 +110,41 @@ def load_state(setup: RunSetup, context: EvalContext, seed: Agent) -> RunState:
         rows = [TaskRow(task.name, task.family, split[task.family], task.digest) for task in suite.tasks]
         metadata["left_out"] = suite.invalid
     open_tasks = sum(row.split != "sealed" for row in rows)
-    settings, metadata["budget_source"] = resolve_budget(setup.settings, open_tasks, is_new)
-    metadata["settings"] = settings.model_dump(mode="json")
+    settings = setup.settings
+    if (
+        is_new
+        and ledger.metadata().get("quick")
+        and budget_for(QUICK_GENERATIONS, 1, open_tasks) > settings.budget
+    ):
+        settings = settings.adjusted(generations=None)  # --quick never makes a run longer
+    settings, metadata["budget_source"] = resolve_budget(settings, open_tasks, is_new)
     valid = {task.name: task for task in suite.tasks}
     for row in rows:
         if row.name not in valid:
             raise IncompatibleResume(
                 f"The task {row.name} is no longer valid: {suite.invalid[row.name]}. Mend its set-up."
             )
+    admission = Admission(setup.run, context, seed, settings, rows, callbacks)
+    admission.consider(setup.candidates)
+    settings, metadata["candidates"] = admission.settings, admission.candidates
+    metadata["settings"] = settings.model_dump(mode="json")
+    if admission.added:
+        metadata["stage"] = "search"
     ledger.set(**metadata)
-    if is_new:
-        ledger.add(*rows, AgentRow.of(0, None, seed.genome))
+    first_rows: list[TaskRow | AgentRow] = [*rows, AgentRow.of(0, None, seed.genome)] if is_new else []
+    ledger.add(*first_rows, *admission.added)
     # The policy numbers tasks in the ledger's order.
     return RunState(setup.run, settings, [valid[row.name] for row in rows], suite.keys)
 
 
-def expand_quick(flags: dict[str, Any], resuming: bool) -> dict[str, Any]:
+def _expand_quick(request: RunRequest) -> dict[str, Any]:
     """Turn --quick into settings: one trial of each task, for a few generations unless a budget is given."""
+    flags = request.flags
+    if not request.quick:
+        return flags
     if flags.get("n_per_eval") not in (None, 1, "1"):
         raise UserError("--quick means --n-per-eval 1. Give only one of them.")
-    if resuming or flags.get("budget") is not None or load_settings(**flags).generations:
+    if request.resume or flags.get("budget") is not None or load_settings(**flags).generations:
         return flags | {"n_per_eval": 1}
     return flags | {"n_per_eval": 1, "generations": QUICK_GENERATIONS}
 
@@ -188,6 +212,8 @@ def _resumed_settings(metadata: RunMetadata, stored: Settings, flags: dict[str, 
     replaced = {*given, *LOCAL}
     if "budget" in given:
         replaced.add("generations")
+    if current.objective in ("auto", objective_of(metadata)):
+        replaced.discard("objective")
     values = dict(stored) | {name: getattr(current, name) for name in replaced}
     return Settings.model_construct(current.model_fields_set & given, **values)
 
@@ -210,6 +236,8 @@ def _require_same_settings(
     model, editor = (spec.name for spec in model_specs(settings))
     pairs = {"model": (metadata["model"], model), "editor_model": (metadata["editor_model"], editor)}
     pairs |= {name: (getattr(stored, name), getattr(settings, name)) for name in FIXED}
+    if settings.objective != stored.objective:
+        pairs["objective"] = (objective_of(metadata), settings.objective)
     for name, (before, now) in pairs.items():
         if before != now:
             raise IncompatibleResume(

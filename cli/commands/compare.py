@@ -14,7 +14,7 @@ from ..output import print_json, say
 @click.argument("b")
 @options.tasks
 @options.model
-@options.objective
+@options.setting("--objective", "AIM", "pass (the default), cost or utility.")
 @click.option(
     "--repeats", type=click.IntRange(1, 1000), default=1, metavar="N", help="Trials of each task. Default: 1."
 )

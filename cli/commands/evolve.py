@@ -18,12 +18,24 @@ from ..output import print_json, say
 @setting("--edit-mode", "MODE", "auto (the default), agentic or focused.")
 @setting("--hint", "TEXT", "Advice for the editor, such as what to try. With --resume, it replaces the last.")
 @options.policy
-@options.objective
+@setting("--objective", "AIM", "pass, cost, utility, or auto (the default): cost if the seed passes 90%.")
 @options.budget
 @options.trials
 @options.replay
 @options.seed
 @options.origin
+@click.option(
+    "--candidate",
+    "candidates",
+    multiple=True,
+    metavar="AGENT",
+    help="Enter a rival beside the seed; may be repeated.",
+)
+@click.option(
+    "--carry-over/--no-carry-over",
+    default=None,
+    help="Enter the last run's winner as a candidate, if it was `not shown`. Default: yes.",
+)
 @options.path("--run-dir", "DIR", "Where to keep the run.")
 @click.option("--resume", is_flag=True, help="Go on with the run in --run-dir, or else with the latest.")
 @setting("--generations", "N", "Set the budget, under any policy, to what hill needs for N generations.")
@@ -33,6 +45,7 @@ from ..output import print_json, say
 def evolve(
     folders: tuple[Path, ...],
     origin: str | None,
+    candidates: tuple[str, ...],
     run_dir: Path | None,
     resume: bool,
     quick: bool,
@@ -49,7 +62,8 @@ def evolve(
     from ..results import print_run
 
     with LiveView() as view:
-        summary, report = run_evolution(RunRequest(flags, folders, origin, run_dir, resume, quick), view)
+        request = RunRequest(flags, folders, origin, run_dir, resume, quick, candidates)
+        summary, report = run_evolution(request, view)
     if as_json:
         print_json(summary)
     else:

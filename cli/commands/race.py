@@ -51,5 +51,7 @@ def race(
         f"On the sealed tasks, runs edited by {b} gained {result['gains'][1]:+.1f} points and runs edited by "
         f"{a} {result['gains'][0]:+.1f}. The race's cost was {money(result['dollars'])}."
     )
+    if result["objective"] != "pass":
+        say(f"The objective was {result['objective']}, so these are gains in that, and not in passes.")
     if result["cut_short"]:
         say(f"A cap cut {result['cut_short']} of the verdicts short, which blurs the result. Raise the caps.")

@@ -95,6 +95,8 @@ def _print_agent(agent: dict[str, Any]) -> None:
         if edit["restored"]:
             say(f"Restored: {', '.join(edit['restored'])}")
         print_diff(edit["diff"])
+    elif agent["candidate"]:
+        say(f"Agent {agent['id']}, a candidate, from {agent['candidate']}", "bold")
     else:
         say("Agent 0, the seed", "bold")
     trials = agent["trials"]

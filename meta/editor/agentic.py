@@ -66,7 +66,7 @@ class AgenticEditor:
         self._request = request
         self._given = _check_out(self._folder, request)
         settings = self._runtime.settings
-        self._job = with_hint(_job(request, settings.objective, self._conversation.window), settings.hint)
+        self._job = with_hint(_job(request, request.objective, self._conversation.window), settings.hint)
         self._last = self._run(self._job, request.proposal(request.parent, Notes()))
         return self._last
 

@@ -67,6 +67,7 @@ class EditPlanner:
             keys={task.name: state.keys[task.name] for task in tasks},
             fingerprints=self.fingerprints(),
             target=target,
+            objective=state.settings.objective,
             graft=graft,
         )
 

@@ -24,12 +24,14 @@ DRY_RUN_SECONDS = 30
 
 def screen(runtime: Runtime, request: EditRequest, genome: GenomeFiles) -> tuple[str, Trajectory]:
     """Return why the genome is rejected, or an empty string, and what the check spent on the model."""
-    if problem := _static_problem(request, genome):
+    if problem := static_problem(request.parent, genome, request.tasks):
+        return problem, Trajectory()
+    if problem := duplicate_of(genome, request.fingerprints):
         return problem, Trajectory()
     return _dry_run(runtime, genome)
 
 
-def _static_problem(request: EditRequest, genome: GenomeFiles) -> str:
+def static_problem(parent: GenomeFiles, genome: GenomeFiles, tasks: Sequence[Task]) -> str:
     """Return the first reason for rejection that shows without running the genome."""
     if problem := _oversize(genome):
         return problem
@@ -39,9 +41,9 @@ def _static_problem(request: EditRequest, genome: GenomeFiles) -> str:
         except UNPARSABLE as error:
             return f"{name} is not valid Python: {error}"
     # An older run's agent may have such imports, and its children are not to blame for those.
-    if problem := import_problem(outside_the_kit(genome) - outside_the_kit(request.parent)):
+    if problem := import_problem(outside_the_kit(genome) - outside_the_kit(parent)):
         return problem
-    return duplicate_of(genome, request.fingerprints) or _copying(request.parent, genome, request.tasks)
+    return _copying(parent, genome, tasks)
 
 
 def unfit_parent(runtime: Runtime, genome: GenomeFiles) -> str:

@@ -52,6 +52,7 @@ class SearchHistory:
     parents: list[int | None] = field(default_factory=lambda: [None])  # per agent
     results: list[Result] = field(default_factory=list)  # in the order that they came back
     rejected: list[int] = field(default_factory=list)  # the parent of each edit that gave no child
+    candidates: list[int] = field(default_factory=list)  # children of the seed that cost no edit
     running: list[Action] = field(default_factory=list)
     time_bound: bool = False  # time will run out before the budget does, so no worker should idle
     _paid: list[float] = field(default_factory=lambda: [0.0], repr=False, compare=False)  # running totals
@@ -69,7 +70,7 @@ class SearchHistory:
     @property
     def spent(self) -> int:
         """The budget used so far, rounded up. Work in flight counts in full."""
-        edits = len(self.parents) - 1 + len(self.rejected)
+        edits = len(self.parents) - 1 - len(self.candidates) + len(self.rejected)
         return ceil(self.paid) + edits * self.edit_cost + sum(map(self.cost, self.running))
 
 

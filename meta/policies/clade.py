@@ -54,7 +54,8 @@ class Clade:
         if left < 1:
             return None
         final_trials = max(FINAL_SHARE * history.budget, min(FINAL_TRIALS, 0.4 * history.budget))
-        alone = len(history.parents) == 1 and not edits_running(history)  # then an edit is always worth it
+        # With no child yet, an edit is always worth it.
+        alone = len(history.parents) == 1 + len(history.candidates) and not edits_running(history)
         final_phase = left < (1 if alone else final_trials) + history.edit_cost
         prior = SELECTION_PRIOR if final_phase else SEARCH_PRIOR
         if self.fit is None or self.fit.prior is not prior:

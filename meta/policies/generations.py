@@ -28,12 +28,14 @@ class Generations(ABC):
         left = history.budget - history.spent
         if left < 1:
             return None
-        newest = len(history.parents) - 1
-        started = self.counts.read(history).started_by(newest, history)
-        if started.min() < self.repeats:
-            return Trial(newest, int(started.argmin()))
+        # A candidate may enter while the seed, or the child before it, still lacks trials.
+        unfinished = np.flatnonzero(self.counts.read(history).counts.min(axis=1) < self.repeats)
+        for agent in unfinished.tolist():
+            started = self.counts.started_by(agent, history)
+            if started.min() < self.repeats:
+                return Trial(agent, int(started.argmin()))
         # A rejected edit uses up its generation, so a budget for three generations makes three edits.
-        scoring = self.repeats * len(started)
+        scoring = self.repeats * len(history.holdout)
         if history.running or left - scoring * len(history.rejected) < history.edit_cost + scoring:
             return None
         return Edit(self.parent(history))

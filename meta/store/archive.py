@@ -40,9 +40,11 @@ class Archive:
             if agent.parent is None:
                 stream += commit_text(agent.branch, "Agent 0: the seed\n", protected_files() | files)
             else:
+                edit = origins.get(agent.id)
+                message = _message(edit) if edit else f"Agent {agent.id}: a candidate\n"
                 stored = "^0" if agents[agent.parent].branch in self._branches else ""
                 parent = f"refs/heads/{agents[agent.parent].branch}{stored}"
-                stream += commit_text(agent.branch, _message(origins[agent.id]), files, parent)
+                stream += commit_text(agent.branch, message, files, parent)
         if stream:
             commit(self.folder, stream)
             self._branches |= {agent.branch for agent in missing}

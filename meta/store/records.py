@@ -25,6 +25,21 @@ class SealedUse(TypedDict):
     repeats: int
 
 
+class BaselineResult(TypedDict):
+    """What the seed's first trials settled."""
+
+    objective: str  # never `auto`
+    trials: int
+    explanation: str
+
+
+class Candidate(TypedDict):
+    """An agent that enters a run beside its seed."""
+
+    origin: str  # its name
+    genome: dict[str, str]
+
+
 class RunMetadata(TypedDict, total=False):
     """The ledger's `facts` table. A key is absent until the run has come far enough to set it."""
 
@@ -44,7 +59,10 @@ class RunMetadata(TypedDict, total=False):
     left_out: dict[str, str]  # why each invalid task is invalid
     unpriced: list[str]  # "trials" and "edits", where the model has no known price
     racing: bool  # part of a race, so its winner never becomes the current agent
+    quick: bool  # whether --quick set the budget
     # Updated as it goes.
+    candidates: list[Candidate]
+    baseline: BaselineResult
     stage: Stage
     seconds: float
     leader: int
@@ -68,6 +86,8 @@ class RunHeadline(TypedDict):
     model: str
     origin: str
     settings: dict[str, Any]
+    objective: str  # the one in force, never `auto`
+    baseline: BaselineResult | None
     seconds: float
     dollars: float | None  # None if a price is unknown
     unconfirmed_dollars: float
@@ -90,3 +110,14 @@ class RunSummary(RunHeadline):
     progress: list[dict[str, Any]]
     lineage: list[dict[str, Any]]  # the `Effect` of each step from the seed to the selected agent
     diagnostic: dict[str, Any] | None
+
+
+def objective_of(metadata: RunMetadata) -> str:
+    """Return the objective in force. It is `auto` only while the baseline has yet to choose."""
+    baseline = metadata.get("baseline")
+    return baseline["objective"] if baseline else metadata["settings"]["objective"]
+
+
+def origin_of(metadata: RunMetadata, genome: dict[str, str]) -> str | None:
+    """Return the name under which this genome entered the run as a candidate, if it did."""
+    return next((each["origin"] for each in metadata.get("candidates", []) if each["genome"] == genome), None)

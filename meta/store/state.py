@@ -13,9 +13,10 @@ from ..proposal import Proposal
 from ..stats.objectives import Metrics, mean, reward
 from .archive import Archive
 from .ledger import AgentRow, EditRow, TrialRow
+from .records import BaselineResult
 from .runs import Run
 
-REFERENCE_TRIALS = 6
+REFERENCE_TRIALS = 6  # in a run that has no baseline, since an earlier version began it
 
 
 def measure(score: float, tokens: int, dollars: float, seconds: float) -> Metrics:
@@ -30,7 +31,8 @@ class RunState:
     ) -> None:
         self.run = run
         self.ledger = run.ledger
-        self.settings = settings
+        self.baseline = run.ledger.metadata().get("baseline")
+        self.settings = settings.adjusted(objective=self.baseline["objective"]) if self.baseline else settings
         self.keys = keys
         self.split = {row.name: row.split for row in run.ledger.tasks()}
         self.open_tasks = [task for task in tasks if self.split[task.name] != "sealed"]
@@ -43,21 +45,24 @@ class RunState:
         self._position = {task.name: index for index, task in enumerate(self.open_tasks)}
         self._reference: Metrics | None = None
         families: dict[str, int] = {}
+        children = {edit.child for edit in self.edits}
         self.history = SearchHistory(
             holdout=[self.split[task.name] == "holdout" for task in self.open_tasks],
             families=[families.setdefault(task.family, len(families)) for task in self.open_tasks],
             budget=settings.budget,
             parents=[agent.parent for agent in self.agents],
             rejected=[edit.parent for edit in self.edits if edit.child is None],
+            candidates=[agent.id for agent in self.agents[1:] if agent.id not in children],
         )
         self.searched = [trial for trial in self.trials if trial.guides_search]
         self._update_history()
 
-    @property
-    def reference_shortfall(self) -> int:
-        """How many trials of the seed must still come first, since cost and time are judged against them."""
-        wanted = 0 if self.settings.objective == "pass" else min(REFERENCE_TRIALS, self.settings.budget)
-        return max(0, wanted - len(self.searched))
+    def set_baseline(self, baseline: BaselineResult) -> None:
+        """Store the baseline's result, which fixes the objective for the rest of the run."""
+        self.ledger.set(baseline=baseline)
+        self.baseline = baseline
+        self.settings = self.settings.adjusted(objective=baseline["objective"])
+        self._update_history()
 
     def add_trial(
         self, agent: int, task: str, result: TrialResult, phase: str = "search", use: int = 0, repeat: int = 0
@@ -99,9 +104,11 @@ class RunState:
         return edit
 
     def _update_history(self) -> None:
-        if self.reference_shortfall or not self.searched:
+        # Other rewards depend on the baseline: it chooses the objective, and measures the seed's cost.
+        if not self.searched or not (self.baseline or self.edits or self.settings.objective == "pass"):
             return
-        self._reference = self._reference or mean(map(measure_of, self.searched[:REFERENCE_TRIALS]))
+        first = self.baseline["trials"] if self.baseline else REFERENCE_TRIALS
+        self._reference = self._reference or mean(map(measure_of, self.searched[:first]))
         for trial in self.searched[len(self.history.results) :]:
             value = reward(self.settings.objective, measure_of(trial), self._reference)
             self.history.results.append(Result(trial.agent, self._position[trial.task], value))

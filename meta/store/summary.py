@@ -8,7 +8,7 @@ from ..policies.base import EDIT_COST, Result, SearchHistory
 from ..policies.counts import diagnose
 from .ledger import EditRow, ProgressRow, TaskRow, TrialRow
 from .pricing import unpriced_work
-from .records import RunHeadline, RunSummary, Verdict
+from .records import RunHeadline, RunSummary, Verdict, objective_of, origin_of
 from .runs import Run
 from .stored_bounds import read_bounds
 
@@ -35,6 +35,8 @@ def headline(run: Run) -> RunHeadline:
         "model": metadata["model"],
         "origin": metadata["origin"],
         "settings": settings,
+        "objective": "pass" if objective_of(metadata) == "auto" else objective_of(metadata),
+        "baseline": metadata.get("baseline"),
         "seconds": metadata.get("seconds", 0),
         "dollars": None if unpriced_work(run.ledger) else dollars,
         "unconfirmed_dollars": unconfirmed,
@@ -61,6 +63,7 @@ def summarise(run: Run) -> RunSummary:
         tallies[trial.agent][trial.split][0] += trial.score
         tallies[trial.agent][trial.split][1] += 1
     origins = {edit.child: edit.id for edit in edits}
+    metadata = run.ledger.metadata()
     unpriced = unpriced_work(run.ledger)
     work: list[TrialRow | EditRow] = [*trials, *edits]
     tasks = run.ledger.tasks()
@@ -71,6 +74,7 @@ def summarise(run: Run) -> RunSummary:
         "tasks": [{"name": row.name, "family": row.family, "split": row.split} for row in tasks],
         "agents": [
             {"id": agent.id, "parent": agent.parent, "branch": agent.branch, "edit": origins.get(agent.id)}
+            | {"candidate": origin_of(metadata, agent.genome)}
             | dict(zip(("score", "bound"), standings.get(agent.id, (None, None)), strict=True))
             | tallies[agent.id]
             for agent in agents
@@ -117,6 +121,8 @@ def caveats(run: RunHeadline) -> list[str]:
         lines.append(f"At equal cost: {control['result']}. {control['explanation']}")
     if openings := run["verdict"].get("openings"):
         lines.append(f"These sealed tasks have now been opened {times_in_words(openings)}.")
+    if baseline := run["baseline"]:
+        lines.append(baseline["explanation"])
     if run["ending"]:
         lines.append(run["ending"])
     if unconfirmed := run["unconfirmed_dollars"]:

@@ -61,7 +61,7 @@ def test_the_command_and_the_api_agree(required):
 
 def test_every_option_with_a_value_is_a_setting_unless_it_names_a_place():
     options = {option.name for option in evolve.params if not option.is_flag}
-    assert options - Settings.model_fields.keys() == {"folders", "origin", "run_dir"}
+    assert options - Settings.model_fields.keys() == {"folders", "origin", "run_dir", "candidates"}
 
 
 def test_repeats_are_refused_wherever_they_do_not_apply(required):

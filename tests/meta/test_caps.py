@@ -120,7 +120,7 @@ def test_a_run_with_no_signal_stops_early(tmp_path, solves, advice):
     script = evolving(worker=worker)
     with Scripted(script) as server:
         flags = ["--tasks", make_suite(tmp_path, (3, 3, 1)), "--max-rounds", 0, "--workers", 2]
-        run = cli_json("evolve", *server.flags("ollama"), *flags)
+        run = cli_json("evolve", *server.flags("ollama"), *flags, "--objective", "pass")
     assert advice in run["ending"]
     assert run["spent"] < 540 / 3
     assert (run["selected"], run["verdict"]["result"]) == (0, "not shown")

@@ -12,12 +12,12 @@ const reasoning = (edit) => [
 ];
 
 function drawSteps(list) {
-  const edits = mainLine.map(birthOf).filter(Boolean);
+  const change = (agent) => birthOf(agent)?.change ?? `A candidate, from ${agent.candidate}`;
   fill(
     list,
-    edits.map((edit) =>
-      html("li", {}, html("span", {}, agentLink(edit.child)), html("span", {}, edit.change)),
-    ),
+    mainLine
+      .slice(1)
+      .map((agent) => html("li", {}, html("span", {}, agentLink(agent.id)), html("span", {}, change(agent)))),
   );
 }
 

@@ -143,6 +143,7 @@ function chooseAgent(id) {
     byId("agent"),
     html("h3", {}, `Agent ${id}`, roleOf(agent) && html("span", { class: "badge" }, roleOf(agent))),
     id === 0 && hint("The agent that the run started from."),
+    agent.candidate && hint(`A candidate, from ${agent.candidate}.`),
     edit && hint("From ", agentLink(edit.parent), ", by ", editLink(edit), ` (${edit.mode}).`),
     html("dl", { class: "figures" }, figures),
     edit && [facts(reasoning(edit)), diffView(edit.diff)],

@@ -1,0 +1,1 @@
+"""What a search does before it follows its policy: the baseline, candidates, and evidence for edits."""
