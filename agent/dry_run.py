@@ -6,13 +6,15 @@ import dis
 import inspect
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from types import CodeType
 from typing import Any
 
-from . import toolcalls
+from . import rpc, toolcalls
 from .genome import PACKAGE, Genome, GenomeError
 from .kit import action
+from .loop import AgentRun
 from .types import Check, Job, Message, ToolCall
 
 _PROJECT = {
@@ -20,6 +22,7 @@ _PROJECT = {
     "test_halve.py": "from halve import halve\n\n\ndef test_halve():\n    assert halve(8) == 4\n",
 }
 _FIX = "```python\ndef halve(number):\n    return number / 2\n```"
+_WRONG_REPLIES = 4  # enough for the seed to fail one attempt
 _READ: ToolCall = {"id": "1", "name": "read", "arguments": {"path": "halve.py"}}
 _CALLS = [
     _READ,
@@ -32,11 +35,12 @@ _CALLS = [
 def check_contract(genome: Genome, job: Job) -> None:
     """Raise GenomeError, or the genome's own error, if it does not keep the contract."""
     _check_names()
-    for name, text in _PROJECT.items():
-        Path(name).write_text(text)
+    _write_project()
     # In place, since `run_tests` reads this very job.
     job.text = "halve(8) should be 4."
     job.check = Check(tests=["test_halve.py"])
+    job.temperature = genome.temperature
+    run = AgentRun(genome, job, [])
     offered = genome.choose_tools(list(genome.tools), job)
     are_tools = isinstance(offered, list | tuple | set) and {*offered} <= {*genome.tools}
     _require(are_tools, "choose_tools", "a list of tool names")
@@ -63,6 +67,19 @@ def check_contract(genome: Genome, job: Job) -> None:
     for call in _CALLS:  # a tool that still takes the seed's arguments must not raise on an easy call
         if _fits_a_tool(genome, call):
             toolcalls.call(genome.tools, genome.schemas, call, catch=GenomeError)
+    if genome.rate_work is not Genome.rate_work:
+        rating = genome.rate_work(job)
+        _require(isinstance(rating, tuple) and len(rating) == 2, "rate_work", "a Rating")
+    if genome.run_job is not Genome.run_job:
+        _write_project()
+        rpc.current().canned = [_FIX.replace("/", "+")] * _WRONG_REPLIES + [_FIX]
+        with suppress(rpc.OutOfBudget):
+            run.run()
+
+
+def _write_project() -> None:
+    for name, text in _PROJECT.items():
+        Path(name).write_text(text)
 
 
 def _check_shaping(genome: Genome, messages: list[Message], job: Job) -> None:

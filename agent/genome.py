@@ -1,5 +1,6 @@
 """The genome contract, version 1: how `context.py` and `tools.py` become an agent."""
 
+import functools
 import importlib
 import importlib.abc
 import importlib.util
@@ -10,12 +11,15 @@ import types
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from importlib.machinery import ModuleSpec
-from typing import Any
+from typing import Any, TypeVar
 
+from . import rpc
+from .attempts import rate_by_tests
 from .toolcalls import Tool, schema
-from .types import Job, Message, ToolCall, ToolSchema
+from .types import Job, Message, Rating, ToolCall, ToolSchema
 
 PACKAGE = "_genome"
+Wrapper = TypeVar("Wrapper", bound=Callable[..., Any])
 # An agent that version 0.1.0 stored may import these modules by the names that they had then.
 FORMER_NAMES = {
     "job": "types",
@@ -45,6 +49,8 @@ class Genome:
     is_stuck: Callable[[list[Message], Job], bool] = lambda messages, job: False
     read_actions: Callable[[list[Message], Job], list[ToolCall]] = lambda messages, job: []
     review: Callable[[list[Message], Job], str | None] = lambda messages, job: None
+    rate_work: Callable[[Job], Rating] = rate_by_tests
+    run_job: Callable[[Job], object] = lambda job: rpc.current().attempt(job)
 
 
 # Each hook's name, and its parameters.
@@ -75,14 +81,31 @@ def load(files: dict[str, str], prompt: str | None = None) -> Genome:
     if not isinstance(temperature, int | float) or not 0 <= temperature <= 2:
         raise GenomeError("TEMPERATURE must be a number from 0 to 2")
     hooks = {name: _checked(name, context[name]) for name in HOOKS if name in context}
+    for wrapper in [value for value in context.values() if inspect.isfunction(value)]:
+        if name := getattr(wrapper, "wraps_hook", ""):
+            inner = hooks.get(name, getattr(Genome, name))
+            hooks[name] = _checked(name, functools.partial(wrapper, inner), wrapper.__name__)
     return Genome(context["SYSTEM_PROMPT"], tools, schemas, temperature, **hooks)
 
 
-def _checked(name: str, hook: Any) -> Any:
+def wrap(hook: str) -> Callable[[Wrapper], Wrapper]:
+    """Have a function of context.py called in place of a hook, with that hook as its first argument."""
+    if hook not in HOOKS:
+        raise GenomeError(f"wrap({hook!r}) names no hook. The hooks are: {', '.join(HOOKS)}")
+
+    def mark(wrapper: Wrapper) -> Wrapper:
+        vars(wrapper)["wraps_hook"] = hook
+        return wrapper
+
+    return mark
+
+
+def _checked(name: str, hook: Any, wrapper: str = "") -> Any:
     try:
         inspect.signature(hook).bind(*HOOKS[name])
     except TypeError:
-        raise GenomeError(f"{name} must be a function of ({', '.join(HOOKS[name])})") from None
+        parameters = ", ".join(["inner", *HOOKS[name]] if wrapper else HOOKS[name])
+        raise GenomeError(f"{wrapper or name} must be a function of ({parameters})") from None
     return hook
 
 

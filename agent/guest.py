@@ -42,7 +42,7 @@ def _run_episode(channel: Channel, request: EpisodeRequest) -> dict[str, Any]:
     job = Job(**request["job"])
     if job.check:
         job.check = Check(**request["job"]["check"])
-    rpc.attach(channel, job, history if mode == "interactive" else [])
+    rpc.attach(channel, mode, job)
     if mode == "interactive":
         approval.require(job.check)
     try:
@@ -53,7 +53,9 @@ def _run_episode(channel: Channel, request: EpisodeRequest) -> dict[str, Any]:
         if mode == "dry run":
             dry_run.check_contract(agent, job)
         else:
-            loop.run(agent, job, history)
+            history = loop.AgentRun(agent, job, history).run()
+    except rpc.OutOfBudget:
+        return {"ending": "stopped"}
     except rpc.ContextOverflow:
         return {"ending": "overflowed", "detail": "the conversation did not fit the model's window"}
     except (Exception, SystemExit) as error:

@@ -4,11 +4,11 @@ import json
 import socket
 import threading
 import time
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
-from .protocol import GuestOp
+from .protocol import GuestOp, Mode
 from .types import Job, Message, ToolSchema
 
 MAX_BYTES = 16 * 2**20
@@ -78,22 +78,37 @@ class ContextOverflow(Exception):
     """The request did not fit the model's window."""
 
 
+class OutOfBudget(BaseException):
+    """The job must end now. It is no `Exception`, so that a tool's error handling lets it through."""
+
+
 @dataclass
 class HostClient:
     """The guest's connection to the host during an episode."""
 
     channel: Channel
+    mode: Mode
     job: Job
-    messages: list[Message]  # additions go with each request, so that an interrupt loses none of them
-    sent: int  # how many of those the host has
+    # The present attempt's. In a turn, additions go with each request, so that an interrupt loses none.
+    messages: list[Message] = field(default_factory=list)
+    sent: int = 0  # how many of those the host has
+    attempt: Callable[[Job], list[Message]] = field(init=False)  # runs the agent loop once
+    before_request: list[Callable[[], None]] = field(default_factory=list)
+    tool_depth: int = 0  # how many tool calls are under way
+    canned: list[str] | None = None  # replies for a dry run, in place of the model's
 
 
 _clients: list[HostClient] = []  # tools are plain functions, so they find the client here
 _lock = threading.Lock()
 
 
-def attach(channel: Channel, job: Job, messages: list[Message]) -> None:
-    _clients[:] = [HostClient(channel, job, messages, len(messages))]
+def attach(channel: Channel, mode: Mode, job: Job) -> None:
+    _clients[:] = [HostClient(channel, mode, job)]
+
+
+def is_busy() -> bool:
+    """Whether a request is waiting for its answer."""
+    return _lock.locked()
 
 
 def current() -> HostClient:
@@ -104,17 +119,38 @@ def request(op: GuestOp, **fields: object) -> dict[str, Any]:
     """Send the host a request, and return its answer."""
     with _lock:
         client = current()
-        new_messages = client.messages[client.sent :]
+        for callback in client.before_request:
+            callback()
+        new_messages = client.messages[client.sent :] if client.mode == "interactive" else []
         client.sent = len(client.messages)
         client.channel.send({"op": op, "new_messages": new_messages, **fields})
-        return client.channel.receive()
+        answer = client.channel.receive()
+    if "stop" in answer:
+        raise OutOfBudget
+    return answer
+
+
+def note(text: str) -> None:
+    """Add a line to the transcript. The model does not see it."""
+    request("note", text=str(text))
+
+
+def note_from_hook(text: str) -> None:
+    """Note what a hook did. What a tool does shows in its result instead."""
+    if _clients and not current().tool_depth:
+        note(text)
 
 
 def complete(
-    system: str, messages: list[Message], tools: list[ToolSchema], temperature: float = 0
+    system: str, messages: list[Message], tools: list[ToolSchema], temperature: float = 0, max_tokens: int = 0
 ) -> Message:
     """Return the model's reply, through the host."""
-    answer = request("ask", system=system, messages=messages, tools=tools, temperature=temperature)
+    if (canned := current().canned) is not None:
+        if not canned:
+            raise OutOfBudget
+        return {"role": "assistant", "content": canned.pop(0)}
+    options = {"temperature": temperature, "max_tokens": max_tokens}
+    answer = request("ask", system=system, messages=messages, tools=tools, **options)
     if "message" not in answer:
         raise ContextOverflow
     message: Message = answer["message"]

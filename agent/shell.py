@@ -51,8 +51,13 @@ def finish(leader: int, timeout: float, output: IO[bytes]) -> Ran:
 
     timer = threading.Timer(timeout, kill)
     timer.start()
-    code = os.waitstatus_to_exitcode(os.waitpid(leader, 0)[1])
-    timer.cancel()
+    try:
+        code = os.waitstatus_to_exitcode(os.waitpid(leader, 0)[1])
+    except rpc.OutOfBudget:
+        kill()
+        raise
+    finally:
+        timer.cancel()
     timer.join()
     text = _head_and_tail(output)
     return Ran(None, f"{text}\n[stopped after {timeout:g} s]") if timed_out.is_set() else Ran(code, text)

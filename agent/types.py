@@ -1,9 +1,10 @@
 """The types that the host and the sandboxed agent share: jobs, checks and messages."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import PurePath
-from typing import Any, Literal, NotRequired, TypedDict
+from typing import Any, Literal, NamedTuple, NotRequired, TypedDict
 
 _TEST_PATH = re.compile(
     r"(^|/)(tests?/|__tests__/|(test_[^/]*|[^/]*([_.]test|\.spec)|tests?|conftest)\.\w+$|[^/]*_spec\.rb$)",
@@ -40,6 +41,21 @@ class Report:
         return self.code == 0
 
 
+def read_score(report: Report) -> float | None:
+    """Return the number from 0 to 1 that a successful command printed last, if there is one."""
+    with suppress(ValueError, IndexError):
+        if report.code == 0 and 0 <= (score := float(report.output.split()[-1])) <= 1:
+            return score
+    return None
+
+
+class Rating(NamedTuple):
+    """How good the work in the workspace is. Of two ratings, the greater is the better."""
+
+    done: bool  # no further attempt is needed
+    score: float
+
+
 @dataclass
 class Job:
     """What an agent is asked to do, and the room that it has."""
@@ -51,6 +67,7 @@ class Job:
     rounds: int  # how many more times the agent may be sent back
     start: int = 0  # where this job's messages begin, in a conversation that has had earlier ones
     restart: int = 0  # the genome's own note of the message at which the model started afresh
+    temperature: float = 0  # of the loop's next model call
 
 
 def is_test(path: str | PurePath) -> bool:

@@ -5,12 +5,11 @@ import random
 import re
 from collections import Counter
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from ..agent.types import Report
+from ..agent.types import Report, read_score
 from . import controls, swebench
 from .change_filter import gradable_changes
 from .environment import Environment
@@ -137,14 +136,6 @@ def grade_report(task: Task, reference: ExpectedResults, report: Report) -> Grad
     if missing := list(Counter(map(plain_name, reference.expected)) - passed):
         return Grade(False, 0, f"{missing[0]} was not seen to pass")
     return Grade(True, 1) if passed else Grade(False, 0, "no test was seen to pass")
-
-
-def read_score(report: Report) -> float | None:
-    """Return the number from 0 to 1 that a successful command printed last, if there is one."""
-    with suppress(ValueError, IndexError):
-        if report.code == 0 and 0 <= (score := float(report.output.split()[-1])) <= 1:
-            return score
-    return None
 
 
 def plain_name(test: str) -> str:

@@ -19,7 +19,7 @@ from ..agent.host.runtime import no_progress
 from ..agent.models.base import ProgressCallback
 from ..agent.sandbox.container import engine
 from ..agent.sandbox.manager import SandboxManager
-from ..agent.types import Report, is_test
+from ..agent.types import Report, is_test, read_score
 from ..config import Limits, data_folder
 from ..errors import UserError
 from ..utils.files import write_atomically
@@ -28,7 +28,7 @@ from ..utils.threads import in_parallel
 from .access import PROGRAMS
 from .change_filter import discarded
 from .environment import Environment, environment_for
-from .grading import ExpectedResults, grade_report, plain_name, read_score, run_graded_tests
+from .grading import ExpectedResults, grade_report, plain_name, run_graded_tests
 from .protection import is_protected
 from .task import Task
 from .workspace import Changes

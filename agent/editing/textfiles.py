@@ -32,9 +32,18 @@ _PRIVATE = b"# [private"  # how the placeholder starts that the sandbox shows in
 def project_files() -> Iterator[str]:
     """Yield the paths in the project, apart from those in hidden folders and dependencies."""
     for folder, folders, names in os.walk("."):
-        folders[:] = sorted(name for name in folders if name[0] != "." and name not in _SKIPPED_FOLDERS)
+        folders[:] = sorted(filter(_is_searched, folders))
         prefix = f"{folder}/".removeprefix("./")
         yield from (prefix + name for name in sorted(names))  # a Path for each is slow in a large project
+
+
+def is_listed(path: str) -> bool:
+    """Whether `project_files` would yield this path."""
+    return all(map(_is_searched, path.split("/")[:-1]))
+
+
+def _is_searched(folder: str) -> bool:
+    return folder[0] != "." and folder not in _SKIPPED_FOLDERS
 
 
 def source_files() -> list[Path]:

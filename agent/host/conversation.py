@@ -83,6 +83,7 @@ class Conversation:
         messages: Sequence[Message],
         tools: Sequence[ToolSchema] = (),
         temperature: float = 0,
+        max_tokens: int = 0,
     ) -> Message:
         trajectory = self.trajectory
         guess = min(self.client.model.window, len(json.dumps([system, messages, tools])) // BYTES_PER_TOKEN)
@@ -91,6 +92,8 @@ class Conversation:
             raise LimitsExceeded(f"used all {self.limits.max_steps} steps")
         if room <= 0:
             raise LimitsExceeded(f"used all {self.limits.max_tokens} tokens")
+        if max_tokens and not self.client.model.thinks:  # thinking would use it all
+            room = min(room, max_tokens)
         trajectory.steps += 1
         self._record(system, messages)
         self.callbacks.on_status(f"step {trajectory.steps}: asking the model")

@@ -14,12 +14,14 @@ from ..rpc import ProtocolError
 from ..sandbox.manager import Sandbox, SandboxManager
 from ..types import Check, Job, Message, Report, ToolCall, ToolSchema
 from .conversation import Conversation, LimitsExceeded
+from .model_client import CostLimitExceeded, RetriesExhausted
 
 GenomeFiles = dict[str, str]  # the text of context.py and tools.py
 ExitStatus = Literal["finished", "out of budget", "crashed", "overflowed", "hung", "broke a limit"]
 MAX_TRAFFIC = 64 * 2**20  # from one guest in all, which bounds its transcript
 INTERACTIVE_TRAFFIC = 16  # times as much, since every request repeats a long conversation
 MAX_ACTIONS = 2000
+MAX_NOTES, NOTE_CHARS = 500, 1000
 LOAD_SECONDS = 30
 
 
@@ -129,7 +131,9 @@ class _Episode:
             del schema["parameters"]["properties"]["attached"]
             schema["parameters"]["required"].remove("attached")
         self.seconds_left = conversation.limits.trial_seconds
-        self.actions = 0
+        self.actions = self.notes = 0
+        self.has_kept_work = False
+        self.stopped_by: Exception | None = None  # raised once the guest has restored its best work
 
     def serve(self) -> EpisodeResult:
         handlers: dict[GuestOp, Callable[[dict[str, Any]], dict[str, Any]]] = {
@@ -139,6 +143,9 @@ class _Episode:
             "host_tool": self._host_tool,
             "approve": self._approve,
             "check": self._check,
+            "note": self._note,
+            "budget": self._budget,
+            "keep": self._keep,
         }
         message = self._exchange(self._request())
         while (op := _field(message, "op", str)) != "done":
@@ -146,7 +153,17 @@ class _Episode:
                 raise ProtocolError(f"an unknown request, {op[:40]!r}")
             if self.interaction:
                 self.interaction.messages += map(_message, _field(message, "new_messages", list))
-            message = self._exchange(handlers[op](message))
+            try:
+                answer = handlers[op](message)
+            except (LimitsExceeded, CostLimitExceeded, RetriesExhausted) as reason:
+                if self.stopped_by or not self.has_kept_work:
+                    raise
+                self.stopped_by, answer = reason, {"stop": True}
+            message = self._exchange(answer)
+        if self.stopped_by:
+            raise self.stopped_by
+        if message.get("ending") == "stopped":  # by the guest's own clock
+            raise TimeoutError
         if message.get("ending") == "finished":
             return EpisodeResult("finished", history=[_message(m) for m in _field(message, "history", list)])
         ending: ExitStatus = "overflowed" if message.get("ending") == "overflowed" else "crashed"
@@ -188,13 +205,31 @@ class _Episode:
         tools = [_schema(tool) for tool in _field(request, "tools", list)]
         system = _field(request, "system", str)
         temperature = min(2, max(0, _field(request, "temperature", int | float)))
+        max_tokens = max(0, _field(request, "max_tokens", int))
+        if self.stopped_by:
+            raise self.stopped_by
         if not messages:
             raise ProtocolError("an empty conversation")
         try:
-            return {"message": self.conversation.ask(system, messages, tools, temperature)}
+            return {"message": self.conversation.ask(system, messages, tools, temperature, max_tokens)}
         except ContextWindowExceeded:
             self.trajectory.note("That request did not fit the model's window.")
             return {}
+
+    def _note(self, request: dict[str, Any]) -> dict[str, Any]:
+        self.notes += 1
+        if self.notes <= MAX_NOTES:
+            self.trajectory.note(_field(request, "text", str)[:NOTE_CHARS])
+        return {}
+
+    def _budget(self, request: dict[str, Any]) -> dict[str, Any]:
+        limits, used = self.conversation.limits, self.trajectory
+        tokens = max(0, limits.max_tokens - used.tokens)
+        return {"steps": limits.max_steps - used.steps, "tokens": tokens, "seconds": self.seconds_left}
+
+    def _keep(self, request: dict[str, Any]) -> dict[str, Any]:
+        self.has_kept_work = True
+        return {}
 
     def _tool_start(self, request: dict[str, Any]) -> dict[str, Any]:
         call = self._counted_call(request)

@@ -45,6 +45,7 @@ class FittedConversation(Conversation):
         messages: Sequence[Message],
         tools: Sequence[ToolSchema] = (),
         temperature: float = 0,
+        max_tokens: int = 0,
     ) -> Message:
         if self.withheld:  # or "file is not a database" would look like a fault to fix
             system += WITHHELD.format(", ".join(self.withheld[:MAX_WITHHELD]))
@@ -56,7 +57,7 @@ class FittedConversation(Conversation):
             room = int(self.window * BYTES_PER_TOKEN * self._share) - size([system, tools])
             fitted = fit(whole, room, self._request)
             try:
-                return self.secrets.unhide(super().ask(system, fitted, tools, temperature))
+                return self.secrets.unhide(super().ask(system, fitted, tools, temperature, max_tokens))
             except ContextWindowExceeded:
                 self._share = SHRINK * size([system, tools, fitted]) / (self.window * BYTES_PER_TOKEN)
         raise ContextWindowExceeded
