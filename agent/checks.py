@@ -7,10 +7,11 @@ import sys
 import tempfile
 import traceback
 from contextlib import chdir
+from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any
 
-from . import shell
+from . import repeatable, shell
 from .types import Check, Report
 
 _RUNNER_SOURCE = Path(__file__).with_name("pytest_runner.py").read_text("utf-8")  # before confinement
@@ -26,9 +27,11 @@ def run(check: Check, explain: bool = True, stop_early: bool = True, last: str =
         ran = _run_in_interpreter(check.python, request) if check.python else _run_in_fork(request)
         results.seek(0)
         try:
-            return Report(output=ran.output, **json.load(results))
+            report = Report(output=ran.output, **json.load(results))
         except (ValueError, TypeError):
             return Report(None, f"{ran.output}\n[the tests did not run to the end]")
+    messages = {test: repeatable.clean(message) for test, message in report.messages.items()}
+    return replace(report, messages=messages)
 
 
 def warm_up(folder: Path) -> None:
@@ -53,11 +56,14 @@ def _original_functions() -> dict[tuple[str, ...], object]:
 
 
 def _run_in_interpreter(python: str, request: dict[str, Any]) -> shell.Ran:
+    # This is isolated as by `-I`, which would also ignore the hash seed.
+    command = [python, "-s", "-B", "-c", "import sys; del sys.path[0]; exec(sys.argv.pop())", _RUNNER_SOURCE]
+    env = {k: v for k, v in os.environ.items() if not k.startswith("PYTHON") or k == "PYTHONHASHSEED"}
     with tempfile.TemporaryFile("w+") as given:
-        json.dump(request, given)
+        json.dump(request | {"environment": dict(os.environ)}, given)
         given.seek(0)
-        command = [python, "-I", "-B", "-c", _RUNNER_SOURCE]
-        return shell.run_program(command, request["timeout"], stdin=given, pass_fds=[request["descriptor"]])
+        descriptors = [request["descriptor"]]
+        return shell.run_program(command, request["timeout"], stdin=given, pass_fds=descriptors, env=env)
 
 
 def _run_in_fork(request: dict[str, Any]) -> shell.Ran:

@@ -9,7 +9,7 @@ import traceback
 from pathlib import Path
 from typing import Any, cast
 
-from . import approval, checks, dry_run, genome, kit, loop, rpc
+from . import approval, checks, dry_run, genome, kit, loop, repeatable, rpc
 from .protocol import EpisodeRequest, HostRequest
 from .rpc import GUEST_FD, Channel
 from .types import Check, Job
@@ -45,6 +45,8 @@ def _run_episode(channel: Channel, request: EpisodeRequest) -> dict[str, Any]:
     rpc.attach(channel, mode, job)
     if mode == "interactive":
         approval.require(job.check)
+    elif mode == "trial":
+        repeatable.enable()
     try:
         agent = genome.load(request["genome"], request["prompt"])
         for schema in request["host_tools"]:

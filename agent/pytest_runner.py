@@ -185,4 +185,5 @@ def report_and_exit(result: dict[str, Any], descriptor: int) -> None:
 if __name__ == "__main__":
     with os.fdopen(os.dup(0)) as _input:
         _request = json.load(_input)
+    os.environ.update(_request["environment"])
     report_and_exit(run(_request), _request["descriptor"])

@@ -8,7 +8,7 @@ import threading
 from contextlib import suppress
 from typing import IO, Any, NamedTuple
 
-from . import approval, rpc
+from . import approval, repeatable, rpc
 
 MAX_OUTPUT = 400_000
 NOT_RUN = 126  # as in a shell
@@ -59,7 +59,7 @@ def finish(leader: int, timeout: float, output: IO[bytes]) -> Ran:
     finally:
         timer.cancel()
     timer.join()
-    text = _head_and_tail(output)
+    text = repeatable.clean(_head_and_tail(output))
     return Ran(None, f"{text}\n[stopped after {timeout:g} s]") if timed_out.is_set() else Ran(code, text)
 
 

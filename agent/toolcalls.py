@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
 
+from . import repeatable
 from .types import ToolCall, ToolSchema
 
 Tool = Callable[..., object]
@@ -54,7 +55,7 @@ def call(
     except MemoryError:
         raise
     except catch as error:
-        return f"Error: {type(error).__name__}: {error}"[:MAX_RESULT]
+        return repeatable.clean(f"Error: {type(error).__name__}: {error}"[:MAX_RESULT])
     return ("" if result is None else str(result))[:MAX_RESULT] or "(no output)"
 
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from ..meta.events import Plan
 from ..meta.store.records import RunSummary
-from ..meta.store.summary import caveats, times_in_words
+from ..meta.store.summary import caveats, replayed_in_words, times_in_words
 from ..utils.formatting import cost, duration, money
 from .output import say
 
@@ -121,6 +121,7 @@ def print_run(run: RunSummary) -> None:
         f"Selected agent {run['selected']} of {len(run['agents'])}, after {len(run['trials'])} trials and "
         f"{len(run['edits'])} edits ({rejected} rejected): {run['tokens']:,} tokens, "
         f"{cost(run['dollars'])}, {duration(run['seconds'])}.",
+        replayed_in_words(run["replayed"]),
         run["promotion"],
     ]
     say("\n".join(filter(None, lines)))

@@ -65,16 +65,14 @@ class FolderEnvironment:
 
     def edit(self, action: Callable[[Sandbox], Result]) -> tuple[Result, Changes]:
         project = self.task.project
-        with self.sandboxes.folder() as folder:
-            write_tree(folder, project)
+        with self._folder(project) as folder:
             with self.sandboxes.open(folder, self.limits, self.task.access) as sandbox:
                 result = action(sandbox)
             return result, workspace.changes(folder, project)
 
     def check(self, files: ProjectFiles, check: Check, watched: Collection[str], **options: object) -> Report:
         present = {name: source for name, source in files.items() if source is not None}
-        with self.sandboxes.folder() as folder:
-            write_tree(folder, present)
+        with self._folder(present) as folder:
             self._restore_modes(folder, present)
             stamps = {name: _stamp(folder / name) for name in watched if name in present}
             report = run_check(self.sandboxes, folder, self.limits, self.task.access, check, **options)
@@ -83,6 +81,15 @@ class FolderEnvironment:
 
     def originals(self, changed: Changes) -> dict[str, bytes]:
         return {name: path.read_bytes() for name, path in self.task.project.items() if name in changed}
+
+    @contextmanager
+    def _folder(self, files: Mapping[str, Path | bytes]) -> Iterator[Path]:
+        """Write the files to a folder whose name, and whose parent's listing, is the same in every trial."""
+        with self.sandboxes.folder() as parent:
+            folder = parent / "project"
+            folder.mkdir()
+            write_tree(folder, files)
+            yield folder
 
     def _restore_modes(self, folder: Path, files: ProjectFiles) -> None:
         """Make changed scripts executable, since a change comes as bytes, without a mode."""

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+from ..agent.host.conversation import Trajectory
 from ..agent.host.model_client import CostLimiter
 from ..agent.host.runtime import Runtime
 from ..agent.models import canonical
@@ -21,6 +23,7 @@ from .execution.paired_trials import CONTROL, A, B, PairedTrials, TrialKey, spre
 from .execution.pool import DeadlineExceeded, WorkItem, open_pool
 from .stats.objectives import comparison_data
 from .store.agents import find_agent
+from .store.summary import replayed
 
 
 def evaluate_agent(
@@ -88,12 +91,14 @@ def compare_agents(
     first, second = (find_agent(name, model) for name in names)
     labels = ("A with retries" if equal_cost else "A", "B")
     loaded = load_tasks(folders)
+    used: list[Trajectory] = []
     with open_pool(settings, loaded, [first, second], callbacks, limiter) as (runtime, suite, pool):
         tasks = spread_over_families(suite.tasks, settings.seed)
         trials = PairedTrials(first.genome, second.genome, tasks, suite.keys, repeats, ("A", "B"))
         pairs = len(tasks) * repeats
 
         def record(key: TrialKey, result: TrialResult) -> None:
+            used.append(replace(result.trajectory, transcript=[]))
             label = labels[1] if key.side == B else labels[0]
             callbacks.trial_finished(TrialEvent(key.task, result.outcome, agent=label))
             callbacks.progress("Running trials", len(trials.results) + 1, 2 * pairs)
@@ -112,6 +117,7 @@ def compare_agents(
     return {
         "a": first.name,
         "b": second.name,
+        "replayed": replayed(used, runtime.task_model.price is not None),
         "model": model,
         "dollars": runtime.known_cost(limiter.spent),
         "left_out": suite.invalid,

@@ -112,7 +112,9 @@ class Conversation:
         trajectory, replay = self.trajectory, self._replay
         # A replayed call makes room too, so that the same thinking is kept when the model is next called.
         call = partial(self._complete, request, self._fitted(request, input_tokens))
-        key = replay.key(request) if replay else ""
+        # The usual room for a reply is no part of the key, since it grows once the model is seen to think.
+        keyed = replace(request, max_tokens=0) if request.max_tokens == self.reply_tokens else request
+        key = replay.key(keyed) if replay else ""
         mark = {}
         if replay and replay.has(key):
             trajectory.replayed_steps += 1

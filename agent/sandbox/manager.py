@@ -19,6 +19,7 @@ from typing import IO, Self
 from ...config import Limits
 from ...errors import UserError
 from ..bootstrap import PACKAGE, call_main
+from ..repeatable import SCRATCH_PREFIX
 from ..rpc import Channel
 from . import handles, processes, scratch
 from .file_requests import FileRules, MonitoredChannel
@@ -27,6 +28,7 @@ from .spec import SYSTEM_PATH, SandboxSpec, python_paths, resolve_mounts, site_f
 START_SECONDS = 120
 LOG_TAIL = 3000
 LEAST_FREE = 2**20
+FIXED_HASH_SEED = {"PYTHONHASHSEED": "0"}  # so that sets have the same order in every trial
 
 
 class SandboxFault(UserError):
@@ -196,10 +198,10 @@ class SandboxManager:
 
     def _start(self) -> None:
         """Start the fork server, and check that it can open a sandbox."""
-        self._scratch = Path(tempfile.mkdtemp(prefix="cladewright-")).resolve()
+        self._scratch = Path(tempfile.mkdtemp(prefix=SCRATCH_PREFIX)).resolve()
         self._control, far_socket = socket.socketpair()
         self._forkserver: subprocess.Popen[bytes] | None = None
-        command = [sys.executable, "-I", "-B", "-X", "utf8"]
+        command = [sys.executable, "-s", "-P", "-B", "-X", "utf8"]  # `-I` would ignore the hash seed
         command += call_main("agent.sandbox.forkserver", far_socket.fileno(), self._scratch, _pytest_home())
         if self.backend == "bubblewrap":
             # A forked guest reaches the interpreter's file through /proc/self/exe, so it must be read-only.
@@ -208,7 +210,7 @@ class SandboxManager:
         with far_socket, (self._scratch / "log").open("wb") as log:
             self._forkserver = subprocess.Popen(
                 command,
-                env={"PATH": os.environ.get("PATH", os.defpath)},
+                env={"PATH": os.environ.get("PATH", os.defpath), **FIXED_HASH_SEED},
                 cwd=self._scratch,
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
@@ -235,6 +237,8 @@ class SandboxManager:
         env = {"HOME": str(tmp), "TMPDIR": str(tmp), "LANG": "C.UTF-8", "TERM": "dumb", "PAGER": "cat"}
         env |= {"PATH": f"{programs}:{SYSTEM_PATH}", "PYTHONDONTWRITEBYTECODE": "1"}
         env |= {"GIT_CONFIG_NOSYSTEM": "1"}  # git stops at a file that it can see but not read
+        if is_scratch := workspace.is_relative_to(self._scratch):
+            env |= FIXED_HASH_SEED
         env |= {"OPENBLAS_NUM_THREADS": "1", **dict(access.env)}  # a thread per core would break the limits
         return SandboxSpec(
             backend=self.backend,
@@ -249,7 +253,7 @@ class SandboxManager:
             memory_mb=limits.memory_mb,
             processes=limits.processes,
             file_mb=limits.file_mb,
-            disk_mb=limits.disk_mb if workspace.is_relative_to(self._scratch) else None,
+            disk_mb=limits.disk_mb if is_scratch else None,
         )
 
 

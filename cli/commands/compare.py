@@ -32,6 +32,7 @@ def compare(
     """
     from ...config import load_settings
     from ...meta.evaluate import compare_agents
+    from ...meta.store.summary import replayed_in_words
     from ...utils.formatting import money
     from ..live import LiveView
     from ..results import STYLES
@@ -45,5 +46,7 @@ def compare(
     say(f"A is {result['a']} and B is {result['b']}, with {result['model']}.")
     say(f"Result: {result['summary']}", STYLES.get(result["result"], "bold"))
     say(f"{result['explanation']} The comparison's cost was {money(result['dollars'])}.")
+    if saved := replayed_in_words(result["replayed"]):
+        say(saved)
     if not result["complete"]:
         say("A cap cut it short. Raise --max-cost or --max-hours to use every task.")

@@ -107,7 +107,7 @@ def _print_agent(agent: dict[str, Any]) -> None:
 def _print_transcript(row: dict[str, Any]) -> None:
 
     for entry in row["transcript"]:
-        say(f"[{entry['role']}]", "bold cyan")
+        say(f"[{entry['role']}{', replayed' if entry.get('replayed') else ''}]", "bold cyan")
         calls = (
             f"{call['name']}({json.dumps(call['arguments'], ensure_ascii=False)})"
             for call in entry.get("calls", [])

@@ -76,6 +76,17 @@ class RunMetadata(TypedDict, total=False):
     promotion: str  # what became of the current agent
 
 
+class Replayed(TypedDict):
+    """The part of the trials' model calls that was replayed, and what it would have cost."""
+
+    calls: int
+    share_of_calls: float
+    tokens: int
+    share_of_tokens: float
+    dollars: float | None  # None if the price is unknown
+    seconds: float
+
+
 class RunHeadline(TypedDict):
     """A run in brief, as `runs --json` lists it."""
 
@@ -102,7 +113,8 @@ class RunSummary(RunHeadline):
     """A whole run, as `show --json` prints it. The lists hold the ledger's rows."""
 
     spent: int
-    tokens: int
+    tokens: int  # those that were paid for
+    replayed: Replayed
     tasks: list[dict[str, Any]]
     agents: list[dict[str, Any]]
     edits: list[dict[str, Any]]

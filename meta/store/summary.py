@@ -1,16 +1,20 @@
 """A run as plain data: what `show --json` prints and what the API returns."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-from ...utils.formatting import money
+from ...utils.formatting import duration, money
 from ..policies.base import EDIT_COST, Result, SearchHistory
 from ..policies.counts import diagnose
 from .ledger import EditRow, ProgressRow, TaskRow, TrialRow
 from .pricing import unpriced_work
-from .records import RunHeadline, RunSummary, Verdict, objective_of, origin_of
+from .records import Replayed, RunHeadline, RunSummary, Verdict, objective_of, origin_of
 from .runs import Run
 from .stored_bounds import read_bounds
+
+if TYPE_CHECKING:
+    from ...agent.host.conversation import Trajectory
 
 NO_VERDICT: Verdict = {
     "result": None,
@@ -71,6 +75,7 @@ def summarise(run: Run) -> RunSummary:
         **head,
         "spent": len(searched) + EDIT_COST * len(edits),
         "tokens": sum(row.tokens - row.replayed_tokens for row in work),
+        "replayed": replayed(trials, "trials" not in unpriced),
         "tasks": [{"name": row.name, "family": row.family, "split": row.split} for row in tasks],
         "agents": [
             {"id": agent.id, "parent": agent.parent, "branch": agent.branch, "edit": origins.get(agent.id)}
@@ -90,7 +95,32 @@ def summarise(run: Run) -> RunSummary:
 
 
 def _row(row: TrialRow | EditRow | ProgressRow, unpriced: bool) -> dict[str, Any]:
-    return row._asdict() | {"dollars": None if unpriced else row.dollars}
+    return {name: None if unpriced and "dollars" in name else value for name, value in row._asdict().items()}
+
+
+def replayed(trials: "Sequence[TrialRow | Trajectory]", is_priced: bool) -> Replayed:
+    calls = sum(trial.replayed_steps for trial in trials)
+    tokens = sum(trial.replayed_tokens for trial in trials)
+    return {
+        "calls": calls,
+        "share_of_calls": calls / max(1, sum(trial.steps for trial in trials)),
+        "tokens": tokens,
+        "share_of_tokens": tokens / max(1, sum(trial.tokens for trial in trials)),
+        "dollars": sum(trial.replayed_dollars for trial in trials) if is_priced else None,
+        "seconds": sum(trial.replayed_seconds for trial in trials),
+    }
+
+
+def replayed_in_words(saved: Replayed) -> str:
+    """Return what replay saved, or "" if nothing was replayed."""
+    if not saved["calls"]:
+        return ""
+    dollars = f", {money(saved['dollars'])}" if saved["dollars"] else ""
+    return (
+        f"Replayed {saved['share_of_calls']:.0%} of the trials' model calls and "
+        f"{saved['share_of_tokens']:.0%} of their tokens, which saved {saved['tokens']:,} tokens{dollars} "
+        f"and {duration(saved['seconds'])} of the model's time."
+    )
 
 
 def _lineage(

@@ -17,7 +17,7 @@ from typing import Any
 
 from ....config import Limits
 from ...rpc import Channel, ProtocolError
-from ..manager import START_SECONDS, Access, Sandbox, SandboxFault, SandboxManager
+from ..manager import FIXED_HASH_SEED, START_SECONDS, Access, Sandbox, SandboxFault, SandboxManager
 from ..spec import SandboxSpec
 from . import CONTROL_SOCKET, engine, host_python
 
@@ -83,7 +83,7 @@ class Container:
     @contextmanager
     def open(self, access: Access) -> Iterator[Sandbox]:
         env = {"TMPDIR": "/tmp", "TERM": "dumb", "PAGER": "cat", "PYTHONDONTWRITEBYTECODE": "1"}
-        env |= {"OPENBLAS_NUM_THREADS": "1", **dict(access.env)}
+        env |= {"OPENBLAS_NUM_THREADS": "1", **FIXED_HASH_SEED, **dict(access.env)}
         limits = {name: getattr(self._limits, name) for name in ("memory_mb", "processes", "file_mb")}
         spec = SandboxSpec("container", "", env["TMPDIR"], [], [], {}, env, False, disk_mb=None, **limits)
         self.call("supervise")
