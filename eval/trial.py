@@ -86,6 +86,8 @@ def run_trial(
         cause, reason = episode.ending, f"{episode.detail}, and {reason}"
     else:
         cause = _cause(task, episode, bool(gradable_changes(task, changed)), trajectory.transcript[begun:])
+        if cause == "wrong fix" and _failed_only_hidden_tests(environment, changed, reason):
+            cause = "failed hidden tests"
     return TrialResult("fail", score, cause, reason, trajectory, diff, patch)
 
 
@@ -119,22 +121,46 @@ def _passes_visible_tests(environment: Environment, changed: Changes) -> bool:
     return environment.check({**task.project, **gradable_changes(task, changed)}, check, ()).passed
 
 
+def _failed_only_hidden_tests(environment: Environment, changed: Changes, reason: str) -> bool:
+    """Tell whether a failed trial passes the visible tests. They are run only if `reason` cannot tell."""
+    task = environment.task
+    check, failed_file = task.visible_check(), reason.partition("::")[0]
+    if not (task.hidden and check) or check.scored or failed_file in task.project.keys() - task.hidden.keys():
+        return False
+    with on_a_core():
+        return _passes_visible_tests(environment, changed)
+
+
 def _cause(task: Task, episode: EpisodeResult, edited: bool, transcript: list[Entry]) -> str:
     """Name the kind of failure, from how the episode ended and what the agent did."""
     replies = [entry for entry in transcript if entry["role"] == "assistant"]
-    calls = [[call["name"], call["arguments"]] for reply in replies for call in reply.get("calls", [])]
-    repeats = Counter(map(json.dumps, calls or [reply["content"] for reply in replies]))
     if replies and (replies[-1].get("cut_off") or (not edited and any("cut_off" in r for r in replies))):
         return "reply cut off"
     if replies and "problem" in replies[-1]:
         return "reply unusable"
     if not edited and any(_is_edit(task, call) for call in _failed_calls(transcript)):
         return "edit did not apply"
-    if max(repeats.values(), default=0) >= LOOP_REPEATS:
+    if _has_looped(replies):
         return "looped"
     if episode.ending == "out of budget":
         return "out of budget"
     return "wrong fix" if edited else "never edited"
+
+
+def _has_looped(replies: list[Entry]) -> bool:
+    """Tell whether the model kept repeating a call or a code block, with nothing new between."""
+    calls = [[call["name"], call["arguments"]] for reply in replies for call in reply.get("calls", [])]
+    code = [reply["content"] for reply in replies if "```" in reply["content"]]
+    seen: set[str] = set()
+    repeats: Counter[str] = Counter()
+    for step in map(json.dumps, calls or code):
+        if step not in seen:
+            seen.add(step)
+            repeats.clear()
+        repeats[step] += 1
+        if repeats[step] >= LOOP_REPEATS:
+            return True
+    return False
 
 
 def _failed_calls(transcript: list[Entry]) -> Iterator[ToolCall]:

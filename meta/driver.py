@@ -75,7 +75,8 @@ class Driver:
         state = self.state
         if isinstance(action, Edit):
             request = self.planner.plan(action.parent)
-            streams = {task.name: 0 for task in request.tasks}
+            repeats = {task: attempt.repeat for task, attempt in request.evidence.attempts.items()}
+            streams = {task.name: repeats.get(task.name, 0) for task in request.tasks}
             label = f"editing agent {action.parent}"
             return WorkItem(action, label, run_edit, (request,), streams, exclusive=False)
         task = state.open_tasks[action.task]

@@ -11,10 +11,27 @@ from ..eval.task import Task
 
 STABLE_PROMPT = (
     "You improve a coding agent by changing its prompt and its tools. Work from the evidence: find one cause "
-    "that several failures share, and make one small change that removes it. The agent is judged on other "
+    "that several failures share, and make one coherent change that removes it. The agent is judged on other "
     "tasks, so never copy task names, task text or answers into it."
 )
 MAX_NOTE = 600
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """A trial in brief."""
+
+    outcome: str
+    cause: str
+    steps: int
+    tokens: int
+    seconds: float
+    diff: str
+    repeat: int  # the number of its stream of replies
+
+    def __str__(self) -> str:
+        cause = f" ({self.cause})" if self.cause else ""
+        return f"{self.outcome}{cause}, {self.steps} calls, {self.tokens:,} tokens, {self.seconds:.0f} s"
 
 
 @dataclass(frozen=True)
@@ -24,8 +41,11 @@ class Evidence:
     overview: str  # results, and failures by cause
     causes: Sequence[str]  # most common first
     earlier_edits: Sequence[str]  # newest first
-    failures: Mapping[str, str]  # transcripts by file name, the most telling first
-    passes: Mapping[str, str]  # of the same tasks, where any agent has passed them
+    failures: Mapping[str, str]  # its own transcripts by file name, the most telling first
+    passes: Mapping[str, str]  # any agent's on the same tasks; or, to show waste, its own costliest trials
+    # Only for an agentic edit.
+    transcripts: Mapping[str, str] = field(default_factory=dict)  # of every agent, by file name
+    attempts: Mapping[str, Attempt] = field(default_factory=dict)  # its own by task, the worst first
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from ..proposal import EditRequest, Notes, Proposal
 from ..store.ledger import EditRow, TrialRow
 from ..store.state import RunState
 from .components import Component, assignment, components_of, components_used, swap
-from .evidence import Scores, gather, train_gains, train_scores
+from .evidence import Scores, gather, train_gains, train_scores, with_transcripts
 from .screen import duplicate_of, fingerprint
 
 MIN_AGENTIC_WINDOW = 16_000
@@ -23,6 +23,7 @@ PRIOR_EDITS = 2  # the prior weighs as much as this many edits
 LIKELY, UNLIKELY = 0.7, 0.2  # prior success rates
 GRAFT_CHANCE = 0.4
 GRAFT_EVIDENCE = 3  # train tasks on which a donor must have been compared with its parent
+GRAFT_GAIN = 0.005  # its mean gain in reward there; less is the noise in cost and time
 MAX_COPY_SOURCES = 200
 TARGETING_TRIALS = 10
 
@@ -48,7 +49,7 @@ class EditPlanner:
         begun = len(state.edits) + sum(isinstance(action, Edit) for action in state.history.running)
         rng = random.Random(f"{state.settings.seed} {begun} {len(state.trials)}")
         train = [trial for trial in state.searched if trial.split == "train"]
-        scores = train_scores(train)
+        scores = train_scores(train, state.settings.objective)
         graft = self._graft(parent, scores) if rng.random() < GRAFT_CHANCE else None
         if graft:
             mode, target = graft.mode, graft.target
@@ -57,12 +58,13 @@ class EditPlanner:
         else:
             mode, target = "agentic", ""
         tasks = self._nearest_tasks(parent, train)
+        evidence = gather(state.run, parent, train, state.edits, state.settings.objective, rng)
         return EditRequest(
             parent=genome,
             mode=mode,
             editor=self.editor.genome if self.editor else genome,
             own_prompt=state.settings.editor != "stable",
-            evidence=gather(state.run, parent, train, state.edits, rng),
+            evidence=with_transcripts(evidence, state.run, parent, train) if mode == "agentic" else evidence,
             tasks=tasks,
             keys={task.name: state.keys[task.name] for task in tasks},
             fingerprints=self.fingerprints(),
@@ -134,7 +136,9 @@ class EditPlanner:
         state = self.state
         tried = {edit.target for edit in state.edits if edit.mode == "graft" and edit.parent == parent}
         gains = {edit: train_gains(edit, scores) for edit in state.edits if edit.mode != "graft"}
-        donors = [edit for edit, seen in gains.items() if len(seen) >= GRAFT_EVIDENCE and sum(seen) > 0]
+        donors = [
+            edit for edit, seen in gains.items() if len(seen) >= GRAFT_EVIDENCE and fmean(seen) >= GRAFT_GAIN
+        ]
         for edit in sorted(donors, key=lambda edit: -sum(gains[edit]))[:5]:
             if edit.child is None or str(edit.child) in tried:
                 continue

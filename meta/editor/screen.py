@@ -16,7 +16,7 @@ from ..proposal import EditRequest
 from .components import UNPARSABLE
 from .imports import import_problem, outside_the_kit
 
-MAX_GENOME_BYTES = 40_000
+MAX_GENOME_BYTES = 100_000
 NGRAM_WORDS = 12  # a run of this many words from a task is a copy
 ANSWER_CHARS = 24  # a solution's line counts as an answer from this length, without spaces
 DRY_RUN_SECONDS = 30

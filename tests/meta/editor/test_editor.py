@@ -49,7 +49,7 @@ def test_the_checkout_has_what_the_prompt_names_and_none_of_the_host(tmp_path):
     files = requests[-1].messages[-1]["content"].split()
     named = re.findall(r"agent/\S+\.py", requests[0].text)
     assert named
-    assert {*named, "eval/grading.py"} <= {*files}
+    assert {*named, "eval/grading.py", "docs/genome.md", "evidence/index.tsv"} <= {*files}
     left_out = ("agent/host/", "agent/interactive/", "agent/models/", "agent/sandbox/", "eval/generate/")
     assert not [name for name in files if name.startswith(left_out)]
 
@@ -73,11 +73,13 @@ def test_nothing_from_holdout_or_sealed_tasks_reaches_an_editor(tmp_path):
 
 
 def test_the_editor_gets_failures_by_cause_passes_beside_them_and_earlier_edits(tmp_path):
-    changes = iter([CURING, "echo 'SYSTEM_PROMPT = \"Terse.\"' >> context.py", "tail -n 99 evidence/*"])
+    changes = iter(
+        [CURING, "echo 'SYSTEM_PROMPT = \"Terse.\"' >> context.py", "tail -n 99 evidence/*.md evidence/*/*"]
+    )
 
     def editor(seen):
         return (
-            Say("Change: step")
+            Say("Diagnosis: too sure\nChange: step")
             if turn(seen) % 2
             else Say(calls=[("bash", {"command": next(changes, "true")})])
         )
@@ -87,11 +89,20 @@ def test_the_editor_gets_failures_by_cause_passes_beside_them_and_earlier_edits(
 
     _, requests = evolve(tmp_path, evolving(editor, worker), "--edit-mode", "agentic", edits=3)
     last = requests[-1].text
-    assert "never edited: 1 (train-1)" in last
+    assert "never edited: 1 (train-1)" in requests[0].text
     assert "Agent 0 on train-1: fail (never edited)" in last
     assert "Agent 1 on train-1: pass" in last
-    assert "agent 1, better on 1 and worse on 0 of 2 shared tasks" in last
+    assert "agent 1, passed more on 1 and less on 0 of 2 shared train tasks" in last
+    assert "Diagnosis: too sure" in requests[2].text
     assert '+SYSTEM_PROMPT = "Terse."' in last
+
+
+def test_a_failure_that_the_parent_has_mended_is_not_shown_as_its_own(tmp_path):
+    make_suite(tmp_path / "tasks", (2, 2, 1))
+    _, requests = evolve(tmp_path, evolving(), "--edit-mode", "agentic", edits=2)
+    assert "This agent, number 1, passed 2 of 2" in requests[2].text
+    assert "this agent has it" in requests[2].text
+    assert "never edited" not in requests[2].text
 
 
 def test_parallel_calls_are_shown_in_order(tmp_path):
@@ -103,26 +114,73 @@ def test_parallel_calls_are_shown_in_order(tmp_path):
 
 def test_the_agentic_editor_is_shown_the_genome_and_a_failure_and_is_not_taken_at_its_word(tmp_path):
     run, (first, repair) = evolve(tmp_path, evolving(lambda seen: Say("Change: mended it all")))
-    for shown in ("def first_message(", "def bash(", "Agent 0 on train-1: fail", "fail-", "such as train-"):
+    for shown in (
+        "def first_message(",
+        "def bash(",
+        "Agent 0 on train-1: fail",
+        "30 model calls",
+        "such as train-",
+    ):
         assert shown in first.text
     assert "only a tool call changes a file" in repair.messages[-1]["content"]
     assert run["edits"][0]["change"] == "Change nothing"
 
 
-def test_the_agentic_editor_can_try_its_change(tmp_path):
+def test_the_agentic_editor_can_try_its_change_beside_the_parent(tmp_path):
+    calls = [
+        ("bash", {"command": CURING}),
+        ("try_agent", {"task": "train-1, train-0"}),
+        ("try_agent", {"task": ["train-1", "holdout-0"]}),
+        ("read_try", {"number": 1}),
+        ("read_try", {"number": 3}),
+    ]
+    run, requests = evolve(tmp_path, evolving(lambda seen: Say("Done.") if turn(seen) else Say(calls=calls)))
+    tried, refused, transcript, missing = (message["content"] for message in requests[-1].messages[-4:])
+    assert re.match(r"Your version passed 2 of 2, on [\d,]+ tokens in \d+ s. The parent passed 1 of 2", tried)
+    for part in (
+        "Trials left: 18",
+        "Parent: fail (never edited), 1 calls",
+        "+    return a + b",
+        "Both changed",
+    ):
+        assert part in tried
+    assert refused == "It passes the checks. Tasks to try: train-0, train-1"
+    assert transcript.startswith("Your version on train-1: pass")
+    assert "marktrain1" in transcript
+    assert missing.startswith("Error")
+    assert run["edits"][0]["mode"] == "agentic"
+
+
+def test_a_run_for_cost_shows_savings_and_its_tries_are_replayed(tmp_path):
+    changes = iter(["echo 'def first_message(job): return job.text' >> context.py"])
+    asked = []
+
     def editor(seen):
-        calls = [
-            ("bash", {"command": CURING}),
-            ("try_agent", {"task": "train-1"}),
-            ("try_agent", {"task": "holdout-0"}),
-        ]
+        calls = [("bash", {"command": next(changes, "echo 'X = 1' >> tools.py")}), ("try_agent", {})]
+        asked.append(len(worked))
         return Say("Done.") if turn(seen) else Say(calls=calls)
 
-    run, requests = evolve(tmp_path, evolving(editor))
-    tried, refused = (message["content"] for message in requests[-1].messages[-2:])
-    assert tried.startswith("pass")
-    assert refused == "It passes the checks. Tasks to try: train-0, train-1"
-    assert run["edits"][0]["mode"] == "agentic"
+    def worker(seen):
+        worked.append(seen)
+        return solver(seen)
+
+    worked = []
+    flags = ["--objective", "cost", "--edit-mode", "agentic"]
+    run, requests = evolve(tmp_path, evolving(editor, worker), *flags, edits=2)
+    assert re.search(r"first message \d+%, tool output \d+%, replies \d+%, retries 0%", requests[0].text)
+    assert asked[0] < asked[1]
+    assert asked[2] == asked[3]  # the second change alters no request
+    assert run["edits"][1]["replayed_tokens"] > 0
+    assert re.search(r"less on 0 of 2 shared train tasks, on 0\.\d+ times the tokens", requests[2].text)
+
+
+def test_a_hint_reaches_a_focused_editor_and_a_resumed_run(tmp_path):
+    hint = "Say {this}: always mind the sign of every number."
+    _, requests = evolve(tmp_path, evolving(), "--hint", hint, "--edit-mode", "focused")
+    assert all(hint in seen.system for seen in requests)
+    run, requests = evolve(tmp_path, evolving(), "--resume", "--hint", "007", edits=2)
+    assert requests[0].system.endswith("\n007")
+    assert run["settings"]["hint"] == "007"
 
 
 LONG_TEXT = "one two three four five six seven eight nine ten eleven twelve thirteen"
@@ -146,7 +204,7 @@ REJECTIONS = {
     "echo 'SPECIAL = \"train-1\"' >> context.py": "names the task train-1",
     f"echo 'HINT = \"{ANSWER}\"' >> context.py": "copies part of the answer to train-0",
     f"echo 'HINT = \"{LONG_TEXT}\"' >> context.py": "copies a stretch of text",
-    "python -c 'print(\"X = 1\\n\" * 9000)' >> context.py": "the limit is 40,000",
+    "python -c 'print(\"X = 1\\n\" * 17000)' >> context.py": "the limit is 100,000",
 }
 
 

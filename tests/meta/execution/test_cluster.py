@@ -89,7 +89,7 @@ class Dask(ExitStack):
 def site(tmp_path_factory):
     """An installed copy, which stays the same while the checkout is being edited."""
     folder = tmp_path_factory.mktemp("site")
-    for part in ("agent", "cli", "eval", "meta", "utils"):
+    for part in ("agent", "cli", "docs", "eval", "meta", "utils"):
         shutil.copytree(ROOT / part, folder / "cladewright" / part)
     for file in ROOT.glob("*.py"):
         shutil.copy2(file, folder / "cladewright")
