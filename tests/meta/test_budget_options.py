@@ -12,6 +12,7 @@ from cladewright.meta.store.runs import find_run
 # With two tasks to search on, G generations at N per task need 2 * N * (G + 1) + 5 * G trials.
 CASES = {
     "quick": ("", {"quick": True}, 37),
+    "quick never exceeds the budget": ("budget = 30", {"quick": True}, 30),
     "generations": ("", {"generations": 2}, 40),
     "repeats with generations": ("", {"generations": 2, "n_per_eval": 2}, 22),
     "repeats alone leave the budget": ("", {"policy": "hill", "n_per_eval": 5}, 540),
