@@ -173,7 +173,8 @@ def assert_consistent(run, run_dir):
     """The ledger agrees with itself, the archive and the transcripts."""
     agents, trials = run["agents"], run["trials"]
     assert [trial["id"] for trial in trials] == list(range(1, len(trials) + 1))
-    assert sorted(edit["child"] for edit in run["edits"] if edit["child"]) == list(range(1, len(agents)))
+    children = [agent["id"] for agent in agents[1:] if not agent["candidate"]]
+    assert sorted(edit["child"] for edit in run["edits"] if edit["child"]) == children
     assert run["spent"] <= run["settings"]["budget"]
     sealed = [(t["opening"], t["phase"], t["agent"], t["task"], t["repeat"]) for t in trials if t["opening"]]
     assert len(sealed) == len(set(sealed))

@@ -131,7 +131,7 @@ def _lineage(
     from .effects import lineage_effects  # slow to import
 
     families = {task.name: task.family for task in tasks}
-    effects = lineage_effects(run["selected"], parents, trials, families, run["settings"]["objective"])
+    effects = lineage_effects(run["selected"], parents, trials, families, run["objective"])
     return [dict(effect) for effect in effects]
 
 

@@ -9,13 +9,19 @@ from dataclasses import replace
 from scripted import Say, Scripted
 from support import CURE, CURING, archive_git, cli, cli_json, evolving, make_suite, refusal, solver
 
-FILLER = ["echo '# tidy' >> context.py", "echo UNUSED_{0} = 1 >> context.py", "echo \"SYSTEM_PROMPT += ' Note {0}.'\" >> context.py"]
+FILLER = [
+    "echo '# tidy' >> context.py",
+    "echo UNUSED_{0} = 1 >> context.py",
+    "echo \"SYSTEM_PROMPT += ' Note {0}.'\" >> context.py",
+]
 
 
 def able_worker(seen):
     """Passes everything, on a number of tokens that any change of prompt varies and that the cure halves."""
     noise = zlib.crc32(seen.text.encode()) % 400
-    return replace(solver(replace(seen, system=CURE)), usage=((800 if CURE in seen.system else 1800) + noise, 10))
+    return replace(
+        solver(replace(seen, system=CURE)), usage=((800 if CURE in seen.system else 1800) + noise, 10)
+    )
 
 
 def editor_running(commands):
@@ -52,7 +58,7 @@ def test_a_seed_that_passes_everything_turns_the_run_to_cost(tmp_path):
 def test_the_baseline_comes_first_and_a_parent_meets_new_tasks_before_its_edit(tmp_path):
     flags = ["--tasks", make_suite(tmp_path, (14, 5, 1)), "--max-rounds", 0, "--workers", 1]
     with Scripted(evolving()) as server:
-        done = cli("evolve", *server.flags("ollama"), *flags, "--budget", 70, "--json")
+        done = cli("evolve", *server.flags("ollama"), *flags, "--budget", 60, "--json")
     run = json.loads(done.stdout)
     assert (run["objective"], run["baseline"]["trials"]) == ("pass", 12)
     baseline = run["trials"][:12]
@@ -63,4 +69,4 @@ def test_the_baseline_comes_first_and_a_parent_meets_new_tasks_before_its_edit(t
     # A cured agent never fails, so before its edit it goes on to tasks that the baseline left out.
     before_edit = done.stderr[: re.search(r"edit of agent [1-9]", done.stderr).start()]
     assert len(set(re.findall(r" on (train-\d+)", before_edit))) > 10
-    assert run["spent"] <= 70
+    assert run["spent"] <= 60

@@ -5,7 +5,17 @@ from pathlib import Path
 
 import pytest
 from scripted import Scripted
-from support import CURE, assert_consistent, cli, cli_json, evolving, make_genome, make_suite, refusal, shell_editor
+from support import (
+    CURE,
+    assert_consistent,
+    cli,
+    cli_json,
+    evolving,
+    make_genome,
+    make_suite,
+    refusal,
+    shell_editor,
+)
 
 import cladewright
 
@@ -24,7 +34,7 @@ def flags(tmp_path):
 def test_each_kind_of_policy_tries_every_candidate(tmp_path, flags, policy):
     rivals = [make_genome(tmp_path / "cured", CURED), make_genome(tmp_path / "idle", "UNUSED = 1")]
     entries = [f"--candidate={rival}" for rival in rivals]
-    run = cli_json("evolve", *flags, "--policy", policy, "--budget", 12, *entries)
+    run = cli_json("evolve", *flags, "--policy", policy, "--budget", 13, *entries)
     holdout = Counter(trial["agent"] for trial in run["trials"] if trial["split"] == "holdout")
     assert (holdout, run["selected"], run["edits"]) == ({0: 3, 1: 3, 2: 3}, 1, [])
 
@@ -35,7 +45,10 @@ def test_a_candidate_enters_a_resumed_run_once_and_is_carried_into_the_next(tmp_
     assert "Raise --budget to" in refusal("evolve", "--resume", "--candidate", cured, "--budget", 4)
     twin = make_genome(tmp_path / "twin", f"{CURED}  # the same")
     run = cli_json("evolve", "--resume", "--candidate", cured, "--candidate", twin, "--budget", 9)
-    assert [(agent["parent"], agent["candidate"]) for agent in run["agents"]] == [(None, None), (0, str(cured))]
+    assert [(agent["parent"], agent["candidate"]) for agent in run["agents"]] == [
+        (None, None),
+        (0, str(cured)),
+    ]
     assert (run["selected"], run["verdict"]["result"], run["edits"]) == (1, "not shown", [])
     assert_consistent(run, Path(run["folder"]))
     assert f"candidate, from {cured}" in cli("show").stdout
