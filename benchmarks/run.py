@@ -1,7 +1,7 @@
 """Time everything. Use an idle machine.
 
 python benchmarks/run.py [overhead] [commands] [repl] [report] [streaming] [diffs] [throughput]
-                         [--peer PYTHON | --no-peer]
+                         [replay] [--peer PYTHON | --no-peer]
 """
 
 import argparse
@@ -29,7 +29,7 @@ if __name__ == "__main__":
     parser.add_argument(
         "parts",
         nargs="*",
-        default=["overhead", "commands", "repl", "report", "streaming", "diffs", "throughput"],
+        default=["overhead", "commands", "repl", "report", "streaming", "diffs", "throughput", "replay"],
     )
     parser.add_argument("--peer", type=Path, help="a Python that already has mini-swe-agent and pytest")
     parser.add_argument("--no-peer", action="store_true")
@@ -39,7 +39,7 @@ if __name__ == "__main__":
             if part == "overhead":
                 peer = None if given.no_peer else given.peer or install_peer(folder / "peer-env")
                 overhead.main(folder, peer and peer.absolute())
-            elif part in ("repl", "report", "streaming", "diffs"):
+            elif part in ("repl", "report", "streaming", "diffs", "replay"):
                 subprocess.run([sys.executable, Path(__file__).with_name(f"{part}.py")], check=True)
             else:
                 {"commands": commands, "throughput": throughput}[part].main(folder)

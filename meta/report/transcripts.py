@@ -79,5 +79,6 @@ def _readable(entries: list[dict[str, Any]], diff: str) -> dict[str, Any]:
             shown.append(["note", note, []])
             break
         calls = [call(made["name"], made["arguments"]) for made in entry.get("calls", ())]
-        shown.append([entry["role"], clip(entry["content"]), calls])
+        marks = [True] if entry.get("replayed") else []
+        shown.append([entry["role"], clip(entry["content"]), calls, *marks])
     return {"entries": shown, "diff": diff}

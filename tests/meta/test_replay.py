@@ -1,17 +1,24 @@
 """Replay: agents share the replies to identical requests, and pay only for the rest."""
 
 import itertools
+import re
 import sys
+import threading
 
 import pytest
 from scripted import Fault, Say, Scripted
 from support import (
+    SPLITS,
     cli,
     cli_json,
+    is_editor,
+    launch,
+    log_of,
     make_genome,
     make_suite,
     make_task,
     turn,
+    wait_until,
 )
 
 from cladewright.agent.sandbox.manager import SandboxFault, SandboxManager
@@ -84,6 +91,44 @@ def test_a_trial_goes_on_from_a_replayed_turn_with_its_thinking(tmp_path, backen
     assert live[:-1] == after_replay[:-1]
     assert "signature" in str(after_replay) or "encrypted_content" in str(after_replay)
     assert "Replayed 33% of the trials' model calls" in said
+
+
+def test_a_killed_run_keeps_its_replies_and_shows_an_editor_only_those_of_train_tasks(tmp_path):
+    tasks, run_dir = make_suite(tmp_path / "tasks", (1, 1, 1)), tmp_path / "run"
+    draws, editing = itertools.count(), threading.Event()
+
+    def script(seen):
+        if not is_editor(seen):
+            return Say(f"Draw {next(draws)} on {re.search(r'mark[a-z]+', seen.text)[0]}.")
+        if not editing.is_set():
+            editing.set()
+            return Fault("stall")
+        tries = [("try_agent", {"task": f"{split}-0"}) for split in SPLITS]
+        calls = [("bash", {"command": INERT}), *tries, ("read_try", {"number": 1})]
+        return Say("Change: nothing much", [] if turn(seen) else calls)
+
+    with Scripted(script) as server:
+        flags = [*server.flags("compat"), "--run-dir", run_dir, "--max-rounds", 0, "--workers", 1]
+        search = ["--tasks", tasks, "--policy", "hill", "--generations", 1, "--n-per-eval", 1]
+        process = launch("evolve", *flags, *search, "--edit-mode", "agentic", "--price", "1,1")
+        wait_until(editing.is_set)
+        process.kill()
+        log_of(process)
+        paid = next(draws)
+        run = cli_json("evolve", *flags, "--resume")
+
+    copies = [trial for trial in run["trials"] if trial["agent"] and trial["phase"] == "search"]
+    assert copies and all(trial["replayed_tokens"] == trial["tokens"] > 0 for trial in copies)
+    assert run["edits"][0]["replayed_tokens"] > 0
+    assert next(draws) == paid + 1 + sum(t["steps"] - t["replayed_steps"] for t in run["trials"][paid:])
+    assert run["replayed"]["calls"] == sum(trial["replayed_steps"] for trial in run["trials"])
+    assert run["dollars"] == pytest.approx(server.billed.total / 1e6)
+    shown = "".join(seen.text for seen in server.seen if is_editor(seen))
+    assert "on marktrain" in shown
+    assert "markholdout" not in shown and "marksealed" not in shown
+    assert b"gives wrong sums" not in (run_dir / "replies.sqlite").read_bytes()
+    assert "[assistant, replayed]" in cli("show", run_dir, "--trial", copies[0]["id"]).stdout
+    assert "of the trials' model calls" in cli("show", run_dir).stdout
 
 
 def test_an_overflow_is_replayed_and_replay_can_be_turned_off(tmp_path):

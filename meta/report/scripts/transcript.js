@@ -31,7 +31,7 @@ function foldedText(text) {
   return block;
 }
 
-function entryView([role, content, calls]) {
+function entryView([role, content, calls, replayed]) {
   const callViews = calls.map(([name, values]) =>
     html(
       "div",
@@ -45,7 +45,7 @@ function entryView([role, content, calls]) {
   return html(
     "div",
     { class: `entry ${role}` },
-    html("h4", {}, SPEAKERS[role] ?? "Action"),
+    html("h4", {}, replayed ? "Model, replayed" : (SPEAKERS[role] ?? "Action")),
     html("div", {}, parts),
   );
 }
