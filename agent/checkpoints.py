@@ -142,6 +142,7 @@ def restore(saved: Checkpoint) -> None:
     """Put the project's files back as they were at a checkpoint, which may be used again."""
     restored, left = _workspace().restore(saved)
     if restored:
-        rpc.note(f"Restored from a checkpoint: {', '.join(restored)}")
+        rpc.request("note", text=f"Restored from a checkpoint: {', '.join(restored)}", for_user=True)
     if left:
-        rpc.note(f"Not restored, being large, private or changed by someone else: {', '.join(left)}")
+        text = f"Not restored, being large, private or changed by someone else: {', '.join(left)}"
+        rpc.request("note", text=text, for_user=True)

@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 
 from . import rpc
 from .attempts import rate_by_tests
+from .reads import RECORDER, compile_watched
 from .toolcalls import Tool, schema
 from .types import Job, Message, Rating, ToolCall, ToolSchema
 
@@ -57,12 +58,15 @@ class Genome:
 HOOKS = {f.name: inspect.getfullargspec(f.default).args for f in fields(Genome) if callable(f.default)}
 
 
-def load(files: dict[str, str], prompt: str | None = None) -> Genome:
-    """Import a genome from the text of its files. With `prompt`, only its tools are used."""
+def load(files: dict[str, str], prompt: str | None = None, reads: set[str] | None = None) -> Genome:
+    """Import a genome from the text of its files. With `prompt`, only its tools are used.
+
+    `reads` collects the genome's own top-level names as its code reads them.
+    """
     for former, present in FORMER_NAMES.items():
         alias = sys.modules[f"{__package__}.{former}"] = sys.modules[f"{__package__}.{present}"]
         setattr(sys.modules[__package__], former, alias)
-    sys.meta_path.insert(0, _Importer(files))
+    sys.meta_path.insert(0, _Importer(files, reads))
     module = importlib.import_module(f"{PACKAGE}.tools")
     tools: dict[str, Tool] = {
         name: value
@@ -112,7 +116,8 @@ def _checked(name: str, hook: Any, wrapper: str = "") -> Any:
 class _Importer(importlib.abc.MetaPathFinder, importlib.abc.Loader):
     """Serves the two files from memory, so that neither the project's files nor ours can stand in."""
 
-    def __init__(self, files: dict[str, str]) -> None:
+    def __init__(self, files: dict[str, str], reads: set[str] | None) -> None:
+        self.reads = reads
         self.sources = {f"{PACKAGE}.{name.removesuffix('.py')}": text for name, text in files.items()}
 
     def find_spec(self, name: str, path: object, target: object = None) -> ModuleSpec | None:
@@ -124,4 +129,8 @@ class _Importer(importlib.abc.MetaPathFinder, importlib.abc.Loader):
         source = self.sources.get(module.__name__, "")
         label = module.__name__.replace(".", "/") + ".py"
         linecache.cache[label] = (len(source), None, source.splitlines(True), label)
-        exec(compile(source, label, "exec"), vars(module))
+        if self.reads is None:
+            exec(compile(source, label, "exec"), vars(module))
+        else:
+            vars(module)[RECORDER] = self.reads.add
+            exec(compile_watched(source, label, self.sources.values()), vars(module))

@@ -27,7 +27,7 @@ def main() -> None:
     elif request["op"] == "check":
         channel.send(vars(checks.run(Check(**request["check"]), **request["options"])))
     else:
-        channel.send({"op": "done", **_run_episode(channel, request)})
+        channel.send({"op": "done", **_run_episode(channel, request), "reads": sorted(rpc.current().reads)})
 
 
 def _try_loading(files: dict[str, str]) -> dict[str, str]:
@@ -48,7 +48,9 @@ def _run_episode(channel: Channel, request: EpisodeRequest) -> dict[str, Any]:
     elif mode == "trial":
         repeatable.enable()
     try:
-        agent = genome.load(request["genome"], request["prompt"])
+        agent = genome.load(
+            request["genome"], request["prompt"], rpc.current().reads if mode == "trial" else None
+        )
         for schema in request["host_tools"]:
             agent.schemas[schema["name"]] = schema
             agent.tools[schema["name"]] = functools.partial(_host_tool, schema["name"], request["attached"])

@@ -94,8 +94,9 @@ class HostClient:
     sent: int = 0  # how many of those the host has
     attempt: Callable[[Job], list[Message]] = field(init=False)  # runs the agent loop once
     before_request: list[Callable[[], None]] = field(default_factory=list)
+    reads: set[str] = field(default_factory=set)  # the genome's own names that its code has read
     tool_depth: int = 0  # how many tool calls are under way
-    canned: list[str] | None = None  # replies for a dry run, in place of the model's
+    canned: list[str] | None = None  # the only replies left, in a dry run or once the host says stop
 
 
 _clients: list[HostClient] = []  # tools are plain functions, so they find the client here
@@ -123,9 +124,10 @@ def request(op: GuestOp, **fields: object) -> dict[str, Any]:
             callback()
         new_messages = client.messages[client.sent :] if client.mode == "interactive" else []
         client.sent = len(client.messages)
-        client.channel.send({"op": op, "new_messages": new_messages, **fields})
+        client.channel.send({"op": op, "new_messages": new_messages, "reads": sorted(client.reads), **fields})
         answer = client.channel.receive()
     if "stop" in answer:
+        client.canned = []  # the host would not wait for the best work to be restored after another call
         raise OutOfBudget
     return answer
 

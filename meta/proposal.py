@@ -85,6 +85,7 @@ class EditRequest:
     fingerprints: Mapping[str, int]  # of the agents so far
     target: str = ""  # the component that a focused edit rewrites, or a graft's donor
     objective: str = "pass"  # the one in force, never `auto`
+    menu: Sequence[str] = ()  # the supplied techniques to choose from
     graft: Proposal | None = None  # the parent with another lineage's change merged in
 
     def proposal(self, genome: GenomeFiles, notes: Notes) -> Proposal:

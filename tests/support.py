@@ -128,6 +128,7 @@ def focused_editor(seen):
         return Say(f"```python\n{source}\n    return {name[1]!r}\n```")
     answers = {
         "higher or lower": "Higher.",
+        "only its number": "1",
         "has a setting": "7",
         "instruction": f'"{CURE}"',
         "rule": f"So: always {CURE}",

@@ -198,6 +198,8 @@ class _Episode:
             self.trajectory.seconds += spent
         if self.channel.received > MAX_TRAFFIC * (INTERACTIVE_TRAFFIC if self.interaction else 1):
             raise ProtocolError(f"over {MAX_TRAFFIC // 2**20} MB in all")
+        if self.config.mode == "trial" and self.trajectory.transcript:  # for the choice of what to edit
+            self.trajectory.transcript[0]["reads"] = [*map(str, _field(message, "reads", list))]
         return message
 
     def _ask(self, request: dict[str, Any]) -> dict[str, Any]:
@@ -218,8 +220,11 @@ class _Episode:
 
     def _note(self, request: dict[str, Any]) -> dict[str, Any]:
         self.notes += 1
+        text = _field(request, "text", str)[:NOTE_CHARS]
         if self.notes <= MAX_NOTES:
-            self.trajectory.note(_field(request, "text", str)[:NOTE_CHARS])
+            self.trajectory.note(text)
+        if self.interaction and request.get("for_user"):
+            self.conversation.callbacks.on_notice(text)
         return {}
 
     def _budget(self, request: dict[str, Any]) -> dict[str, Any]:

@@ -29,6 +29,7 @@ class Component(NamedTuple):
     source: str
     purpose: str  # the comment above it
     value: object  # of a prompt or a constant
+    wraps: str = ""  # the hook that a function wraps
 
 
 def components_of(genome: GenomeFiles) -> dict[str, Component]:
@@ -45,7 +46,9 @@ def components_of(genome: GenomeFiles) -> dict[str, Component]:
             purpose = above.removeprefix("#").strip() if above.startswith("#") else ""
             match node:
                 case ast.FunctionDef(name=name):
-                    found[name] = Component(name, file, "function", source, purpose, None)
+                    decorators = "\n".join(map(ast.unparse, node.decorator_list))
+                    hook = "".join(re.findall(r"\bwrap\('(\w+)'\)", decorators))
+                    found[name] = Component(name, file, "function", source, purpose, None, hook)
                 case ast.Assign(
                     targets=[ast.Name(id=name)], value=ast.Constant(value=str() | int() | float() as value)
                 ):
@@ -67,19 +70,23 @@ def assignment(component: Component, value: object) -> str:
 def components_used(
     components: dict[str, Component], entries: Sequence[Entry], limits: Limits, local: bool
 ) -> list[Component]:
-    """Return what the hooks and tools that ran can reach, less the prompts that were never shown."""
+    """Return what the hooks and tools that ran can reach, less what was never read or shown."""
     replies = [entry for entry in entries if entry["role"] == "assistant"]
     ran = {
-        "TEMPERATURE": local,
         "is_stuck": any(reply.get("calls") for reply in replies),
         "read_actions": not all(reply.get("calls") for reply in replies),
         "review": limits.max_rounds > 0,
     }
     tools = [call["name"] for entry in entries for call in entry.get("calls", [])]
     roots = [name for name in ("SYSTEM_PROMPT", "TEMPERATURE", *HOOKS) if ran.get(name, True)]
+    roots += [component.name for component in components.values() if component.wraps in roots]
     roots += [name for name in tools if name in components and components[name].file == "tools.py"]
-    reached = _reachable(components, roots)
-    shown = "\n".join(entry["content"] for entry in entries if entry["role"] != "assistant")
+    reached = _reachable(components, list(roots))
+    if reads := [entry["reads"] for entry in entries if "reads" in entry]:  # older transcripts have none
+        reached &= set(roots).union(*reads)
+    if not local:
+        reached = {name for name in reached if not name.endswith("TEMPERATURE")}
+    shown = "\n".join(entry["content"] for entry in entries if entry["role"] not in ("assistant", "note"))
     return [
         component
         for component in components.values()

@@ -1,4 +1,4 @@
-"""The edit for small models and windows: from a little evidence, rewrite one prompt, constant or function."""
+"""The edit for small models and windows: from a little evidence, rewrite one component or add a technique."""
 
 from dataclasses import replace
 
@@ -9,17 +9,23 @@ from ...agent.types import Message
 from ..proposal import STABLE_PROMPT, EditRequest, Notes, Proposal, one_line, with_hint
 from .components import Component, components_of, swap
 from .evidence import clip, examples, room_in
-from .parsers import PARSERS, Parser, Unusable, first_paragraph, read_direction, read_rule
+from .menu import TECHNIQUES, owner_of
+from .parsers import PARSERS, Parser, Unusable, first_paragraph, read_choice, read_direction, read_rule
 from .screen import ngrams
 
 TEMPERATURE = 0.7  # two edits of one parent should differ
 ECHO_WORDS = 5
 RULE_QUESTION = 'Write one short rule for fixing a wrong function. Begin with "Always".'
 DIRECTION_QUESTION = "The agent has a setting, {name}. {purpose} Should it be higher or lower?"
+CHOICE_QUESTION = (
+    "The agent can be given one of these techniques:\n\n{menu}\n\n"
+    "Which one would most help it to {goal}? Reply with only its number."
+)
+GOALS = {"pass": "pass more tasks", "cost": "use fewer tokens", "utility": "pass more tasks on fewer tokens"}
 
 
-class FocusedEditor:
-    """Asks the model for a diagnosis, and then for one component's new source. It uses no tools."""
+class _ToolFreeEditor:
+    """Puts short questions to the model, starting with one for a diagnosis."""
 
     def __init__(self, runtime: Runtime, conversation: Conversation) -> None:
         self._runtime, self._conversation = runtime, conversation
@@ -27,15 +33,59 @@ class FocusedEditor:
         self._system = STABLE_PROMPT
         self._messages: list[Message] = []
 
-    def propose(self, request: EditRequest) -> Proposal:
+    def _diagnose(self, request: EditRequest) -> Proposal:
+        """Return the parent unchanged, with the model's diagnosis."""
         self._request = request
-        self._component = components_of(request.parent)[request.target]
         if request.own_prompt:
             self._system = load_genome(self._runtime.sandboxes, self._runtime.settings, request.editor).prompt
         diagnosis = first_paragraph(self._ask(_diagnosis_question(request, self._room)))
         causes = request.evidence.causes
         aim = f"Fewer failures of the kind: {causes[0]}" if causes else "The same passes on fewer tokens"
-        unchanged = request.proposal(request.parent, Notes(diagnosis, "", aim))
+        return request.proposal(request.parent, Notes(diagnosis, "", aim))
+
+    def _ask(self, question: str) -> str:
+        self._messages.append({"role": "user", "content": question})
+        system = with_hint(self._system, self._runtime.settings.hint)
+        reply = self._conversation.ask(system, self._messages, temperature=TEMPERATURE)
+        self._messages.append(reply)
+        return reply["content"]
+
+
+class TechniqueEditor(_ToolFreeEditor):
+    """Asks the model to choose one of the supplied techniques, and applies that."""
+
+    def propose(self, request: EditRequest) -> Proposal:
+        self._menu, self._unchanged = list(request.menu), self._diagnose(request)
+        return self._choose()
+
+    def repair(self, reason: str) -> Proposal:
+        """Ask again, with only the diagnosis to read, and without a choice that the screen rejected."""
+        if not self._menu:
+            return replace(self._last, rejection=reason)
+        self._messages.clear()
+        return self._choose(f"{self._unchanged.notes.diagnosis}\n\n".lstrip())
+
+    def _choose(self, preface: str = "") -> Proposal:
+        request, unchanged = self._request, self._unchanged
+        items = [f"{number}. {name}: {TECHNIQUES[name].summary}" for number, name in enumerate(self._menu, 1)]
+        question = CHOICE_QUESTION.format(menu="\n".join(items), goal=GOALS[request.objective])
+        try:
+            technique = TECHNIQUES[read_choice(self._menu, self._ask(preface + question))]
+        except Unusable as reason:
+            return replace(unchanged, rejection=str(reason))
+        self._menu.remove(technique.name)
+        change = f"Add the supplied technique `{technique.name}`. {technique.summary}"
+        genome, notes = technique.applied_to(request.parent), replace(unchanged.notes, change=change)
+        self._last: Proposal = replace(unchanged, target=technique.name, genome=genome, notes=notes)
+        return self._last
+
+
+class FocusedEditor(_ToolFreeEditor):
+    """Asks the model for one component's new source."""
+
+    def propose(self, request: EditRequest) -> Proposal:
+        self._component = components_of(request.parent)[request.target]
+        unchanged = self._diagnose(request)
         self._question = _rewrite_question(request, self._component, self._room)
         self._last = self._rewrite(self._question, PARSERS[self._component.kind], unchanged)
         return self._last
@@ -69,14 +119,9 @@ class FocusedEditor:
             source = component.source
             proposal = replace(earlier, rejection=str(reason))
         change = f"Rewrite {component.name}" if component.kind == "function" else f"Set {source}"
+        if technique := owner_of(component.name):
+            change = f"Tune the supplied technique `{technique}`. {change}"
         return replace(proposal, notes=replace(earlier.notes, change=one_line(change)))
-
-    def _ask(self, question: str) -> str:
-        self._messages.append({"role": "user", "content": question})
-        system = with_hint(self._system, self._runtime.settings.hint)
-        reply = self._conversation.ask(system, self._messages, temperature=TEMPERATURE)
-        self._messages.append(reply)
-        return reply["content"]
 
 
 def _diagnosis_question(request: EditRequest, room: int) -> str:

@@ -1,12 +1,19 @@
 """The supplied techniques that a focused editor may choose from, and how one is added to a genome."""
 
 import ast
+import random
+from collections.abc import Sequence
 from importlib import resources
 from typing import NamedTuple
 
 from ...agent.editing.statements import Import, bound_names
 from ...agent.host.episode import GenomeFiles
+from ...config import Settings
 from ...utils.syntax import parse
+from ..store.ledger import EditRow
+
+HEADING = "\n\n\n# Supplied technique `"
+RETRY_CHANCE = 0.3  # of a menu of techniques that the run has tried, but not on this parent
 
 
 class Technique(NamedTuple):
@@ -30,15 +37,18 @@ class Technique(NamedTuple):
         return any(_own_names(self.source) & _own_names(text) for text in genome.values())
 
     def applied_to(self, genome: GenomeFiles) -> GenomeFiles:
-        """Return the genome with this technique at the end of its file, and the imports that it lacked."""
+        """Return the genome with this technique in its file, and the imports that it lacked.
+
+        It goes before any other, and so inside their wrappers, or they could leave it no steps.
+        """
         lines, own_lines = genome[self.file].rstrip().split("\n"), self.source.split("\n")
         present, imports = _imports(genome[self.file]), _imports(self.source)
         missing = [line for line in imports if line not in present]
         at = max(present.values(), default=len(lines))
         body = "\n".join(own_lines[max(imports.values()) :]).strip()
-        heading = f"# Supplied technique `{self.name}`.\n# {self.summary}"
-        text = "\n".join([*lines[:at], *missing, *lines[at:]])
-        return genome | {self.file: f"{text}\n\n\n{heading}\n\n{body}\n"}
+        text, heading, others = "\n".join([*lines[:at], *missing, *lines[at:]]).partition(HEADING)
+        added = f"{HEADING}{self.name}`.\n# {self.summary}\n\n{body}"
+        return genome | {self.file: f"{text}{added}{heading}{others}\n"}
 
 
 TECHNIQUES = {
@@ -57,15 +67,30 @@ TECHNIQUES = {
 }
 
 
-def suitable(genome: GenomeFiles, objective: str, native_tools: bool) -> list[str]:
+def suitable(genome: GenomeFiles, settings: Settings, native_tools: bool) -> list[str]:
     """Return the techniques that the genome lacks, and that suit the objective and the task model."""
     return [
         technique.name
         for technique in TECHNIQUES.values()
-        if objective in (technique.objective, "utility")
+        if settings.objective in (technique.objective, "utility")
+        and (settings.max_rounds or technique.objective == "cost")  # the others all try again
         and technique.native_tools in (None, native_tools)
         and not technique.is_in(genome)
     ]
+
+
+def menu_for(parent: int, names: list[str], edits: Sequence[EditRow], rng: random.Random) -> list[str]:
+    """Return the techniques to offer, or none if this edit should change a component instead."""
+    earlier = [edit for edit in edits if edit.mode == "technique"]
+    menu = [name for name in names if all(edit.target != name for edit in earlier)]
+    if not menu or (earlier and not earlier[-1].target):  # the editor may be unable to choose
+        tried_here = {edit.target for edit in earlier if edit.parent == parent}
+        menu = (
+            [name for name in names if name not in tried_here]
+            if names and rng.random() < RETRY_CHANCE
+            else []
+        )
+    return rng.sample(menu, len(menu))  # a small model favours the first
 
 
 def owner_of(name: str) -> str:

@@ -3,7 +3,7 @@
 import ast
 import re
 import textwrap
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from ...utils.syntax import parse
@@ -65,13 +65,13 @@ def read_constant(component: Component, reply: str) -> str:
 
 def _is_plausible(component: Component, value: float) -> bool:
     assert isinstance(component.value, int | float)
-    if component.name == "TEMPERATURE":
+    if component.name.endswith("TEMPERATURE"):
         return value <= 2
     return not component.value or 1 / LARGEST_STEP <= value / component.value <= LARGEST_STEP
 
 
 def _number(component: Component, value: float) -> str:
-    is_count = isinstance(component.value, int) and component.name != "TEMPERATURE"
+    is_count = isinstance(component.value, int) and not component.name.endswith("TEMPERATURE")
     return assignment(component, round(value) if is_count else value)
 
 
@@ -92,6 +92,18 @@ def _belongs(node: ast.stmt, name: str) -> bool:
     if isinstance(node, ast.FunctionDef):
         return node.name == name or node.name.startswith("_")
     return isinstance(node, ast.Import | ast.ImportFrom)
+
+
+def read_choice(menu: Sequence[str], reply: str) -> str:
+    """Return the item that the reply names or numbers first. A reply that repeats the menu chooses none."""
+    pattern = "|".join(name.replace("_", "[ _-]") for name in menu)
+    if len(re.findall(rf"(?im)^\W*\d\W+(?:{pattern}):", reply)) < 2:
+        for number, name in re.findall(rf"(?i)\b(?:(?<!\d\.)(\d)(?!\.\d)|({pattern}))\b", reply):
+            if name:
+                return re.sub("[ -]", "_", name.lower())
+            if 1 <= int(number) <= len(menu):
+                return menu[int(number) - 1]
+    raise Unusable("the reply chose no technique")
 
 
 def first_paragraph(text: str) -> str:

@@ -16,6 +16,7 @@ from ..store.ledger import EditRow, TrialRow
 from ..store.state import RunState
 from .components import Component, assignment, components_of, components_used, swap
 from .evidence import Scores, gather, train_gains, train_scores, with_transcripts
+from .menu import menu_for, suitable
 from .screen import duplicate_of, fingerprint
 
 MIN_AGENTIC_WINDOW = 16_000
@@ -29,13 +30,14 @@ TARGETING_TRIALS = 10
 
 
 class EditPlanner:
-    """Chooses each edit's mode (agentic, focused or graft) and its target."""
+    """Chooses each edit's mode (agentic, focused, technique or graft) and its target."""
 
     def __init__(self, state: RunState, runtime: Runtime, editor: Agent | None) -> None:
         self.state, self.editor = state, editor
         model = runtime.editor_model.model
         self.capable = model.native_tools and model.window >= MIN_AGENTIC_WINDOW
         self.local = runtime.task_model.model.local
+        self.native_tools = runtime.task_model.model.native_tools
         self._fingerprints: list[str] = []
 
     def fingerprints(self) -> dict[str, int]:
@@ -51,8 +53,11 @@ class EditPlanner:
         train = [trial for trial in state.searched if trial.split == "train"]
         scores = train_scores(train, state.settings.objective)
         graft = self._graft(parent, scores) if rng.random() < GRAFT_CHANCE else None
+        menu = menu_for(parent, suitable(genome, state.settings, self.native_tools), state.edits, rng)
         if graft:
             mode, target = graft.mode, graft.target
+        elif self._mode(scores) == "focused" and menu:
+            mode, target = "technique", ""
         elif self._mode(scores) == "focused" and (components := self._targets(parent, train)):
             mode, target = "focused", self._target(components, scores, rng)
         else:
@@ -70,6 +75,7 @@ class EditPlanner:
             fingerprints=self.fingerprints(),
             target=target,
             objective=state.settings.objective,
+            menu=menu,
             graft=graft,
         )
 

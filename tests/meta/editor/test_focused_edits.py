@@ -1,6 +1,7 @@
 """Focused edits: which part is chosen, and how a reply is read and repaired."""
 
 import itertools
+import re
 from collections import Counter
 from contextlib import nullcontext
 
@@ -9,6 +10,8 @@ from editing import evolve
 from scripted import Say
 from support import (
     CURE,
+    archive_git,
+    cli,
     evolving,
     focused_editor,
     is_editor,
@@ -19,7 +22,7 @@ from support import (
 )
 
 from cladewright.meta.editor.components import components_of
-from cladewright.meta.editor.parsers import PARSERS, Unusable
+from cladewright.meta.editor.parsers import PARSERS, Unusable, read_choice
 
 ONE_PART = {
     "prompt": ("SYSTEM_PROMPT = 'Old.'", f'+SYSTEM_PROMPT = "Old. Always {CURE}"'),
@@ -152,3 +155,44 @@ def test_a_wordy_reply_is_read_as_it_was_meant(old, reply, new):
     (part,) = components_of({"context.py": old}).values()
     with nullcontext() if new else pytest.raises(Unusable):
         assert PARSERS[part.kind](part, reply) == new
+
+
+def test_a_small_editor_chooses_untried_techniques_first_and_one_of_them_wins(tmp_path, monkeypatch):
+    def script(seen):
+        question = seen.messages[-1]["content"]
+        if is_editor(seen):
+            choice = re.search(r"(\d)\. rewrite", question) or re.search(r"(1)\. \w+:", question)
+            return Say(f"I choose {choice[1]}.") if choice else focused_editor(seen)
+        return Say(
+            f"```python\ndef add(a, b):\n    return a {'+' if 'Complete this' in question else '-'} b\n```"
+        )
+
+    make_suite(tmp_path / "tasks", (1, 1, 1))
+    monkeypatch.setenv("CLADEWRIGHT_MAX_STEPS", "3")
+    flags = "--objective", "pass"
+    run, requests = evolve(tmp_path, script, *flags, edits=2, native_tools=False, rounds=1)
+    first, second = run["edits"]
+    assert (first["mode"], first["target"], first["child"], run["selected"]) == ("technique", "rewrite", 1, 1)
+    assert (second["mode"], second["child"]) == ("technique", 2) and second["target"] != "rewrite"
+    assert "pass more tasks" in requests[1].text and "subagent" not in requests[1].text
+    for text in (
+        cli("show", tmp_path / "run", "--agent", 1).stdout,
+        archive_git(tmp_path / "run", "log", "-1", "agent/1"),
+        (tmp_path / "run/report.html").read_text(),
+    ):
+        assert "supplied technique `rewrite`" in text
+
+
+@pytest.mark.parametrize(
+    "reply, choice",
+    [
+        ("2", "best_attempt"),
+        ("Option 7, or else 1.", "rewrite"),
+        ("Best attempt, as 1 is slow", "best_attempt"),
+        ("1. rewrite: Hide it.\n2. best_attempt: Try.", None),
+        ("0.1", None),
+    ],
+)
+def test_a_choice_is_read_by_its_number_or_its_name(reply, choice):
+    with nullcontext() if choice else pytest.raises(Unusable):
+        assert read_choice(["rewrite", "best_attempt"], reply) == choice

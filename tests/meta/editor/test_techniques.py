@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 from scripted import Say, Scripted
-from support import ROOT, turn, write_files
+from support import ROOT, cli, turn, write_files
 
 from cladewright.agent.host.callbacks import AgentCallbacks
 from cladewright.agent.host.conversation import Conversation
@@ -15,7 +15,8 @@ from cladewright.agent.host.runtime import open_model_clients
 from cladewright.agent.sandbox.manager import SandboxManager
 from cladewright.agent.types import Check
 from cladewright.config import Settings
-from cladewright.meta.editor.menu import TECHNIQUES
+from cladewright.meta.editor.components import components_of, components_used
+from cladewright.meta.editor.menu import TECHNIQUES, owner_of
 
 SEED = {name: (ROOT / name).read_text() for name in ("context.py", "tools.py")}
 ISSUE = "`add` in calc.py has a bug.\n\n>>> add(10, 7)\n17"
@@ -65,6 +66,7 @@ def work(cheapest_sandbox):
                 body=(folder / "calc.py").read_text().split("return ")[-1].strip(),
                 files={path.name for path in folder.iterdir()},
                 seen=server.seen,
+                entries=conversation.trajectory.transcript,
                 notes=[e["content"] for e in conversation.trajectory.transcript if e["role"] == "note"],
             )
 
@@ -190,3 +192,40 @@ def test_all_techniques_compose_and_their_dry_run_calls_no_model(work):
 )
 def test_the_dry_run_explains_a_faulty_wrapper(work, context, reason):
     assert reason in work(genome_with(context=context), answers("0"), mode="dry run").detail
+
+
+def test_a_technique_can_be_tuned_and_constants_that_were_not_read_cannot(work):
+    genome = genome_with("resample")
+    done = work(genome, answers("0", "a + b"), max_rounds=0)
+    used = {
+        part.name for part in components_used(components_of(genome), done.entries, Settings(), local=True)
+    }
+    assert used >= {"RESAMPLES", "RESAMPLE_TEMPERATURE", "FAILURE_CHARS", "ASK_FOR_FIX", "_failure"}
+    assert used.isdisjoint({"FUNCTION_LINES", "EXCERPT_CHARS", "MAX_REPEATS", "_source"})
+    assert (owner_of("RESAMPLES"), owner_of("FAILURE_CHARS")) == ("resample", "")
+
+
+def test_in_the_users_folder_only_the_agents_own_edits_are_taken_back(tmp_path):
+    folder = write_files(tmp_path / "project", PROJECT | {"notes.txt": "old", ".env": "KEY=1"})
+    (folder / "calc.py").write_bytes(original := PROJECT["calc.py"].replace("\n", "\r\n").encode())
+    first = [
+        ("write", {"path": name, "content": "the agent's"}) for name in ("calc.py", "new.py", "both.txt")
+    ]
+
+    def script(seen):
+        if "earlier attempt" in seen.text:
+            return Say("Done.") if turn(seen) else write("a + b")
+        if turn(seen):  # the user works while the model thinks
+            write_files(folder, dict.fromkeys(["notes.txt", "both.txt", "mine.py"], "the user's"))
+        return Say("Done.") if turn(seen) else Say(calls=first)
+
+    agent = write_files(tmp_path / "agent", genome_with("best_attempt"))
+    with Scripted(script) as server:
+        flags = "--agent", agent, "--check", "grep -q + calc.py", "--max-rounds", 0
+        done = cli("solve", "Fix add.", *server.flags("ollama"), *flags, cwd=folder)
+    assert "changed by someone else: both.txt" in " ".join((done.stdout + done.stderr).split())
+    assert {(folder / name).read_text() for name in ("notes.txt", "both.txt", "mine.py")} == {"the user's"}
+    assert not (folder / "new.py").exists() and (folder / ".env").read_text() == "KEY=1"
+    assert (folder / "calc.py").read_bytes() == original.replace(b"*", b"+")
+    cli("undo", cwd=folder)
+    assert (folder / "calc.py").read_bytes() == original
