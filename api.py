@@ -70,6 +70,8 @@ def solve(
     yes: bool = False,
     agent: PathArgument = "best",
     network: bool = False,
+    read_only: bool = False,
+    env: Mapping[str, str] | None = None,
     **settings: Any,
 ) -> dict[str, Any]:
     """Have an agent do one job in a folder. Its shell commands are refused unless `yes` is true.
@@ -86,9 +88,10 @@ def solve(
             check=check,
             yes=yes,
             network=network,
+            env=env,
         )
         with session:
-            turn = session.take_turn(text.strip())
+            turn = session.take_turn(text.strip(), read_only)
     if turn.ending == "interrupted":
         raise KeyboardInterrupt
     return _as_json(session.describe(turn))

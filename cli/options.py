@@ -1,10 +1,14 @@
 """Options that several commands share. Their values are checked in one place, by `config.Settings`."""
 
+import os
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
 import click
+
+from ..errors import UserError
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -30,7 +34,26 @@ def path(flag: str, metavar: str, text: str, required: bool = False) -> Callable
 
 def take_session_flags(flags: dict[str, Any]) -> dict[str, Any]:
     """Remove and return the flags that are arguments of `Session`. The rest are settings."""
-    return {name: flags.pop(name) for name in ("agent", "check", "yes", "network", "resume") if name in flags}
+    names = ("agent", "check", "yes", "network", "resume", "env")
+    return {name: flags.pop(name) for name in names if name in flags}
+
+
+def _variables(ctx: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    """Turn each NAME or NAME=VALUE into a variable. No message repeats a value, which may be a secret."""
+    variables = {}
+    for name, has_value, value in (item.partition("=") for item in given):
+        if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
+            raise UserError("--env takes NAME or NAME=VALUE, with only letters, digits and _ in the name.")
+        if name in ("HOME", "TMPDIR"):
+            raise UserError(
+                f"A sandbox has a {name} of its own, and cannot write to yours. Leave out --env {name}."
+            )
+        if not has_value and name not in os.environ:
+            raise UserError(
+                f"--env {name} names a variable that is not set. Export it, or give {name}=VALUE."
+            )
+        variables[name] = value if has_value else os.environ[name]
+    return variables
 
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
@@ -41,6 +64,13 @@ tasks = click.option(
     type=click.Path(path_type=Path),
     metavar="DIR",
     help="A folder of tasks; may be repeated. Default: the bundled tasks.",
+)
+env = click.option(
+    "--env",
+    multiple=True,
+    callback=_variables,
+    metavar="NAME[=VALUE]",
+    help="Set a variable in the sandbox, by default to your own value; may be repeated.",
 )
 sandbox = setting("--sandbox", "KIND", "auto, bubblewrap, landlock or seatbelt; `none` runs unconfined.")
 model_details = together(
@@ -76,6 +106,7 @@ session = together(
     setting("--check", "CMD", "A shell command that tests the work. The agent may always run it."),
     click.option("--yes", "-y", is_flag=True, help="Let the agent run commands without asking."),
     click.option("--network", is_flag=True, help="Let the agent use the network."),
+    env,
     model,
     max_cost,
     max_rounds,

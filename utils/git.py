@@ -32,7 +32,12 @@ def require_git() -> None:
 
 
 def run_git(
-    folder: Path, *arguments: str, feed: bytes = b"", as_user: bool = False, max_status: int = 0
+    folder: Path,
+    *arguments: str,
+    feed: bytes = b"",
+    as_user: bool = False,
+    max_status: int = 0,
+    index: Path | None = None,
 ) -> bytes:
     """Run git in `folder` and return its output. Raise GitError if it exits with more than `max_status`.
 
@@ -42,7 +47,7 @@ def run_git(
     from git import Git
 
     variables = [name for name in os.environ if name.startswith("GIT_")]
-    settings = ["GIT_OPTIONAL_LOCKS=0"]
+    settings = ["GIT_OPTIONAL_LOCKS=0", *([f"GIT_INDEX_FILE={index}"] if index else [])]
     if as_user:
         variables = list(filter(_REDIRECTS.match, variables))
     else:

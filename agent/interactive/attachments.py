@@ -1,24 +1,31 @@
-"""The files that go to the model along with a request: those named with `@`, and AGENTS.md."""
+"""The files that go to the model along with a request: those named with `@`, and the project's notes."""
 
+import os
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from ...errors import UserError
+from .project import up_to
 
 MAX_PATH_WORDS = 8
+NOTES = ("agents.md", "claude.md")  # in order of preference
 
 
-def mentioned(folder: Path, text: str, notice: Callable[[str], object]) -> dict[str, str]:
-    """Map each `@` mention that names a file to that file's path in the folder."""
-    found = {mention: _find(folder, mention, notice) for mention in dict.fromkeys(_mentions(text))}
+def mentioned(folder: Path, root: Path, text: str, notice: Callable[[str], object]) -> dict[str, str]:
+    """Map each `@` mention that names a file to that file's path from the folder."""
+    found = {mention: _find(folder, root, mention, notice) for mention in dict.fromkeys(_mentions(text))}
     return {mention: name for mention, name in found.items() if name}
 
 
-def project_notes(folder: Path, notice: Callable[[str], object]) -> str | None:
-    """Return the path of the folder's AGENTS.md, in any letter case."""
-    spellings = sorted(path.name for path in folder.glob("*.[mM][dD]") if path.name.lower() == "agents.md")
-    return _find(folder, spellings[0], notice) if spellings else None
+def project_notes(folder: Path, root: Path, notice: Callable[[str], object]) -> list[str]:
+    """Return the AGENTS.md, or else the CLAUDE.md, of each folder from the root down, in any letter case."""
+    found = []
+    for place in reversed(up_to(root, folder)):
+        spellings = [path for path in place.glob("*.[mM][dD]") if path.name.lower() in NOTES]
+        if best := min(spellings, key=lambda path: (NOTES.index(path.name.lower()), path), default=None):
+            found.append(_find(folder, root, os.path.relpath(best, folder), notice))
+    return list(dict.fromkeys(filter(None, found)))
 
 
 def read_start(path: Path, most: int) -> str:
@@ -42,14 +49,14 @@ def _mentions(text: str) -> Iterator[str]:
             yield rest[: word.end()].rstrip(".,;:!?)")
 
 
-def _find(folder: Path, name: str, notice: Callable[[str], object]) -> str | None:
+def _find(folder: Path, root: Path, name: str, notice: Callable[[str], object]) -> str | None:
     try:
         path = (folder / name).resolve()
         if not path.is_file():
             return None
     except (OSError, RuntimeError, ValueError):  # any word can follow an `@`
         return None
-    if not path.is_relative_to(folder):  # a link that leads out may be the agent's own
-        notice(f"{name} is outside this folder, so it was not sent. Copy it in, or paste its text.")
+    if not path.is_relative_to(root):  # a link that leads out may be the agent's own
+        notice(f"{name} is outside this project, so it was not sent. Copy it in, or paste its text.")
         return None
-    return str(path.relative_to(folder))
+    return os.path.relpath(path, folder)

@@ -15,7 +15,12 @@ _QUESTION = re.compile(r"(?i)(how|what|why|when|where|which)\b(?! about)([^.?!\n
 
 
 def shortfall(
-    turn: TurnResult, request: str, conversation: Conversation, actions: list[Action], snapshots: Snapshots
+    turn: TurnResult,
+    request: str,
+    conversation: Conversation,
+    actions: list[Action],
+    snapshots: Snapshots,
+    read_only: bool,
 ) -> tuple[str, str] | None:
     """Return an ending from `INCOMPLETE` and its explanation, or None if nothing is amiss."""
     stops = conversation.stops
@@ -28,14 +33,14 @@ def shortfall(
             return "cut off", "the model refused to answer"
     if "unusable" in stops[-1:]:
         return "empty reply", "the model's last reply was only thinking, or a call that could not be parsed"
-    attempts = [action for action in actions if _changes_files(action)]
+    attempts = [action for action in actions if _changes_files(action) and not read_only]
     for action in attempts:
         is_latest = action.step == (turn.steps if check_passed else attempts[-1].step)
         if is_latest and action.result.startswith("Error") and not _was_redone(action, actions, snapshots):
             return "not applied", f"its last change failed. {action.result.splitlines()[0][:300]}"
     # An agent's own code may drop a code block without a word.
     may_be_dropped = not turn.changed or not (conversation.client.model.native_tools or check_passed)
-    may_be_dropped &= not _QUESTION.fullmatch(request.strip())  # whose answer may well show code
+    may_be_dropped &= not (read_only or _QUESTION.fullmatch(request.strip()))  # an answer may show code
     if (
         may_be_dropped
         and proposes_code(turn.reply, {})

@@ -34,7 +34,7 @@ class FittedConversation(Conversation):
         """`request` is the user's words in this turn, which are never dropped."""
         super().__init__(client, limits, callbacks)
         self.secrets = secrets
-        self.notes = ""
+        self.notes: list[str] = []  # paragraphs for the system prompt
         self.withheld: list[str] = []  # private files that the agent has tried to read
         self._request = secrets.hide(request)
         self._share = 1.0  # of the window, which shrinks whenever the provider says that it is smaller
@@ -49,9 +49,7 @@ class FittedConversation(Conversation):
     ) -> Message:
         if self.withheld:  # or "file is not a database" would look like a fault to fix
             system += WITHHELD.format(", ".join(self.withheld[:MAX_WITHHELD]))
-        if self.notes:
-            system += f"\n\nThe project's AGENTS.md says:\n{self.notes}"
-        system = self.secrets.hide(system)
+        system = self.secrets.hide("\n\n".join([system, *self.notes]))
         whole = repair_tool_calls(self.secrets.hide(list(messages), from_agent=True))
         for _ in range(MAX_SHRINKS):
             room = int(self.window * BYTES_PER_TOKEN * self._share) - size([system, tools])
@@ -109,7 +107,7 @@ def fit(messages: Sequence[Message], room: int, request: str = "") -> list[Messa
     longest = room
     while size(kept) > room and longest > SHORTEST_CLIP:
         longest = longest * 3 // 4
-        kept = map_text(kept, partial(_clipped, longest))
+        kept = map_text(kept, partial(clipped, longest))
     return kept
 
 
@@ -117,5 +115,5 @@ def size(value: object) -> int:
     return len(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
 
 
-def _clipped(longest: int, text: str) -> str:
+def clipped(longest: int, text: str) -> str:
     return f"{text[: longest // 2]}\n[... cut ...]\n{text[-longest // 2 :]}" if len(text) > longest else text

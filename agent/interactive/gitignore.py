@@ -10,13 +10,17 @@ import tempfile
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING
 
 from ...errors import UserError
 from ...utils.files import write_tree
 from ...utils.git import run_git
 from . import safe_fs
 from .git_guard import git_homes
-from .snapshots import Snapshots
+
+if TYPE_CHECKING:
+    from .repository import ReadableFiles
+    from .snapshots import Snapshots
 
 _DEPENDENCY_FOLDERS = (
     r"node_modules|bower_components|\.yarn|\.pnpm-store|\.?venv|site-packages|__pypackages__|\.eggs|\.tox|\.nox"
@@ -46,7 +50,7 @@ def in_build_folder(name: str) -> bool:
 class IgnoreRules:
     """The rules in force now. Two are equal if they ignore the same files."""
 
-    def __init__(self, snapshots: Snapshots) -> None:
+    def __init__(self, snapshots: "Snapshots | ReadableFiles") -> None:
         folder = snapshots.folder
         top = next((path for path in [folder, *folder.parents] if (path / ".git").exists()), folder)
         self._prefix = "".join(f"{part}/" for part in folder.relative_to(top).parts)
@@ -57,11 +61,13 @@ class IgnoreRules:
             self._files[f"{parent}/.gitignore".lstrip("/")] = _read(top / parent / ".gitignore")
         for name, version in snapshots.files.items():
             if name.endswith(".gitignore") and name.rpartition("/")[2] == ".gitignore" and version.is_file:
-                self._files[self._prefix + name] = snapshots.content(version)
-        for name in [name for name in snapshots.files if name.endswith("/.git")]:  # nested repositories
+                self._files[self._from_top(name)] = snapshots.content(version)
+        for name in [name for name in snapshots.files if name.endswith("/.git")]:
+            if self._from_top(name) == ".git":  # only nested repositories are left to read
+                continue
             self._is_repository = True
             _, home = git_homes(folder / name)
-            rules = f"{self._prefix}{name}ignore"
+            rules = f"{self._from_top(name)}ignore"
             self._files[rules] = _read(home / "info/exclude") + b"\n" + self._files.get(rules, b"")
         self._index = _read(own_home / "index")
 
@@ -70,7 +76,8 @@ class IgnoreRules:
 
     def ignored(self, names: Iterable[str]) -> set[str]:
         """Return those of the names that a rule matches and that git does not track."""
-        listing = b"".join(os.fsencode(f"./{self._prefix}{name}\0") for name in names)
+        given = {self._from_top(name): name for name in names}
+        listing = b"".join(os.fsencode(f"./{name}\0") for name in given)
         if not listing or not (self._is_repository or any(map(bytes.strip, self._files.values()))):
             return set()
         with tempfile.TemporaryDirectory() as temporary:
@@ -85,7 +92,7 @@ class IgnoreRules:
                 (scratch / ".git/index").write_bytes(self._index)
                 with suppress(UserError):  # with an index that cannot be read, more files are private
                     found -= _git(scratch, "-c", "core.fsmonitor=", "ls-files", "-z")
-        return {name.removeprefix(self._prefix) for name in found}
+        return {given[name] for name in found}
 
     def build_output(self, names: Collection[str]) -> set[str]:
         """Return the names that are ignored as build output or vendored code.
@@ -107,6 +114,9 @@ class IgnoreRules:
             for name, pairs in probes.items()
             if any(inside in ignored and above not in ignored for inside, above in pairs)
         }
+
+    def _from_top(self, name: str) -> str:
+        return os.path.normpath(self._prefix + name) if name.startswith("../") else self._prefix + name
 
     def _drop_rules_that_ignore_the_folder(self, scratch: Path) -> None:
         """A project in an ignored folder, as under a repository of dot-files, has only its own rules."""

@@ -12,6 +12,7 @@ from ..sandbox.manager import Sandbox
 from ..types import ToolCall
 from .private_files import source_of
 from .recording import Recording
+from .repository import ReadableFiles, is_always_public
 from .snapshots import Snapshots
 from .turn import TurnResult
 from .user_folder import UserFolder
@@ -30,7 +31,8 @@ class Permissions:
         self, folder: UserFolder, snapshots: Snapshots, callbacks: AgentCallbacks, approved: set[Question]
     ) -> None:
         self._snapshots, self._private, self._secrets = snapshots, folder.private, folder.secrets
-        self._callbacks, self._approved = callbacks, approved
+        self._folder, self._callbacks, self._approved = folder, callbacks, approved
+        self.calls_with_commands: set[str] = set()  # the ids of the tool calls that started a program
         self.turn = TurnResult()
         self._prefix = f"{snapshots.folder}/"
         self._original_names: dict[str, str] = {}  # of private files that the turn has moved
@@ -45,17 +47,25 @@ class Permissions:
         uncopied = [name for name, version in self._snapshots.files.items() if not version.copied]
         return FileRules(
             journal=self.recording.journal,
-            private=None if for_check else [self._prefix + name for name in self._private.names],
+            private=None
+            if for_check
+            else [os.path.normpath(self._prefix + name) for name in self._private.names],
             uncopied=[self._prefix + name for name in uncopied if self._snapshots.files[name].is_file],
             decide=self._decide,
+            root=self._folder.root,
         )
 
     def may_run(self, command: str) -> bool:
         # `git show HEAD:.env` gives a tracked file's content without opening the file.
         shown = [name for rest in _GIT_OBJECT.findall(command) for name in (rest.strip(), *rest.split()[:1])]
+        # Git takes such a name from the repository's top, unless it starts with a dot.
+        starts = (self._folder.root, self._folder.path)
+        shown = [os.path.relpath(start / name, self._prefix) for name in shown for start in starts]
         allowed = all(map(self.may_read, shown)) and self._ask("command", command) != "no"
         if not allowed:
             self.turn.refused.append(command)
+        elif self.interaction and self.interaction.current_call:
+            self.calls_with_commands.add(self.interaction.current_call["id"])
         return allowed
 
     def may_read(self, name: str, ask: bool = True) -> bool:
@@ -77,7 +87,7 @@ class Permissions:
         """Let the model see a file, if it is private, with its values unmasked."""
         if name in self._private.names:
             self._private.share(name, always)
-            self._secrets.share(self._snapshots, name)
+            self._secrets.share(self._folder.readable(self._snapshots), name)
 
     def _decide(self, request: FileRequest) -> bool:
         """Return whether a file operation that the sandbox's monitor has held up may go on."""
@@ -101,10 +111,17 @@ class Permissions:
                 return self._snapshots.large_files.copy(request.path) or self._may_destroy(name)
 
     def _is_private_now(self, name: str) -> bool:
-        assert self.recording
-        self._private.notice_new(self._snapshots, name, self.recording.scan)
+        is_sibling = name.startswith("../")
+
+        def look() -> ReadableFiles:
+            assert self.recording
+            (self._folder.siblings if is_sibling else self.recording).scan()
+            return self._folder.readable(self._snapshots)
+
+        if not (is_sibling and is_always_public(name)):
+            self._private.notice_new(name, look)
         if name in self._private.names:
-            self._secrets.learn(self._snapshots, [name])
+            self._secrets.learn(self._folder.readable(self._snapshots), [name])
         return name in self._private.names
 
     def _tool_may_read(self, name: str) -> bool:

@@ -10,7 +10,7 @@ from pathlib import Path
 from ...utils.credentials import is_key_file
 from ...utils.files import write_atomically
 from .gitignore import IgnoreRules, in_build_folder, is_dependency
-from .snapshots import Snapshots
+from .repository import ReadableFiles
 
 _COMPILED = re.compile(r"(.*?)__pycache__/([^/.]+)\.[^/]*pyc")
 _BINARY_PROGRAMS = (b"\x7fELF", b"\xcf\xfa\xed\xfe")
@@ -35,34 +35,33 @@ class PrivateFiles:
     def shared(self) -> set[str]:
         return self._shared_in_session | self._shared_always
 
-    def scan(self, snapshots: Snapshots) -> None:
+    def scan(self, readable: ReadableFiles) -> None:
         """Bring `names` up to date."""
-        files = snapshots.files
+        files = readable.files
         if self._path.exists():
             stored = json.loads(self._path.read_text("utf-8"))
             self._shared_always, self._pinned = set(stored["shared"]), set(stored["pinned"])
         self._pinned &= files.keys()
         self._classified &= files.keys()
-        rules = IgnoreRules(snapshots)
+        rules = IgnoreRules(readable)
         if rules != self._rules:
             self._rules, self._classified, self._matched = rules, set(), set()
         unclassified = [name for name in files.keys() - self._classified if not files[name].is_folder]
-        self._matched |= _match(snapshots, rules, unclassified)
+        self._matched |= _match(readable, rules, unclassified)
         self._classified.update(unclassified)
         found = (self._matched & files.keys()) | self._pinned
-        found |= {_link_target(snapshots, name) for name in found if is_key_file(name)}
+        found |= {_link_target(readable, name) for name in found if is_key_file(name)}
         self.names = {name for name in found - self.shared if name in files and files[name].is_file}
-        self.names |= _copies_in_builds(snapshots, self.names) - self.shared
+        self.names |= _copies_in_builds(readable, self.names) - self.shared
         if any(name.endswith(".py") for name in self.names):
             compiled = (name for name in files if name.endswith(".pyc"))
             self.names |= {name for name in compiled if source_of(name) in self.names}
 
-    def notice_new(self, snapshots: Snapshots, name: str, look: Callable[[], None]) -> None:
+    def notice_new(self, name: str, look: Callable[[], ReadableFiles]) -> None:
         """Classify a file that may have appeared during a turn. No file stops being private."""
         if name not in self._classified:
             before = self.names
-            look()
-            self.scan(snapshots)
+            self.scan(look())
             self.names |= before
 
     def share(self, name: str, always: bool = False) -> None:
@@ -78,12 +77,12 @@ class PrivateFiles:
         with suppress(OSError):  # the turn may have filled the disk
             self._save()
 
-    def keep_after_turn(self, snapshots: Snapshots, changed: Collection[str]) -> None:
+    def keep_after_turn(self, readable: ReadableFiles, changed: Collection[str]) -> None:
         """Make sure that a turn which has changed the ignore rules has made no file public."""
         if any(name.endswith(_HOLDS_RULES) for name in changed):
             before = self.names
-            self.scan(snapshots)
-            if exposed := (before - self.names) & snapshots.files.keys():
+            self.scan(readable)
+            if exposed := (before - self.names) & readable.files.keys():
                 self.pin(exposed)
 
     def _save(self) -> None:
@@ -97,30 +96,36 @@ def source_of(name: str) -> str:
     return f"{match[1]}{match[2]}.py" if match else name
 
 
-def _match(snapshots: Snapshots, rules: IgnoreRules, names: list[str]) -> set[str]:
+def _match(readable: ReadableFiles, rules: IgnoreRules, names: list[str]) -> set[str]:
     if not names:
         return set()
-    markers = (name for name in snapshots.files if name.endswith(("/pyvenv.cfg", "/conda-meta")))
-    skipped = (".git/", *(name.rpartition("/")[0] + "/" for name in markers))
+    markers = (name for name in readable.files if name.endswith(("/pyvenv.cfg", "/conda-meta")))
+    environments = (name.rpartition("/")[0] + "/" for name in markers)
+    skipped = (".git/", *(place for place in environments if not place.endswith("../")))
     own = [name for name in names if not name.startswith(skipped) and not is_dependency(name)]
     ignored = rules.ignored({name for name in own if "/.git/" not in name} - rules.build_output(own))
-    return {name for name in ignored if not _is_program(snapshots, name)} | set(filter(is_key_file, own))
+    return {name for name in ignored if not _is_program(readable, name)} | set(filter(is_key_file, own))
 
 
-def _copies_in_builds(snapshots: Snapshots, private: set[str]) -> set[str]:
+def _copies_in_builds(readable: ReadableFiles, private: set[str]) -> set[str]:
     """A build often copies a settings file into its output."""
-    digests = {snapshots.files[name].digest for name in private}
+    sizes = set(map(readable.size, private))  # first, since a digest may take reading the file
+    alike = [
+        name for name in readable.files if sizes and readable.size(name) in sizes and in_build_folder(name)
+    ]
+    sizes = set(map(readable.size, alike))
+    digests = {readable.digest(name) for name in private if readable.size(name) in sizes}
     return {
         name
-        for name, version in snapshots.files.items()
-        if version.digest in digests and in_build_folder(name) and snapshots.content(version).strip()
+        for name in alike
+        if readable.digest(name) in digests and readable.content(readable.files[name]).strip()
     }
 
 
-def _is_program(snapshots: Snapshots, name: str) -> bool:
-    version = snapshots.files[name]
-    return bool(version.mode & 0o100) and snapshots.content(version).startswith(_BINARY_PROGRAMS)
+def _is_program(readable: ReadableFiles, name: str) -> bool:
+    version = readable.files[name]
+    return bool(version.mode & 0o100) and readable.content(version).startswith(_BINARY_PROGRAMS)
 
 
-def _link_target(snapshots: Snapshots, name: str) -> str:
-    return os.path.relpath(os.path.realpath(snapshots.folder / name), snapshots.folder)
+def _link_target(readable: ReadableFiles, name: str) -> str:
+    return os.path.relpath(os.path.realpath(readable.folder / name), readable.folder)

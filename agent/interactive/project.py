@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -48,6 +49,30 @@ def require_project_folder(given: Path) -> Path:
     return folder
 
 
+def repository_root(folder: Path) -> Path:
+    """Return the top of the repository that the folder is part of, or else the folder itself.
+
+    A repository that ignores the folder does not count, nor does one such as a home folder's dot-files.
+    """
+    top = next((path for path in [folder, *folder.parents] if (path / ".git").exists()), folder)
+    if top != folder:
+        with suppress(UserError, OSError):
+            require_project_folder(top)
+            # This runs nothing that the repository names. `run_git` would delay the prompt with its imports.
+            command = ["git", "check-ignore", "--quiet", "--no-index", f"./{folder.relative_to(top)}"]
+            env = {
+                name: value for name, value in os.environ.items() if name not in ("GIT_DIR", "GIT_WORK_TREE")
+            }
+            if subprocess.run(command, cwd=top, env=env, capture_output=True, check=False).returncode == 1:
+                return top
+    return folder
+
+
+def up_to(root: Path, folder: Path) -> list[Path]:
+    """Return the folder, and each one above it as far as the root."""
+    return [path for path in [folder, *folder.parents] if path.is_relative_to(root)]
+
+
 def contains_cladewright(folder: Path) -> bool:
     return PACKAGE.is_relative_to(folder) or Path(sys.prefix).is_relative_to(folder)
 
@@ -87,7 +112,8 @@ def without_project_on_path(folder: Path) -> Iterator[None]:
 
 def project_python(folder: Path) -> Path | None:
     active = os.environ.get("VIRTUAL_ENV")
-    homes = [folder / ".venv", folder / "venv", *([Path(active)] if active else [])]
+    homes = [place / name for place in up_to(repository_root(folder), folder) for name in (".venv", "venv")]
+    homes += [Path(active)] if active else []
     return next((python for home in homes if (python := home / "bin" / "python").is_file()), None)
 
 

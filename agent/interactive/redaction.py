@@ -3,10 +3,11 @@
 import os
 import re
 import secrets
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import TypeVar, cast
 
 from ...utils.credentials import find_keys, is_key_file, secret_values
+from .repository import ReadableFiles
 from .snapshots import Changes, FileState, Snapshots
 
 Shape = TypeVar("Shape")
@@ -22,29 +23,30 @@ _SECRET_VARIABLE = re.compile("KEY|TOKEN|SECRET|PASSW")
 class Secrets:
     """Gives each secret a mask of its own, such as `[hidden:3fa9c1]`, for the length of a session."""
 
-    def __init__(self) -> None:
+    def __init__(self, env: Mapping[str, str]) -> None:
+        """`env` holds the variables that the user passes to the sandbox."""
         self._masks: dict[str, str] = {}
         self._shared: set[str] = set()
         self._shared_files: set[str] = set()
         self._held_by_agent: dict[str, str] = {}  # by mask
         self._scanned: set[int | str] = set()  # hashes of texts, and digests of files
         variables = (f"{name}={value}" for name, value in os.environ.items() if _SECRET_VARIABLE.search(name))
-        self._add(secret_values("\n".join(variables)))
+        self._add(secret_values("\n".join([*variables, *map("=".join, env.items())])))
 
-    def learn(self, snapshots: Snapshots, private: Iterable[str]) -> None:
+    def learn(self, readable: ReadableFiles, private: Iterable[str]) -> None:
         """Take in the values that private files hold, which may have no shape that a pattern could know."""
         likeliest_first = sorted(private, key=lambda name: (not is_key_file(name), name.count("/"), name))
         for name in likeliest_first[:MAX_SETTINGS_FILES]:
-            version = snapshots.files.get(name)
+            version = readable.files.get(name)
             if version and version.digest not in self._scanned:
                 self._scanned.add(version.digest)
-                self._add(_values_in(snapshots, version))
+                self._add(_values_in(readable, version))
 
-    def share(self, snapshots: Snapshots, name: str) -> None:
+    def share(self, readable: ReadableFiles, name: str) -> None:
         """Stop masking what is in a file that the user has shared."""
         self._shared_files.add(name)
-        if name in snapshots.files:
-            self._shared |= _values_in(snapshots, snapshots.files[name])
+        if name in readable.files:
+            self._shared |= _values_in(readable, readable.files[name])
             self._masks = {secret: mask for secret, mask in self._masks.items() if secret not in self._shared}
 
     def hide(self, value: Shape, from_agent: bool = False) -> Shape:
@@ -102,8 +104,8 @@ def overwritten_secrets(snapshots: Snapshots, changes: Changes) -> list[str]:
     return found
 
 
-def _values_in(snapshots: Snapshots, version: FileState) -> set[str]:
-    data = snapshots.content(version)
+def _values_in(readable: ReadableFiles, version: FileState) -> set[str]:
+    data = readable.content(version)
     return secret_values(data.decode("utf-8-sig", "replace")) if len(data) <= MAX_SETTINGS_BYTES else set()
 
 

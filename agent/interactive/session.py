@@ -1,8 +1,9 @@
 """One agent, one model and one conversation, at work in the user's folder."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,12 +12,16 @@ from ...errors import UserError
 from ...utils.threads import BackgroundTask
 from ..host.agent_info import Agent
 from ..host.callbacks import AgentCallbacks
-from ..host.model_client import CostLimiter, ModelClient
+from ..host.conversation import LimitsExceeded
+from ..host.model_client import CostLimiter, CostLimitExceeded, ModelClient, RetriesExhausted
 from ..host.runtime import inherited_url, model_specs, open_model_clients, open_sandboxes, require_price
 from ..models import canonical
+from ..models.errors import BadRequestError, ContextWindowExceeded
 from ..sandbox.manager import SandboxManager
-from . import history, project, undo
+from ..shell import Ran
+from . import history, project, undo, users_shell
 from .completion import is_solved
+from .context_window import BYTES_PER_TOKEN, FittedConversation, clipped
 from .permissions import APPROVED_BY_YES
 from .turn import TurnResult
 from .turn_log import TurnLog
@@ -24,6 +29,7 @@ from .turn_runner import TurnRunner
 from .user_folder import UserFolder
 
 MAX_TEXT = 10**6
+MAX_OUTPUT = 20_000  # characters of the user's own command that join the conversation
 # The usual limits suit a small task. These suit a real project, where the user has set none.
 PROJECT_LIMITS = {
     "max_steps": 100,
@@ -54,9 +60,10 @@ class Session:
         yes: bool = False,
         network: bool = False,
         resume: bool = False,
+        env: Mapping[str, str] | None = None,
     ) -> None:
         self._find_agent = find_agent
-        self.folder = UserFolder(folder, callbacks.on_notice)
+        self.folder = UserFolder(folder, callbacks.on_notice, env)
         self.callbacks = callbacks
         self.check = (check or "").strip()
         self.network = network
@@ -66,12 +73,12 @@ class Session:
         self.settings = settings.without_editor().model_copy(update=limits)
         self.model = canonical(settings.model)
         self.choose_agent(agent or "best")
-        self.chat = history.latest(self.folder.store) if resume else history.Chat()
+        self.chat = history.latest(self.folder.store, self.folder.env) if resume else history.Chat()
         self.limiter = CostLimiter(settings.max_cost)
         self.tokens = 0
         self._all_priced = True
         self._price_warning = ""
-        self._path = os.environ.get("PATH", os.defpath)  # the sandbox gets it with the project's entries
+        self.users_path = os.environ.get("PATH", os.defpath)  # with the project's entries, unlike ours
         self._client = BackgroundTask(lambda: self._connect(self.settings))
         self._sandboxes = BackgroundTask(lambda: open_sandboxes(self.settings))
         self._cleanup = ExitStack()
@@ -128,20 +135,19 @@ class Session:
         """Forget what was said. Earlier turns can still be taken back."""
         self.chat = history.Chat(turns=self.chat.turns)
 
-    def take_turn(self, text: str) -> TurnResult:
+    def take_turn(self, text: str, read_only: bool = False) -> TurnResult:
         """Answer the user's text. Once the agent has started, Ctrl-C ends the turn and is not raised."""
         if not text:
             raise UserError("The job is empty. Say what the agent should do.")
         if len(text) > MAX_TEXT:
             raise UserError(f"That is over {MAX_TEXT:,} characters. Put it in a file, and name the file.")
+        if read_only and self.settings.sandbox == "none":
+            raise UserError("Only a sandbox can keep a turn from changing files. Leave out --sandbox none.")
         self.prepare()
         self.callbacks.on_status("getting ready")
-        client, sandboxes = self._client.result(), self.sandboxes
-        if self._price_warning:
-            self.callbacks.on_notice(self._price_warning)
-            self._price_warning = ""
-        self._all_priced &= client.price is not None
-        access = project.sandbox_access(self.folder.path, self._path, self.network)
+        client, sandboxes = self._client_for_use(), self.sandboxes
+        access = project.sandbox_access(self.folder.path, self.users_path, self.network)
+        access = replace(access, env=(*access.env, *self.folder.env.items()))
         spent_before = self.limiter.spent
         with self.folder.snapshots() as snapshots:
             self.chat.note_undone(TurnLog(snapshots).latest_first())
@@ -154,11 +160,50 @@ class Session:
                 self.callbacks,
                 self._approved,
                 self.check,
+                read_only,
             )
             turn = runner.run(client, self.agent.genome, self.chat, text)
         self.tokens += turn.tokens
         turn.dollars = self.limiter.spent - spent_before if client.price else None
         return turn
+
+    def run_as_user(self, arguments: list[str], **more_env: str) -> Ran:
+        """Run a program as the user's own shell would. Its changes count as the user's."""
+        env = {**os.environ, "PATH": self.users_path, **self.folder.env, **more_env}
+        return users_shell.run(arguments, self.folder.path, env)
+
+    def add_output(self, command: str, ran: Ran) -> None:
+        """Tell the model, along with the next request, what a command of the user's printed."""
+        with self.folder.snapshots() as snapshots:
+            self.folder.find_secrets(snapshots)
+        command, output = self.folder.secrets.hide([command, ran.output])
+        self.chat.news += f"[The user ran `{command}`, which exited with {ran.code}:]\n"
+        self.chat.news += f"```\n{clipped(MAX_OUTPUT, output)}\n```\n"
+        self.save()
+
+    def save(self) -> None:
+        with self.folder.snapshots():
+            self.chat.save(self.folder.store, self.folder.env)
+
+    @property
+    def room(self) -> int:
+        """The characters that fill half of a request to the model."""
+        return self._aside("").window * BYTES_PER_TOKEN // 2
+
+    def ask_model(self, instruction: str, text: str) -> str:
+        """Return the model's whole answer, masked, to a question that is no part of the conversation."""
+        conversation = self._aside(text)
+        try:
+            reply = conversation.ask(instruction, [{"role": "user", "content": text}])["content"].strip()
+        except CostLimitExceeded:
+            raise UserError(f"That could pass the cap of ${self.limiter.cap:g}. Raise --max-cost.") from None
+        except (RetriesExhausted, LimitsExceeded, BadRequestError, ContextWindowExceeded) as error:
+            raise UserError(f"The model did not answer: {error}") from None
+        finally:
+            self.tokens += conversation.trajectory.tokens
+        if not reply or conversation.stops[-1] in ("length", "refusal"):
+            raise UserError("The model's reply was empty or cut off. Try again, or with another /model.")
+        return self.folder.secrets.hide(reply)
 
     def describe(self, turn: TurnResult) -> dict[str, Any]:
         """Return a turn as `solve --json` prints it."""
@@ -178,6 +223,19 @@ class Session:
                 steps = [step for step in reversed(steps) if step in ours]
             diffs = (undo.diff(snapshots, undo.own_changes(snapshots, step)[0]) for step in steps)
             return self.folder.secrets.hide("".join(diffs) if everything else next(filter(None, diffs), ""))
+
+    def _aside(self, text: str) -> FittedConversation:
+        return FittedConversation(
+            self._client_for_use(), self.settings, AgentCallbacks(), self.folder.secrets, text
+        )
+
+    def _client_for_use(self) -> ModelClient:
+        client = self._client.result()
+        if self._price_warning:
+            self.callbacks.on_notice(self._price_warning)
+            self._price_warning = ""
+        self._all_priced &= client.price is not None
+        return client
 
     def _connect(self, settings: Settings) -> ModelClient:
         try:

@@ -185,6 +185,9 @@ class Snapshots:
             self.db.execute("update changes set new = ? where new = ?", [new, old])
         self.large_files.rename(old, new)
 
+    def size(self, name: str) -> int:
+        return self._stamps[name][1] if name in self._stamps else 0
+
     def inode(self, name: str) -> int:
         return self._stamps[name][2] if name in self._stamps else 0
 
@@ -222,7 +225,7 @@ class Snapshots:
 
     def store_content(self, data: bytes) -> str:
         """Keep a copy, and return its digest."""
-        digest = hashlib.sha256(data).hexdigest()[:32]
+        digest = digest_of(data)
         with self.transaction():
             self.db.execute("insert or ignore into blobs values (?, ?)", [digest, data])
         return digest
@@ -319,6 +322,10 @@ class Snapshots:
                 "After that, `cladewright undo` can still take back the last turn."
             )
         return f"The record of this folder is damaged ({error}). Remove {self.store} to start a new one."
+
+
+def digest_of(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:32]
 
 
 def is_bulk(name: str, size: int = 0) -> bool:

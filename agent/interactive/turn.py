@@ -18,6 +18,7 @@ class TurnResult:
     withheld: list[str] = field(default_factory=list)  # private files that the agent tried to read
     restored: list[str] = field(default_factory=list)  # guarded files that were put back
     changed_by_others: list[str] = field(default_factory=list)  # while the turn ran
+    lacking: list[str] = field(default_factory=list)  # what a failed command wanted, and how to supply it
     steps: int = 0
     tokens: int = 0
     dollars: float | None = 0  # None if the model's price is unknown

@@ -1,5 +1,6 @@
 """Running one turn: the agent in its sandbox, then the user's check, with every change recorded for undo."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -13,7 +14,7 @@ from ..host.episode import EpisodeConfig, GenomeFiles, Interaction, run_agent
 from ..host.model_client import CostLimitExceeded, ModelClient, RetriesExhausted
 from ..sandbox.manager import Access, Sandbox, SandboxManager
 from ..types import Check, Report
-from . import attachments, completion, git_guard, undo, watchdog
+from . import attachments, completion, git_guard, lacking, undo, watchdog
 from .context_window import BYTES_PER_TOKEN, FittedConversation, fit
 from .history import Chat, TurnRecord
 from .permissions import Permissions
@@ -25,6 +26,10 @@ from .user_folder import UserFolder
 CHECK_SECONDS = 900
 MAX_HISTORY = 2**21  # bytes
 MAX_READ_ONLY = 200  # nested repositories that are mounted read-only; the guard covers all
+READ_ONLY = "[Answer without changing anything. The files are read-only for this message.]"
+IN_A_SUBFOLDER = (
+    "You work in {}/ of a git repository. You can read the rest of it, from {}, but not change it."
+)
 
 
 class TurnRunner:
@@ -40,11 +45,15 @@ class TurnRunner:
         callbacks: AgentCallbacks,
         approved: set[Question],
         check: str,
+        read_only: bool,
     ) -> None:
         self._folder, self._snapshots, self._secrets = folder, snapshots, folder.secrets
         self._sandboxes, self._access = sandboxes, access
         self._limits, self._callbacks = limits, callbacks
-        self._check = Check(check, timeout=CHECK_SECONDS) if check else None
+        self._read_only = read_only
+        self._check = Check(check, timeout=CHECK_SECONDS) if check and not read_only else None
+        if read_only:  # it cannot mend anything, so it is not sent back
+            self._limits = limits.model_copy(update={"max_rounds": 0})
         self._permissions = Permissions(folder, snapshots, callbacks, approved)
         self.turn = self._permissions.turn
         self._interaction = Interaction(self._permissions.may_run, self._run_check)
@@ -53,6 +62,7 @@ class TurnRunner:
     def run(self, client: ModelClient, genome: GenomeFiles, chat: Chat, text: str) -> TurnResult:
         """Answer the user's text, and add the exchange to the chat."""
         self._folder.find_secrets(self._snapshots)
+        self._share_repository()
         conversation, config = self._prepare(client, genome, chat, text)
         with self._guarded_turn(chat, text, config) as recording:
             self._run_agent(conversation, config)
@@ -63,21 +73,34 @@ class TurnRunner:
         self._summarise(recording.step, text, conversation)
         return self.turn
 
+    def _share_repository(self) -> None:
+        """Make the rest of the repository readable, and git's folders, which a worktree has elsewhere."""
+        folder, root = self._folder.path, self._folder.root
+        own, common = (home.resolve() for home in git_guard.git_homes(root / ".git"))
+        places = [root, own, common] if (own / "HEAD").is_file() and (common / "objects").is_dir() else [root]
+        outside = (place for place in places if not place.is_relative_to(folder))
+        self._access = replace(self._access, readable=(*self._access.readable, *outside))
+
     def _prepare(
         self, client: ModelClient, genome: GenomeFiles, chat: Chat, text: str
     ) -> tuple[FittedConversation, EpisodeConfig]:
         """Build the request, with its attachments and the history that fits."""
         conversation = FittedConversation(client, self._limits, self._callbacks, self._secrets, text)
         conversation.withheld = self.turn.withheld
-        folder, room = self._folder.path, conversation.window
-        parts = [chat.news + text]
-        for mention, name in attachments.mentioned(folder, text, self._callbacks.on_notice).items():
+        folder, root, room = self._folder.path, self._folder.root, conversation.window
+        parts = [chat.news + text, *[READ_ONLY] * self._read_only]
+        for mention, name in attachments.mentioned(folder, root, text, self._callbacks.on_notice).items():
             content = attachments.read_start(folder / name, room)
             self._permissions.share(name)
             parts.append(f"{mention}:\n```\n{content.rstrip()}\n```")
-        notes = attachments.project_notes(folder, self._callbacks.on_notice)
-        if notes and self._permissions.may_read(notes):
-            conversation.notes = attachments.read_start(folder / notes, room * 3 // 4)
+        if root != folder:
+            conversation.notes.append(
+                IN_A_SUBFOLDER.format(folder.relative_to(root), os.path.relpath(root, folder))
+            )
+        notes = attachments.project_notes(folder, root, self._callbacks.on_notice)
+        for name in filter(self._permissions.may_read, notes):
+            content = attachments.read_start(folder / name, room * 3 // 4 // len(notes))
+            conversation.notes.append(f"The project's {name} says:\n{content}")
         if chat.messages:
             chat.messages = fit(chat.messages, min(MAX_HISTORY, 4 * room * BYTES_PER_TOKEN))
         request = self._secrets.hide("\n\n".join(parts))
@@ -101,8 +124,12 @@ class TurnRunner:
             self._permissions.recording = recording
             check = self._check.command if self._check else ""
             try:
-                chat.turns.append(TurnRecord(step=recording.step, text=hide(text), check=hide(check)))
-                chat.save(self._folder.store)
+                chat.turns.append(
+                    TurnRecord(
+                        step=recording.step, text=hide(text), check=hide(check), read_only=self._read_only
+                    )
+                )
+                chat.save(self._folder.store, self._folder.env)
                 yield recording
                 hold_signals()
             except KeyboardInterrupt:
@@ -114,7 +141,9 @@ class TurnRunner:
                 restored, turn.changed_by_others = finish_turn(snapshots)
                 turn.restored = list(dict.fromkeys(self._folder.recovered + turn.restored + restored))
                 self._folder.recovered.clear()
-                self._folder.private.keep_after_turn(snapshots, snapshots.changes(recording.step))
+                self._folder.private.keep_after_turn(
+                    self._folder.readable(snapshots), snapshots.changes(recording.step)
+                )
                 self._save(chat)
 
     def _revert_guarded(self, recording: Recording) -> None:
@@ -124,7 +153,7 @@ class TurnRunner:
 
     def _save(self, chat: Chat) -> None:
         try:
-            chat.save(self._folder.store)
+            chat.save(self._folder.store, self._folder.env)
         except OSError as error:  # the turn's result still has to be shown
             self._callbacks.on_notice(
                 f"The conversation was not saved: {error.strerror}. Free some disk space."
@@ -135,6 +164,9 @@ class TurnRunner:
         files = self._snapshots.files
         git = git_guard.GitFolders(files)
         guarded = git_guard.guarded_paths(self._snapshots, git)
+        if self._read_only:
+            self._access = replace(self._access, read_only=(str(self._folder.path),))
+            return git_guard.GuardRules(guarded, git_is_read_only=True)
         names = [*sorted(git.named, key=len)[:MAX_READ_ONLY], *guarded]
         names = [name for name in names if name in files and (files[name].is_file or files[name].is_folder)]
         self._access = replace(self._access, read_only=tuple(str(self._folder.path / name) for name in names))
@@ -184,8 +216,15 @@ class TurnRunner:
         turn.steps, turn.tokens = conversation.trajectory.steps, conversation.trajectory.tokens
         replies = [message for message in self._interaction.messages if message["role"] == "assistant"]
         turn.reply = replies[-1]["content"] if replies else ""
+        if not (turn.check and turn.check.passed):
+            ran = self._permissions.calls_with_commands
+            outputs = [m["content"] for m in self._interaction.messages if m.get("call_id") in ran]
+            outputs += [turn.check.output] if turn.check else []
+            turn.lacking = hide(lacking.in_output("\n".join(outputs), self._access, self._snapshots.files))
         if turn.ending == "finished":
             actions = self._interaction.actions
-            shortfall = completion.shortfall(turn, text, conversation, actions, self._snapshots)
+            shortfall = completion.shortfall(
+                turn, text, conversation, actions, self._snapshots, self._read_only
+            )
             turn.ending, turn.detail = shortfall or ("finished", "")
         turn.reply, turn.detail = hide(turn.reply), hide(turn.detail)

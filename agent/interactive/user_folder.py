@@ -1,7 +1,7 @@
 """The user's folder and what a session knows about it: snapshots, private files and secrets."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
@@ -13,6 +13,7 @@ from . import project, undo
 from .private_files import PrivateFiles
 from .recording import finish_turn
 from .redaction import Secrets
+from .repository import ReadableFiles, Siblings
 from .snapshots import Snapshots
 from .turn_log import TurnLog
 
@@ -26,17 +27,32 @@ class FolderBusy(UserError):
 class UserFolder:
     """Gives locked access to a project's snapshots, and knows which of its files are private."""
 
-    def __init__(self, path: Path, notice: Callable[[str], object]) -> None:
+    def __init__(
+        self, path: Path, notice: Callable[[str], object], env: Mapping[str, str] | None = None
+    ) -> None:
         self.path = project.require_project_folder(path)
         self.store = project.store_for(self.path)
         self.private = PrivateFiles(self.store)
         self.recovered: list[str] = []  # guarded files that were put back for a turn that had died
         self.first_scan = BackgroundTask(self._open)
+        self.env = dict(env or {})  # the variables that the user passes to the sandbox
         self._notice = notice
 
     @cached_property
     def secrets(self) -> Secrets:
-        return Secrets()
+        return Secrets(self.env)
+
+    @cached_property
+    def siblings(self) -> Siblings:
+        return Siblings(self.path, project.repository_root(self.path), self._notice)
+
+    @property
+    def root(self) -> Path:
+        """The top of what a turn may read: the repository that the folder is part of, or else the folder."""
+        return self.siblings.root
+
+    def readable(self, snapshots: Snapshots) -> ReadableFiles:
+        return ReadableFiles(snapshots, self.siblings)
 
     def close(self) -> None:
         self.first_scan.finally_(Snapshots.close)
@@ -61,8 +77,10 @@ class UserFolder:
 
     def find_secrets(self, snapshots: Snapshots) -> None:
         """Work out which files are private now, and learn the values in them."""
-        self.private.scan(snapshots)
-        self.secrets.learn(snapshots, self.private.names)
+        self.siblings.scan()
+        readable = self.readable(snapshots)
+        self.private.scan(readable)
+        self.secrets.learn(readable, self.private.names)
 
     def undo(self) -> undo.Undone:
         """Take back the last turn that changed the folder."""

@@ -106,6 +106,8 @@ class FileMonitor:
         self.journal = Journal(Path(spec.journal))
         self._host = host
         self._prefix = spec.workspace + "/"
+        self._root = spec.root + "/"
+        self._is_writable = spec.workspace in spec.writable
         self._private, self._uncopied = set(spec.private or ()), set(spec.uncopied)
         self._listed_at = math.inf if spec.private is None else time.time() - _START_SLACK_SECONDS
         self._seen = set(self._private)
@@ -156,7 +158,7 @@ class FileMonitor:
 
     def _is_new(self, path: str) -> bool:
         """Whether someone else has lately made a file that is now read for the first time."""
-        if not path.startswith(self._prefix) or path in self._seen or not Path(path).is_file():
+        if not path.startswith(self._root) or path in self._seen or not Path(path).is_file():
             return False
         self._seen.add(path)
         is_own = path.removeprefix(self._prefix) in self.journal.entries
@@ -184,6 +186,8 @@ class FileMonitor:
             self._ask("moved", moved, source=path)
 
     def _before_change(self, path: str, destroys: bool) -> None:
+        if path.startswith(self._root) and not self._may_change(path):
+            raise OSError(errno.EROFS, path)  # as the back end would, but before `_open` truncates it
         if destroys and path in self._private and not self._ask("overwrite", path):
             raise PermissionError(errno.EACCES, path)
         if path in self._uncopied and not self._ask("copy", path):
@@ -191,8 +195,11 @@ class FileMonitor:
         self._uncopied.discard(path)
         self._record(path)
 
+    def _may_change(self, path: str) -> bool:
+        return self._is_writable and path.startswith(self._prefix)
+
     def _record(self, path: str) -> None:
-        if path.startswith(self._prefix):
+        if self._may_change(path):
             self.journal.add(path.removeprefix(self._prefix))
             with suppress(OSError):
                 status = os.lstat(path)

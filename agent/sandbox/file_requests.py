@@ -32,6 +32,7 @@ class FileRules:
     private: list[str] | None  # real paths; None if the sandbox may read every file
     uncopied: list[str]
     decide: Callable[[FileRequest], bool]
+    root: Path  # the workspace, or the readable repository around it
 
 
 class MonitoredChannel(Channel):

@@ -56,6 +56,7 @@ def prepare(spec: SandboxSpec) -> Enter:
     ruleset = linux.call("syscall", _CREATE_RULESET, handled, len(handled), 0)
     grants = [grant for path in spec.readable for grant in _grants(path, spec.hidden)]
     grants += [(path, READ | LIST) for path in MACHINE_FACTS if Path(path).exists()]
+    grants += [(spec.workspace, EXECUTE | READ | LIST)]
     grants += [(path, everything) for path in DEVICES + spec.writable]
     for path, rights in grants:
         _grant(ruleset, path, rights & everything)

@@ -44,7 +44,7 @@ class Access:
     hidden: tuple[Path, ...] = ()
     env: tuple[tuple[str, str], ...] = ()
     network: bool = False
-    read_only: tuple[str, ...] = ()  # paths in the workspace
+    read_only: tuple[str, ...] = ()  # the workspace, or paths in it
 
 
 class Sandbox:
@@ -157,7 +157,13 @@ class SandboxManager:
             spec = self._spec(workspace.resolve(), tmp, limits, access or Access())
             if files:
                 journal = str(files.journal) if self.monitors_files else ""
-                spec = replace(spec, journal=journal, private=files.private, uncopied=files.uncopied)
+                spec = replace(
+                    spec,
+                    journal=journal,
+                    private=files.private,
+                    uncopied=files.uncopied,
+                    root=str(files.root),
+                )
             with self.spawn(self._control, spec, files) as sandbox:
                 yield sandbox
 

@@ -55,6 +55,8 @@ def options(spec: SandboxSpec) -> list[str]:
     # There is no file monitor here to ask the user, so what it would ask about is refused.
     rules |= dict.fromkeys([*spec.read_only, *spec.uncopied], "deny file-write*")
     rules |= dict.fromkeys(spec.private or (), "deny file-read-data file-write*")
+    if spec.workspace not in spec.writable:
+        rules[spec.workspace] = "allow file-read*"
     profile = _BASE + (_NETWORK if spec.network else "")
     parameters = []
     for index, path in enumerate(sorted(rules, key=Path)):  # a later rule beats an earlier one

@@ -34,15 +34,16 @@ class SandboxSpec:
     processes: int
     file_mb: int
     disk_mb: int | None  # None where the workspace is the user's own folder
-    read_only: list[str] = field(default_factory=list)  # in the workspace; Landlock cannot do this
+    read_only: list[str] = field(default_factory=list)  # the workspace or, except under Landlock, parts of it
     # For `file_monitor`, which runs if there is a journal.
     journal: str = ""
     private: list[str] | None = None  # None if the sandbox may read every file
     uncopied: list[str] = field(default_factory=list)
+    root: str = ""  # the workspace, or the readable repository around it
 
     @property
     def writable(self) -> list[str]:
-        return [self.workspace, self.tmp]
+        return [path for path in (self.workspace, self.tmp) if path not in self.read_only]
 
 
 def system_paths(network: bool = False) -> list[Path]:

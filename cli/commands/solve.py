@@ -14,9 +14,10 @@ from ..output import print_json, say
 @click.command()
 @click.argument("text", required=False)
 @options.path("--file", "FILE", "Read the job from a file.")
+@click.option("--read-only", is_flag=True, help="Answer a question. The sandbox lets nothing be changed.")
 @options.session
 @options.as_json
-def solve(text: str | None, file: Path | None, as_json: bool, **flags: Any) -> None:
+def solve(text: str | None, file: Path | None, read_only: bool, as_json: bool, **flags: Any) -> None:
     """Do one job in the current folder.
 
     Without TEXT, or with `-`, the job is read from standard input. It exits with 0 if the check passes
@@ -26,9 +27,11 @@ def solve(text: str | None, file: Path | None, as_json: bool, **flags: Any) -> N
     from ...agent.interactive.session import Session
     from ...config import load_settings
     from ...meta.store.agents import find_agent
-    from ..repl.summaries import show_agent, show_outcome, show_risks
+    from ..repl.summaries import show_agent, show_outcome, show_risks, show_surroundings
     from ..repl.view import TurnView
 
+    if read_only and flags["check"]:
+        raise UserError("--check tests changes, and --read-only allows none. Give only one of them.")
     job = _job(text, file)
     arguments = options.take_session_flags(flags)
     can_ask = sys.stdin.isatty() and sys.stderr.isatty()
@@ -36,8 +39,9 @@ def solve(text: str | None, file: Path | None, as_json: bool, **flags: Any) -> N
     with Session(Path.cwd(), load_settings(**flags), view, find_agent, **arguments) as session:
         show_agent(session, stderr=True)
         show_risks(session)
+        show_surroundings(session, stderr=True)
         with view.busy():
-            turn = session.take_turn(job.strip())
+            turn = session.take_turn(job.strip(), read_only)
     result = session.describe(turn)
     if as_json:
         print_json(result)

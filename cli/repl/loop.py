@@ -17,10 +17,8 @@ from ..options import take_session_flags
 from ..output import say
 from . import commands
 from .prompt import open_prompt
-from .summaries import show_agent, show_outcome, show_risks
+from .summaries import show_agent, show_risks, show_surroundings
 from .view import TurnView
-
-DIFF_LINES = 60
 
 
 def repl(**flags: Any) -> None:
@@ -46,14 +44,14 @@ def repl(**flags: Any) -> None:
         with suppress(EOFError):
             while True:
                 with suppress(KeyboardInterrupt):  # a second one, while the first is being reported
-                    _exchange(session, view, prompt.prompt)
+                    _exchange(session, prompt.prompt)
 
 
-def _exchange(session: Session, view: TurnView, read: Callable[[], str]) -> None:
+def _exchange(session: Session, read: Callable[[], str]) -> None:
     line = ""
     try:
         line = read().strip()
-        _handle(session, view, line)
+        _handle(session, line)
     except KeyboardInterrupt:
         say("Interrupted." if line else "Ctrl-D leaves.", "dim")
     except (UserError, OSError) as error:
@@ -61,23 +59,29 @@ def _exchange(session: Session, view: TurnView, read: Callable[[], str]) -> None
     say()
 
 
-def _handle(session: Session, view: TurnView, line: str) -> None:
-    if command := re.fullmatch(r"(/\w*)(?:\s+(.*))?", line, re.DOTALL):
+def _handle(session: Session, line: str) -> None:
+    if command := re.fullmatch(r"(/[\w?-]*)(?:\s+(.*))?", line, re.DOTALL):
         commands.run(session, command[1], command[2] or "")
+    elif line.startswith("!"):
+        commands.run_in_shell(session, line[1:].strip())
     elif line:
-        with view.busy():
-            turn = session.take_turn(line)
-        show_outcome(session, turn, DIFF_LINES)
+        commands.take_turn(session, line)
 
 
 def _greet(session: Session) -> None:
     say(f"Cladewright in {session.folder.path}", "bold")
     show_agent(session)
     show_risks(session)
+    show_surroundings(session)
     if session.chat.turns:
         say(f"Continuing from: {session.chat.turns[-1].text.splitlines()[0][:80]}")
     network = "on" if session.network else "off"
-    say(f"The network is {network} for the agent. /help lists the commands.\n", "dim")
+    variables = ", ".join(dict.fromkeys(["PATH", *session.folder.env]))
+    say(
+        f"The network is {network} for the agent (/network). Of your variables it gets {variables} (--env).",
+        "dim",
+    )
+    say("/help lists the commands.\n", "dim")
 
 
 def _footer(session: Session, view: TurnView) -> str:

@@ -1,16 +1,18 @@
 """The lines that sum up a session, a turn or an undo."""
 
+import os
 import time
 
+from ...agent.interactive import lacking
 from ...agent.interactive.completion import INCOMPLETE
-from ...agent.interactive.project import contains_cladewright
+from ...agent.interactive.project import contains_cladewright, project_python
 from ...agent.interactive.session import Session
 from ...agent.interactive.turn import TurnResult
 from ...agent.interactive.undo import Undone
 from ...utils.formatting import cost, first_few
 from ..output import print_diff, say
 
-CHECK_LINES = 12
+CHECK_LINES, DIFF_LINES = 12, 60
 
 
 def show_agent(session: Session, stderr: bool = False) -> None:
@@ -26,11 +28,35 @@ def show_risks(session: Session) -> None:
         say(risk, "yellow", True)
 
 
+def show_surroundings(session: Session, stderr: bool = False) -> None:
+    """Say which repository and environment the agent gets, and which environment it lacks."""
+    folder, root = session.folder.path, session.folder.root
+    if root != folder:
+        say(
+            f"The agent can read the rest of the repository {root}, but change only this folder.",
+            "dim",
+            stderr,
+        )
+    if python := project_python(folder):
+        home = python.parents[1]
+        say(
+            f"Its Python environment is {os.path.relpath(home) if home.is_relative_to(root) else home}.",
+            "dim",
+            stderr,
+        )
+    for sentence in lacking.at_start(folder, root, has_python=bool(python)):
+        say(sentence, "yellow", stderr)
+
+
+def show_diff(diff: str, most: int | None, advice: str = "") -> None:
+    if lines := diff.splitlines():
+        print_diff("\n".join(lines[:most]))
+    if most and len(lines) > most:
+        say(f"… {len(lines) - most} more lines{advice}", "dim")
+
+
 def show_outcome(session: Session, turn: TurnResult, diff_lines: int | None = None) -> None:
-    if lines := turn.diff.splitlines():
-        print_diff("\n".join(lines[:diff_lines]))
-    if diff_lines and len(lines) > diff_lines:
-        say(f"… {len(lines) - diff_lines} more lines: /diff shows them", "dim")
+    show_diff(turn.diff, diff_lines, ": /diff shows them")
     if turn.restored:
         why = "no turn may change them or write over their secrets"
         say(f"Put back, since {why}: {first_few(turn.restored)}", "yellow")
@@ -50,6 +76,8 @@ def show_outcome(session: Session, turn: TurnResult, diff_lines: int | None = No
     elif turn.check:
         say("\n".join(turn.check.output.strip().splitlines()[-CHECK_LINES:]), "dim")
         say(f"The check fails: {session.check}", "red")
+    for sentence in turn.lacking:
+        say(sentence, "yellow")
     say(f"{_count(len(turn.changed), 'file')} changed · {turn.tokens:,} tokens · {cost(turn.dollars)}", "dim")
 
 

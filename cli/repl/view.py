@@ -13,6 +13,7 @@ from rich.spinner import Spinner
 from rich.text import Text
 
 from ...agent.host.callbacks import AgentCallbacks, Consent, Question
+from ...agent.interactive.session import Session
 from ...agent.types import ToolCall
 from ...utils.formatting import printable
 from ...utils.interrupts import interruptible_once
@@ -22,16 +23,36 @@ from .blocks import BlockBuffer
 RESULT_LINES = 4
 # A longer block is printed as it is: parsing, highlighting and laying out take more than linear time.
 LONGEST_MARKDOWN = 30_000
-QUESTIONS: dict[Question, str] = {
-    "command": "Run this? [y] once  [a] always in this session  [n] no: ",
-    "private file": "Let the model see it? [y] in this session  [a] always in this folder  [n] no: ",
-    "irreversible change": "Go ahead? [y] yes  [n] no: ",
+QUESTIONS: dict[Question, tuple[str, dict[str, str]]] = {
+    "command": ("Run this?", {"y": "once", "a": "always in this session", "n": "no"}),
+    "private file": (
+        "Let the model see it?",
+        {"y": "in this session", "a": "always in this folder", "n": "no"},
+    ),
+    "irreversible change": ("Go ahead?", {"y": "yes", "n": "no"}),
 }
-ANSWERS: dict[str, Consent] = {
-    **dict.fromkeys(["y", "yes", "o", "once"], "yes"),
-    **dict.fromkeys(["a", "always"], "always"),
-    **dict.fromkeys(["n", "no", ""], "no"),
-}
+CONSENTS: dict[str, Consent] = {"y": "yes", "a": "always", "n": "no"}
+SPELT_OUT = {"yes": "y", "o": "y", "once": "y", "always": "a", "edit": "e", "no": "n", "": "n"}
+
+
+def choose(question: str, choices: dict[str, str], stderr: bool = False) -> str:
+    """Ask until the user types one of the choices' letters, and return it. Enter alone is `n`."""
+    listed = "  ".join(f"[{letter}] {meaning}" for letter, meaning in choices.items())
+    while True:
+        termios.tcflush(sys.stdin, termios.TCIFLUSH)  # nothing typed earlier is an answer
+        console(stderr).print(f"{question} {listed}: ", end="", soft_wrap=True)
+        typed = sys.stdin.buffer.readline().decode(errors="replace").strip().lower()
+        if (letter := SPELT_OUT.get(typed, typed)) in choices:
+            return letter
+
+
+@contextmanager
+def waiting(session: Session, doing: str = "") -> Iterator[None]:
+    """Show a spinner, and any reply as it streams, for the length of the block."""
+    assert isinstance(session.callbacks, TurnView)
+    with session.callbacks.busy():
+        session.callbacks.on_status(doing)
+        yield
 
 
 class TurnView(AgentCallbacks):
@@ -39,7 +60,7 @@ class TurnView(AgentCallbacks):
 
     def __init__(self, can_ask: bool = True, stderr: bool = False) -> None:
         self.can_ask = can_ask
-        self.console = console(stderr)
+        self.console, self._stderr = console(stderr), stderr
         self.loading = ""
         self._reply = BlockBuffer()
         self._doing = ""
@@ -94,13 +115,10 @@ class TurnView(AgentCallbacks):
     def ask(self, question: Question, text: str) -> Consent:
         self._pause()
         self._line(textwrap.indent(text, "  "), "bold yellow")
-        typed = None
-        while typed not in ANSWERS:
-            termios.tcflush(sys.stdin, termios.TCIFLUSH)  # nothing typed earlier is an answer
-            self.console.print(f"  {QUESTIONS[question]}", end="")
-            typed = sys.stdin.buffer.readline().decode(errors="replace").strip().lower()
+        words, choices = QUESTIONS[question]
+        letter = choose(f"  {words}", choices, self._stderr)
         self._animate()
-        return ANSWERS[typed]
+        return CONSENTS[letter]
 
     def _line(self, text: str, style: str) -> None:
         self._flush()

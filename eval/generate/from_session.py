@@ -23,7 +23,7 @@ from ...config import Limits, data_folder
 from ...errors import UserError
 from ...utils.files import IGNORED_NAMES, write_tree
 from ..environment import environment_for
-from ..task import OWN_PARTS, FileTree, read_task
+from ..task import BUNDLED, OWN_PARTS, FileTree, read_task
 from ..validation import Invalid, validate
 from . import needs
 
@@ -44,11 +44,10 @@ class Saved:
 
 def save_task(session: Session, turns: int = 1, check: str = "", passed: str = "") -> Saved:
     """Save the last turns as a task: the project as it was before them, with the tests as they are now."""
-    if not 1 <= turns <= len(session.chat.turns):
-        raise UserError(
-            f"This conversation has {len(session.chat.turns)} turns to save. Ask for something first."
-        )
-    job = session.chat.turns[-turns:]
+    jobs = [record for record in session.chat.turns if not record.read_only]
+    if not 1 <= turns <= len(jobs):
+        raise UserError(f"This conversation has {len(jobs)} turns to save. Ask for something first.")
+    job = jobs[-turns:]
     check = check or session.check or job[-1].check or "pytest"
     with session.folder.snapshots() as snapshots, session.sandboxes.folder() as scratch:
         if not snapshots.has(job[0].step):
@@ -172,4 +171,4 @@ def _why_invalid(sandboxes: SandboxManager, draft: Path) -> str:
 def _free_name(stem: str) -> Path:
     folder = data_folder() / "tasks"
     names = (folder / (f"{stem}-{number}" if number > 1 else stem) for number in itertools.count(1))
-    return next(name for name in names if not name.exists())
+    return next(name for name in names if not (name.exists() or (BUNDLED / name.name).exists()))

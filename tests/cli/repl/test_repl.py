@@ -41,7 +41,9 @@ def test_a_fix_is_shown_costed_and_can_be_continued(tmp_path, server, home):
         assert re.match(r"fix\nsee @notes.md.*Sums matter", server.seen[0].messages[0]["content"], re.S)
         assert "-    return a - b" in terminal.enter("/diff")
         assert f"{server.billed.total:,} tokens, ${server.billed.total / 1000:.2f}" in terminal.enter("/cost")
-        assert "Did you mean /undo?" in terminal.enter("/udno")
+        for typo in ("/udno", "/run", "/redo", "/und-o"):
+            assert "There is no" in (shown := terminal.enter(typo)) and "mean /undo" not in shown
+        assert "Did you mean /diff?" in terminal.enter("/dif")
         assert "There is no agent" in terminal.enter("/agent nobody")
         assert "Unknown model" in terminal.enter("/model nothing")
         assert "/task" in terminal.enter("/help")
