@@ -16,6 +16,7 @@ from typing import Any
 
 from ...errors import UserError
 from ...utils import diffs
+from ...utils.credentials import is_key_file
 from ...utils.git import GitError, run_git
 from ...utils.interrupts import interruptible_once
 from . import project, safe_fs, undo
@@ -130,7 +131,7 @@ class Committer:
                 continue
             if any(f"{parent}/.git" in snapshots.files for parent in safe_fs.parents(name)):
                 plan.left_out[name] = "it belongs to a repository inside this one"
-            elif name in self._folder.private.names and not head:
+            elif not head and (name in self._folder.private.names or is_key_file(name)):
                 plan.left_out[name] = "it may hold keys"
             elif not all(state.copied for state in states if state):
                 plan.left_out[name] = "it is too large"

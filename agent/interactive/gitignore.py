@@ -10,22 +10,15 @@ import tempfile
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING
 
 from ...errors import UserError
 from ...utils.files import write_tree
 from ...utils.git import run_git
 from . import safe_fs
 from .git_guard import git_homes
+from .repository import ReadableFiles
+from .snapshots import Snapshots
 
-if TYPE_CHECKING:
-    from .repository import ReadableFiles
-    from .snapshots import Snapshots
-
-_DEPENDENCY_FOLDERS = (
-    r"node_modules|bower_components|\.yarn|\.pnpm-store|\.?venv|site-packages|__pypackages__|\.eggs|\.tox|\.nox"
-    r"|Pods"
-)
 _BUILD_FOLDERS = (
     r"_?build|dist|target|out|bin|obj|generated|CMakeFiles|cmake-build-[\w-]+|[^/]+\.egg-info|htmlcov|coverage"
     r"|(vendor|third_party|deps)(/[^/]+)?|__pycache__|\.(next|nuxt|svelte-kit|turbo|gradle|build|hypothesis)|\.\w+[-_]cache"
@@ -34,13 +27,8 @@ _BUILD_FILES = (
     r"\.(o|a|d|so|dylib|dll|exe|wasm|class|jar|pyc|whl|map|tsbuildinfo|lock|min\.js|d\.ts|pb\.go)"
     r"|_pb2(_grpc)?\.pyi?|(^|/)(_version\.py|package-lock\.json|\.coverage|\.python-version|\.gitignore)"
 )
-_DEPENDENCY = re.compile(rf"(^|/)({_DEPENDENCY_FOLDERS})/")
 _BUILD_FOLDER = re.compile(rf"(?<![^/])({_BUILD_FOLDERS})/")
 _BUILD_FILE = re.compile(rf"({_BUILD_FILES})$")
-
-
-def is_dependency(name: str) -> bool:
-    return bool(_DEPENDENCY.search(name))
 
 
 def in_build_folder(name: str) -> bool:
@@ -50,7 +38,7 @@ def in_build_folder(name: str) -> bool:
 class IgnoreRules:
     """The rules in force now. Two are equal if they ignore the same files."""
 
-    def __init__(self, snapshots: "Snapshots | ReadableFiles") -> None:
+    def __init__(self, snapshots: Snapshots | ReadableFiles) -> None:
         folder = snapshots.folder
         top = next((path for path in [folder, *folder.parents] if (path / ".git").exists()), folder)
         self._prefix = "".join(f"{part}/" for part in folder.relative_to(top).parts)

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from ...utils.credentials import is_key_file
 from ...utils.files import write_atomically
-from .gitignore import IgnoreRules, in_build_folder, is_dependency
-from .repository import ReadableFiles
+from .gitignore import IgnoreRules, in_build_folder
+from .repository import ReadableFiles, is_dependency
 
 _COMPILED = re.compile(r"(.*?)__pycache__/([^/.]+)\.[^/]*pyc")
 _BINARY_PROGRAMS = (b"\x7fELF", b"\xcf\xfa\xed\xfe")

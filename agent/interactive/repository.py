@@ -1,14 +1,20 @@
 """The repository around the user's folder, which a turn may read but not change."""
 
 import os
+import re
 import stat
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from . import safe_fs
-from .gitignore import is_dependency
 from .snapshots import MAX_ENTRIES, MAX_FILE, Files, FileState, Snapshots, digest_of
+
+_DEPENDENCY_FOLDERS = (
+    r"node_modules|bower_components|\.yarn|\.pnpm-store|\.?venv|site-packages|__pypackages__|\.eggs|\.tox|\.nox"
+    r"|Pods"
+)
+_DEPENDENCY = re.compile(rf"(^|/)({_DEPENDENCY_FOLDERS})/")
 
 
 class Siblings:
@@ -68,6 +74,10 @@ class ReadableFiles:
     def digest(self, name: str) -> str:
         version = self.files[name]
         return digest_of(self.content(version)) if name in self._siblings.files else version.digest
+
+
+def is_dependency(name: str) -> bool:
+    return bool(_DEPENDENCY.search(name))
 
 
 def is_always_public(name: str) -> bool:

@@ -1,5 +1,6 @@
 """The dialogue of `/commit`."""
 
+import shutil
 from pathlib import Path
 
 from prompt_toolkit import prompt
@@ -42,7 +43,7 @@ def commit(session: Session, message: str) -> None:
 
     def run_hooks(index: Path, message_file: Path) -> None:
         for hook in hooks:
-            command = ["git", "-C", str(committer.top), "hook", "run", hook, "--"]
+            command = [shutil.which("git") or "git", "-C", str(committer.top), "hook", "run", hook, "--"]
             command += [str(message_file)] * (hook == "commit-msg")
             if session.run_as_user(command, GIT_INDEX_FILE=str(index)).code:
                 raise UserError(f"The {hook} hook failed, so nothing was committed. Mend what it names.")
