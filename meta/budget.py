@@ -10,7 +10,7 @@ from ..agent.host.model_client import CostLimiter
 from ..config import Settings
 from ..errors import UserError
 from .execution.pool import WorkerPool
-from .policies import budget_for, make_policy
+from .policies import REPLAY_AWARE, budget_for, make_policy
 from .policies.base import EDIT_COST
 from .policies.generations import Generations
 from .store.ledger import EditRow, TrialRow
@@ -22,6 +22,7 @@ MARGIN = 1.4  # sealed tasks may cost more than those seen so far
 CONTROL_THRESHOLD = 1.25  # a winner that costs this many times the seed faces the equal-cost control
 ENOUGH_TRIALS = 4
 RECENT_TRIALS = 50
+LEAST_EDIT_PRICE, MOST_EDIT_PRICE = 2, 60  # in trials
 
 
 def resolve_budget(settings: Settings, tasks: int, is_new: bool) -> tuple[Settings, str]:
@@ -70,6 +71,7 @@ class SearchBudget(Budget):
         super().__init__(pool, limiter)
         self.state = state
         self.verdict_trials = verdict_trials
+        self.total = state.settings.budget  # or what the caps leave room for
         # A resumed run is paced by what this process has done.
         self._done_before = self.done
         self._spent_before = limiter.spent
@@ -78,7 +80,7 @@ class SearchBudget(Budget):
     @property
     def done(self) -> int:
         """The part of the budget whose work has finished."""
-        return len(self.state.searched) + len(self.state.edits) * self.state.history.edit_cost
+        return self.state.done
 
     def seconds_left(self, searching: int, judging: int) -> float | None:
         """Estimate the time that so much more budget and so many verdict trials will take, if it can tell."""
@@ -99,8 +101,29 @@ class SearchBudget(Budget):
             "--max-cost": self._room_in_dollars(),
         }
         binding = min(room, key=lambda cap: room[cap])
-        self.state.history.budget = max(int(room[binding]), self.state.history.spent)
+        history = self.state.history
+        history.edit_cost = EDIT_COST
+        self.total = history.budget = max(int(room[binding]), history.spent)
+        if (
+            binding
+            and self.state.settings.policy in REPLAY_AWARE
+            and self.state.edits
+            and self.state.searched
+        ):
+            self._use_edit_price(_dollars if binding == "--max-cost" else _seconds)
         return binding
+
+    def _use_edit_price(self, cost: Callable[[TrialRow | EditRow], float]) -> None:
+        """Restate the history's budget with an edit at its measured price, in the resource that is short."""
+        state, history = self.state, self.state.history
+        trial = fmean(map(cost, state.searched[-RECENT_TRIALS:]))
+        edit = fmean(map(cost, state.edits))
+        price = round(min(max(edit / trial, LEAST_EDIT_PRICE), MOST_EDIT_PRICE)) if trial else MOST_EDIT_PRICE
+        # However cheap edits are, --budget still holds, and it counts each as EDIT_COST.
+        allowed = state.settings.budget - history.spent - max(0, EDIT_COST - price)
+        done = self.done + (price - EDIT_COST) * len(state.edits)
+        history.edit_cost = price
+        history.budget = history.spent + max(0, min(self.total * done // self.done - history.spent, allowed))
 
     def _room_in_time(self) -> float:
         """Return the budget that the deadline allows, and tell the policy if time is short."""
@@ -110,7 +133,7 @@ class SearchBudget(Budget):
         seconds_left = pool.deadline - time.monotonic() - kept
         if self.done - self._done_before < ENOUGH_TRIALS * pool.executor.size:
             return inf if seconds_left > 0 else 0  # work in flight would distort the pace
-        history.time_bound |= (history.budget - self.done) * self._pace() > seconds_left
+        history.time_bound |= (self.total - self.done) * self._pace() > seconds_left
         return self.done + seconds_left / self._pace() if seconds_left > 0 else 0
 
     def _room_in_dollars(self) -> float:
@@ -150,3 +173,12 @@ class SearchBudget(Budget):
         control = rival + seed / 2 if rival > CONTROL_THRESHOLD * seed else 0  # its last retry overshoots
         need = MARGIN * (seed + rival + control) * self.verdict_trials / 2 / workers + slack
         return min(MAX_SHARE * max(available, 0), need)
+
+
+def _dollars(job: TrialRow | EditRow) -> float:
+    """Return the price of a whole trial, or what was paid for an edit."""
+    return job.dollars - job.replayed_dollars if isinstance(job, EditRow) else job.dollars
+
+
+def _seconds(job: TrialRow | EditRow) -> float:
+    return job.seconds - job.replayed_seconds if isinstance(job, EditRow) else job.seconds

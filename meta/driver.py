@@ -105,7 +105,8 @@ def _capped(cap: str) -> str:
 
 def _reason_to_give_up(state: RunState) -> str:
     """Return advice if the first trials cannot tell agents apart, so that more would only spend money."""
-    trials = state.searched
+    results = zip(state.searched, state.history.results, strict=False)
+    trials = [trial for trial, result in results if result.copy_of is None]
     if not CEILING_TRIALS <= len(trials) <= 4 * FLOOR_TRIALS:
         return ""
     seed = [trial.score for trial in trials if trial.agent == 0]

@@ -60,7 +60,7 @@ class Estimator:
         state = self.state
         trial, edit, basis = self._typical_costs()
         metadata = state.ledger.metadata()
-        left = max(0, self._search_budget - len(state.searched) - EDIT_COST * len(state.edits))
+        left = max(0, self._search_budget - state.done)
         verdict_trials = self.verdict_trials
         if metadata["stage"] != "search":
             left = 0

@@ -40,7 +40,7 @@ class ProgressReporter:
     def report_search(self, force: bool = False) -> None:
         if force:
             self._due = 0
-        self._report("search", self.budget.done, self.state.history.budget, self.budget.verdict_trials)
+        self._report("search", self.budget.done, self.budget.total, self.budget.verdict_trials)
 
     def report_verdict(self, done: int, total: int) -> None:
         self._report("verdict", done, total, total - done)

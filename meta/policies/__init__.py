@@ -18,6 +18,11 @@ def make_policy(name: str, seed: int, *, n_per_eval: int = 5) -> Policy:
     return policy
 
 
+def trial_cost(policy: str, paid_share: float) -> float:
+    """Return what a trial takes from the budget."""
+    return paid_share if policy in REPLAY_AWARE else 1
+
+
 def budget_for(generations: int, n_per_eval: int, tasks: int) -> int:
     """Return the budget that `hill` needs to score the seed and then one child per generation."""
     return (generations + 1) * n_per_eval * tasks + generations * EDIT_COST

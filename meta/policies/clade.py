@@ -5,12 +5,14 @@ from there up. Neither the tuning method nor its results were kept, so the const
 optimal. benchmarks/tune_clade.py searches for better ones. It was written later and did not produce these.
 """
 
-from math import exp, sqrt
+from math import exp, inf, sqrt
+from operator import itemgetter
 
 import numpy as np
+from numpy.typing import NDArray
 
-from .base import Action, Edit, ScoreEstimate, SearchHistory, Trial
-from .counts import Counts, Floats, edits_running
+from .base import EDIT_COST, Action, Edit, ScoreEstimate, SearchHistory, Trial
+from .counts import Counts, Floats, Ints, edits_running
 from .posterior import SELECTION_PRIOR, OnlineFit, Prior, fit_holdout
 
 # An optimistic prior makes the search try new agents and long lineages. `SELECTION_PRIOR` selects the winner.
@@ -19,6 +21,8 @@ SEARCH_PRIOR = Prior(effect=0.15, effect_sd=0.11, edit_noise_sd=0.6, broken=0.03
 # When to edit: agents grow as trials ** WIDENING, faster if edits help, slower while a rival may lead.
 AGENTS_AT_ONE_TRIAL, WIDENING = 1.0, 0.87
 EAGERNESS, PATIENCE = 2.0, 3.4
+PRICE_ELASTICITY = 0.6  # agents fall as the price of an edit to this power
+REPLAYED_WEIGHT = 0.2  # what the unpaid part of a trial counts for
 FINAL_SHARE = 0.07  # the final phase, which has no edits, is this share of the budget
 FINAL_TRIALS = 24  # or this many trials if that is more, up to 40% of the budget
 
@@ -33,6 +37,9 @@ LEADER_SPREAD, TRIAL_HERITABLE_WEIGHT = 0.6, 1.2
 RIVAL_SDS, FINAL_RIVAL_SDS = 1.8, 1.0
 SEED_SHARE = 0.45  # of the final phase, while the leader is not clear of the seed
 REPEAT_DISCOUNT = 0.65
+CHEAP_RIVAL, CHEAP_UPSIDE, STREAM_BONUS, COST_POWER, LATE_LEADER, UNTRIED = 0.5, 1.0, 0.05, 1.0, 0.5, 0.5
+LEAST_COST = 0.05  # even a free trial takes time
+INERT_COPIES = 30  # a child that copies so many of its parent's trials is not tried on the rest
 
 # Who wins, in standard deviations of the difference from the seed.
 BOUND_SDS, MARGIN_SDS = 0.7, 1.2
@@ -47,6 +54,7 @@ class Clade:
         self.counts = Counts()
         self.fit: OnlineFit | None = None
         self.next_parent: int | None = None  # a parent that waits for its train trials
+        self.handicap = np.zeros(1)  # by row of the fit: minus infinity for an agent that is set aside
         self._cached_fit: tuple[tuple[int, int], OnlineFit] | None = None
 
     def next(self, history: SearchHistory) -> Action | None:
@@ -54,20 +62,30 @@ class Clade:
         if left < 1:
             return None
         final_trials = max(FINAL_SHARE * history.budget, min(FINAL_TRIALS, 0.4 * history.budget))
-        # With no child yet, an edit is always worth it.
-        alone = len(history.parents) == 1 + len(history.candidates) and not edits_running(history)
+        self.counts.read(history)
+        aside = {agent for agent in self.counts.coupling.unproven() if self._must_wait(agent, history)}
+        # With no child yet that does anything new, an edit is always worth it.
+        alone = len(history.parents) == len({0, *history.candidates, *aside}) and not edits_running(history)
         final_phase = left < (1 if alone else final_trials) + history.edit_cost
         prior = SELECTION_PRIOR if final_phase else SEARCH_PRIOR
         if self.fit is None or self.fit.prior is not prior:
             self.fit = OnlineFit(prior, self.counts, history, holdout_only=final_phase)
         fit = self.fit
         fit.update(history)
+        self.handicap = np.array([-np.inf if agent in aside else 0.0 for agent in fit.agents])
+        self.cheap = self._cheapness(fit)
+        has_rivals = bool(np.isfinite(self.handicap[1:]).any())
+        if self.next_parent in aside:
+            self.next_parent = None
+        for row, agent in enumerate(fit.agents):  # finding out whether a child is inert is free
+            if agent not in aside and self.counts.coupling.only_copies(agent):
+                return self._best_trial(row, 0, fit, history)[1]
         at_once = max(1, history.budget // BUDGET_PER_BUSY_WORKER)
         # Gains build on each other, so idle workers cost less than parents chosen on old evidence.
         may_idle = len(history.running) >= at_once and not history.time_bound
         if may_idle and edits_running(history):
             return None
-        if not final_phase and (self.next_parent is not None or self._edit_is_due(fit, history)):
+        if not final_phase and (self.next_parent is not None or self._edit_is_due(fit, history, has_rivals)):
             if self.next_parent is None:
                 if may_idle:
                     return None
@@ -75,7 +93,7 @@ class Clade:
             action = self._edit(self.next_parent, fit, history)
             if action or may_idle:
                 return action
-        if len(fit.agents) > 1:
+        if has_rivals:
             return self._compare_leaders(fit, history, final_phase)
         # The seed is alone. Learn the tasks while a child may yet come, but spend nothing once none can.
         started = self.counts.started_by(0, history)[fit.tasks]
@@ -90,6 +108,7 @@ class Clade:
         gain = fit.posterior.ability - fit.posterior.ability[0]
         sd = fit.posterior.difference_sd(0)
         tested = self.counts.counts[fit.agents][:, fit.tasks].sum(axis=1) > 0
+        tested &= [not self.counts.coupling.only_copies(agent) for agent in fit.agents]
         margin = MARGIN_SDS * min(np.count_nonzero(tested[1:]) / FULL_PENALTY_CHILDREN, 1)
         if not (tested & (gain > margin * sd)).any():
             return 0
@@ -105,19 +124,21 @@ class Clade:
             self._cached_fit = state, fit_holdout(self.counts, history)
         return self._cached_fit[1]
 
-    def _edit_is_due(self, fit: OnlineFit, history: SearchHistory) -> bool:
+    def _edit_is_due(self, fit: OnlineFit, history: SearchHistory, has_rivals: bool) -> bool:
         posterior = fit.posterior
         editing = edits_running(history)
-        trials = len(history.results) + len(history.running) - editing
+        replayed = len(history.results) - history.paid
+        trials = history.paid + REPLAYED_WEIGHT * replayed + len(history.running) - editing
         agents = len(history.parents) + editing
         allowed = AGENTS_AT_ONE_TRIAL * trials**WIDENING * exp(EAGERNESS * min(posterior.mean_effect, 0.5))
-        if agents > allowed or len(fit.agents) == 1:
+        allowed = max(allowed * (EDIT_COST / history.edit_cost) ** PRICE_ELASTICITY, min(allowed, 1))
+        if agents > allowed or not has_rivals:
             return bool(agents <= allowed)
         # The most that any rival is expected to add to the leader, were the truth about it known.
-        value = posterior.ability + TRIAL_HERITABLE_WEIGHT * posterior.heritable_effect
+        value = posterior.ability + TRIAL_HERITABLE_WEIGHT * posterior.heritable_effect + self.handicap
         leader = int(value.argmax())
         sd = posterior.difference_sd(leader) / 1.7  # softplus(1.7 z) / 1.7 is close to the Gaussian's formula
-        upside = (sd * np.logaddexp(0, (value - value[leader]) / sd)).max()
+        upside = ((1 + CHEAP_UPSIDE * self.cheap) * sd * np.logaddexp(0, (value - value[leader]) / sd)).max()
         return bool(agents <= allowed * exp(-PATIENCE * upside))
 
     def _parent(self, fit: OnlineFit, share_left: float) -> int:
@@ -127,44 +148,100 @@ class Clade:
         weight = self.counts.trials[fit.agents] + 1
         clade = (weight * ability) @ posterior.ancestry / (weight @ posterior.ancestry)
         blend = (1 - CLADE_WEIGHT) * ability + CLADE_WEIGHT * clade
-        return fit.agents[(blend + HERITABLE_WEIGHT * posterior.heritable_effect).argmax()]
+        blend += STREAM_BONUS * self.counts.coupling.late_share * np.log(weight)
+        return fit.agents[(blend + HERITABLE_WEIGHT * posterior.heritable_effect + self.handicap).argmax()]
 
     def _edit(self, parent: int, fit: OnlineFit, history: SearchHistory) -> Action | None:
         """Return the edit, or a train trial that must come first, or None while those are in flight."""
         train = ~self.counts.holdout
         needed = min(TRAIN_TRIALS, train.sum())
-        if self.counts.counts[parent] @ train >= needed:
+        replayable = self._replayable(parent, history)
+        if not replayable.any() and self.counts.counts[parent] @ train >= needed:
             self.next_parent = None
             return Edit(parent)
         started = self.counts.started_by(parent, history)
-        if started @ train >= needed:
+        if not replayable.any() and started @ train >= needed:
             return None
         slope = fit.posterior.slope[fit.agents.index(parent) if parent in fit.agents else 0] + 1e-9
-        priority = train * slope / (1 + slope * fit.posterior.difficulty_variance / 4) / (1 + 4 * started)
+        priority = slope / (1 + slope * fit.posterior.difficulty_variance / 4) / (1 + 4 * started)
+        priority *= _first_choice(replayable, train) / self._replay(parent, fit, started)[2]
         return Trial(parent, self._best_task(fit, priority)[1])
 
     def _compare_leaders(self, fit: OnlineFit, history: SearchHistory, final_phase: bool) -> Trial:
         """Draw a leader, find its strongest rival, and run the holdout trial that best tells them apart."""
         posterior = fit.posterior
-        bonus = 0 if final_phase else TRIAL_HERITABLE_WEIGHT * posterior.heritable_effect
+        bonus = self.handicap + (0 if final_phase else TRIAL_HERITABLE_WEIGHT * posterior.heritable_effect)
         leader = int((posterior.draw(self.random, LEADER_SPREAD) + bonus).argmax())
         sd = posterior.difference_sd(leader)
-        upper_bound = posterior.ability + bonus + (FINAL_RIVAL_SDS if final_phase else RIVAL_SDS) * sd
+        upper_bound = (
+            posterior.ability
+            + bonus
+            + (FINAL_RIVAL_SDS if final_phase else RIVAL_SDS) * sd * (1 + CHEAP_RIVAL * self.cheap)
+        )
         upper_bound[leader] = -np.inf
         unproven = final_phase and leader > 0 and posterior.ability[leader] - posterior.ability[0] < 2 * sd[0]
         rival = 0 if unproven and self.random.random() < SEED_SHARE else int(upper_bound.argmax())
-        allowed = self.counts.holdout[fit.tasks] if self.counts.holdout.any() else 1
-        options = []
-        for row, other in (leader, rival), (rival, leader):
-            repeats = self.counts.started_by(fit.agents[row], history)[fit.tasks]
-            information = posterior.information(row, other) + 1e-12
-            priority = allowed * information / (1 + REPEAT_DISCOUNT * repeats)
-            options.append((*self._best_task(fit, priority), fit.agents[row]))
-        _, task, agent = max(options)
-        return Trial(agent, task)
+        return max(self._best_trial(leader, rival, fit, history), self._best_trial(rival, leader, fit, history), key=itemgetter(0))[1]
+
+    def _best_trial(self, row: int, other: int, fit: OnlineFit, history: SearchHistory) -> tuple[float, Trial]:
+        """Return the trial of one agent that best tells it from another for its cost, and that ratio."""
+        agent = fit.agents[row]
+        started = self.counts.started_by(agent, history)
+        relative, correlation, cost = self._replay(agent, fit, started)
+        information = fit.posterior.information(row, other, relative, correlation) + 1e-12
+        allowed = _first_choice(self._replayable(agent, history), self.counts.holdout)
+        if not allowed[fit.tasks].any():  # only train trials are left to replay, and this fit has none
+            return inf, Trial(agent, int(allowed.argmax()))
+        priority = (allowed / (1 + REPEAT_DISCOUNT * started))[fit.tasks] * information / cost**COST_POWER
+        ratio, task = self._best_task(fit, priority)
+        return ratio, Trial(agent, task)
+
+    def _cheapness(self, fit: OnlineFit) -> Floats:
+        """Return, by row, the chance that the agent's next trial can be replayed from its parent's."""
+        coupling, trials = self.counts.coupling, self.counts.trials.tolist()
+        cheap = np.zeros(len(trials))
+        if coupling.late_share:
+            cheap[self.counts.trials == 0] = 2 * UNTRIED * coupling.late_share
+            for parent, children in coupling.late.items():
+                for child in children:
+                    cheap[child] = 1 if trials[parent] > trials[child] + 2 else LATE_LEADER
+        return cheap[fit.agents]
+
+    def _replayable(self, agent: int, history: SearchHistory) -> NDArray[np.bool_]:
+        """Return the tasks on which to replay the parent's trials, until the agent is seen to differ."""
+        if self.counts.coupling.differs(agent):
+            return np.zeros(len(history.holdout), bool)
+        return np.greater(self.counts.counts[history.parents[agent] or 0], self.counts.started_by(agent, history))
+
+    def _must_wait(self, agent: int, history: SearchHistory) -> bool:
+        """Return whether the agent may be inert, with no more of its parent's trials to replay for now."""
+        coupling = self.counts.coupling
+        if coupling.copied[agent] >= INERT_COPIES:
+            return True
+        running = any(isinstance(action, Trial) and action.agent == agent for action in history.running)
+        return (running or coupling.only_copies(agent)) and not self._replayable(agent, history).any()
+
+    def _replay(self, agent: int, fit: OnlineFit, started: Floats) -> tuple[Ints, Floats, Floats]:
+        """Return, by task, the row that the agent's next trial would follow, its correlation and its cost."""
+        coupling = self.counts.coupling
+        relatives = coupling.relatives(agent)
+        rows = [row for row, other in enumerate(fit.agents) if other in relatives] if relatives else []
+        if not rows:
+            return np.zeros(len(fit.tasks), np.intp), np.zeros(len(fit.tasks)), np.ones(len(fit.tasks))
+        others = [fit.agents[row] for row in rows]
+        ahead = (self.counts.counts[others] > started)[:, fit.tasks]
+        correlations = ahead * np.array([[relatives[other]] for other in others])
+        correlation = correlations.max(axis=0)
+        cost = np.where(correlation > 0, LEAST_COST + (1 - correlation) * coupling.tail, 1)
+        return np.array(rows)[correlations.argmax(axis=0)], correlation, cost
 
     def _best_task(self, fit: OnlineFit, priority: Floats) -> tuple[float, int]:
         """Return the top priority and its task. Ties fall at random, as neighbours often share a family."""
         priority = priority * self.random.uniform(1, 1.01, len(priority))
         best = priority.argmax()
         return priority[best], int(fit.tasks[best])
+
+
+def _first_choice(required: NDArray[np.bool_], preferred: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Return the tasks in both sets or, failing that, in the first set that has any."""
+    return next((tasks for tasks in (required & preferred, required, preferred) if tasks.any()), ~preferred)

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .base import Edit, SearchHistory, Trial
+from .coupling import Coupling
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.intp]
@@ -22,18 +23,22 @@ class Counts:
         self.trials = self.rewards = np.zeros(0)  # by agent
         self.last_tried = np.zeros(0)  # by agent: the number of results in by then, or by its birth
         self.squares = 0.0  # of all rewards
+        self.coupling = Coupling([None])
 
     def read(self, history: SearchHistory) -> "Counts":
         if not len(self.counts):
             self.holdout = np.array(history.holdout, bool)
             self.counts = self.sums = np.zeros((0, len(self.holdout)))
+        self.coupling.parents = history.parents
         if born := len(history.parents) - len(self.counts):
             rows = np.zeros((born, len(self.holdout)))
             self.counts, self.sums = np.vstack([self.counts, rows]), np.vstack([self.sums, rows])
             self.trials = np.append(self.trials, np.zeros(born))
             self.rewards = np.append(self.rewards, np.zeros(born))
             self.last_tried = np.append(self.last_tried, np.full(born, len(history.results)))
-        for agent, task, reward, *_ in history.results[self.seen :]:
+        for result in history.results[self.seen :]:
+            agent, task, reward = result[:3]
+            self.coupling.add(result)
             self.seen += 1
             self.counts[agent, task] += 1
             self.sums[agent, task] += reward

@@ -19,15 +19,20 @@ The posterior is approximated by one Gaussian, which `refine` improves one Newto
 - The probit approximation (MacKay, 1992) averages over an uncertain difficulty. For x ~ Normal(m, v), the
   mean of sigmoid(x) is about sigmoid(m / sqrt(1 + pi / 8 * v)). The code calls that factor `flattening`.
 - Expectation propagation replaces each edit's mixture by a Gaussian.
+
+Under replay, an outcome has a correlation r with a relative's on the same stream (coupling.py). Only what
+is new in it counts: its residual less r times the relative's, which has 1 - r^2 of the usual variance. As r
+nears 1, that pins down the difference between the two agents, and says nothing more about how good both are.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from .base import ScoreEstimate, SearchHistory, Trial
 from .bounds import model_bounds, plain_bounds
-from .counts import Counts, Floats
+from .counts import Counts, Floats, Ints
 
 SEED_SD, DIFFICULTY_SD = 2.0, 2.6
 WIDEST_DIFFICULTY_SD = 10.0  # a deterministic model would push it up without end
@@ -56,6 +61,17 @@ class Prior:
     effect_sd: float
     edit_noise_sd: float
     broken: float
+
+
+class Links(NamedTuple):
+    """Results that are correlated with earlier ones, as arrays, in the model's rows and columns."""
+
+    agent: Ints
+    relative: Ints
+    task: Ints
+    reward: Floats
+    relative_reward: Floats
+    correlation: Floats
 
 
 def effective_n(counts: Floats) -> Floats:
@@ -112,7 +128,9 @@ class Posterior:
         flattening = 1 / np.sqrt(1 + np.pi / 8 * self.difficulty_variance)
         return 0.5 + 0.5 * np.tanh((self.ability[:, None] - self.difficulty) * (flattening / 2)), flattening
 
-    def refine(self, counts: Floats, sums: Floats, started: Floats, dispersion: float) -> float:
+    def refine(
+        self, counts: Floats, sums: Floats, started: Floats, dispersion: float, links: Links | None = None
+    ) -> float:
         """Take one Newton step on the trials by agent and task, and return its length.
 
         `started` counts trials in flight too. They narrow the posterior without moving it, so that free
@@ -120,14 +138,27 @@ class Posterior:
         """
         probability, flattening = self.predict()
         self.slope = probability * (1 - probability) * (flattening / dispersion)
-        residual = (sums - counts * probability) / (dispersion * (1 + REPEAT_CORRELATION * (counts - 1)))
+        noise = dispersion * (1 + REPEAT_CORRELATION * (counts - 1))
+        residual = (sums - counts * probability) / noise
         weight = effective_n(started) * self.slope
+        paired = np.zeros((len(counts), len(counts)))  # precision on the difference between two agents
+        if links:  # replace what the tables say of these results, which is that they are independent
+            own, earlier, r = (links.agent, links.task), (links.relative, links.task), links.correlation
+            surprise = (links.reward - probability[own]) / noise[own]
+            new = (surprise - r * (links.relative_reward - probability[earlier]) / noise[own]) / (1 - r**2)
+            np.add.at(residual, own, new - surprise)
+            np.add.at(residual, earlier, -r * new)
+            overlap = self.slope[own] * dispersion / noise[own] * r / (1 + r)
+            np.add.at(weight, own, -overlap)
+            np.add.at(weight, earlier, -overlap)
+            np.add.at(paired, (links.agent, links.relative), overlap / (1 - r))
+            paired += paired.T
 
         # Given the abilities the difficulties are independent, so they integrate out cheaply.
         self.difficulty_variance = 1 / (weight.sum(axis=0) + 1 / self._task_variance)
         task_gradient = -residual.sum(axis=0) - self.difficulty / self._task_variance
         self._coupling = weight * self.difficulty_variance
-        precision = np.diag(weight.sum(axis=1)) - self._coupling @ weight.T
+        precision = np.diag(weight.sum(axis=1) + paired.sum(axis=1)) - paired - self._coupling @ weight.T
         evidence = residual.sum(axis=1) + self._coupling @ task_gradient + precision @ self.ability
 
         step = (self._combine(precision, evidence) - self.ability).clip(-LONGEST_STEP, LONGEST_STEP)
@@ -187,10 +218,15 @@ class Posterior:
         gaps: Floats = variances + variances[agent] - 2 * self.covariance[agent]
         return np.sqrt(np.maximum(gaps, 1e-12))
 
-    def information(self, agent: int, rival: int) -> Floats:
-        """Return, by task, how much a trial of `agent` would narrow its difference from `rival`."""
+    def information(self, agent: int, rival: int, relative: Ints, correlation: Floats) -> Floats:
+        """Return, by task, how much a trial of `agent` would narrow its difference from `rival`.
+
+        On each task, the trial would have that `correlation` with one that `relative` has run.
+        """
         with_gap = self.covariance[agent] - self.covariance[rival]
-        narrowing: Floats = (with_gap[agent] - with_gap @ self._coupling) ** 2 * self.slope[agent]
+        with_task = with_gap @ self._coupling
+        with_trial = with_gap[agent] - with_task - correlation * (with_gap[relative] - with_task)
+        narrowing: Floats = with_trial**2 * self.slope[agent] / (1 - correlation**2)
         return narrowing
 
 
@@ -262,10 +298,23 @@ class OnlineFit:
             for trial in trials:
                 started[trial.agent, trial.task] += 1
             started = self._table(started)
-        dispersion = self._dispersion()
+        dispersion, links = self._dispersion(), self._links()
         for step in range(steps):
-            if self.posterior.refine(counts, sums, started, dispersion) < TOLERANCE and step > 1:
+            if self.posterior.refine(counts, sums, started, dispersion, links) < TOLERANCE and step > 1:
                 break
+
+    def _links(self) -> Links | None:
+        coupling = self.counts.coupling
+        if not coupling.links:
+            return None
+        rows = {agent: row for row, agent in enumerate(self.agents)}
+        columns = {task: column for column, task in enumerate(self.tasks.tolist())}
+        kept = [
+            (rows[agent], rows[relative], columns[task], *rewards, coupling.relatives(agent)[relative])
+            for agent, relative, task, *rewards in coupling.links
+            if agent in rows and relative in rows and task in columns
+        ]
+        return Links(*map(np.array, zip(*kept, strict=True))) if kept else None
 
     def _table(self, table: Floats) -> Floats:
         rows = table if len(self.agents) == len(table) else table[self.agents]

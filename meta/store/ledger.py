@@ -102,6 +102,11 @@ class TrialRow(NamedTuple):
     replayed_seconds: float = 0
 
     @property
+    def paid_share(self) -> float:
+        """The share that was not replayed. Without a model call it is 1, so that a search always ends."""
+        return 1 - self.replayed_tokens / self.tokens if self.tokens else 1
+
+    @property
     def guides_search(self) -> bool:
         return self.phase == "search" and self.outcome != "unscored"
 

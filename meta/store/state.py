@@ -1,6 +1,7 @@
 """A run in memory, kept in step with its ledger. Each result is stored before the policy sees it."""
 
 from collections.abc import Mapping, Sequence
+from math import ceil
 from typing import Any
 
 from ...agent.host.conversation import Trajectory
@@ -8,7 +9,8 @@ from ...config import Settings
 from ...eval.grading import ExpectedResults
 from ...eval.task import Task
 from ...eval.trial import TrialResult, cost_of
-from ..policies.base import Result, SearchHistory
+from ..policies import trial_cost
+from ..policies.base import EDIT_COST, Result, SearchHistory
 from ..proposal import Proposal
 from ..stats.objectives import Metrics, mean, reward
 from .archive import Archive
@@ -44,6 +46,7 @@ class RunState:
         self.archive.catch_up(self.agents, self.edits)
         self._position = {task.name: index for index, task in enumerate(self.open_tasks)}
         self._reference: Metrics | None = None
+        self._originals: dict[tuple[object, ...], int] = {}  # the first agent to run each distinct trial
         families: dict[str, int] = {}
         children = {edit.child for edit in self.edits}
         self.history = SearchHistory(
@@ -63,6 +66,12 @@ class RunState:
         self.baseline = baseline
         self.settings = self.settings.adjusted(objective=baseline["objective"])
         self._update_history()
+
+    @property
+    def done(self) -> int:
+        """The part of the budget whose work has finished."""
+        held_back = len(self.searched) - len(self.history.results)  # until the baseline is complete
+        return ceil(self.history.paid) + held_back + EDIT_COST * len(self.edits)
 
     def add_trial(
         self, agent: int, task: str, result: TrialResult, phase: str = "search", use: int = 0, repeat: int = 0
@@ -111,7 +120,18 @@ class RunState:
         self._reference = self._reference or mean(map(measure_of, self.searched[:first]))
         for trial in self.searched[len(self.history.results) :]:
             value = reward(self.settings.objective, measure_of(trial), self._reference)
-            self.history.results.append(Result(trial.agent, self._position[trial.task], value))
+            cost = trial_cost(self.settings.policy, trial.paid_share)
+            task = self._position[trial.task]
+            self.history.results.append(
+                Result(trial.agent, task, value, trial.repeat, cost, self._copy_of(trial))
+            )
+
+    def _copy_of(self, trial: TrialRow) -> int | None:
+        """Return the agent whose trial this one repeats, with no step less and the same ending."""
+        course = (trial.task, trial.repeat, trial.steps, trial.tokens, trial.outcome, trial.score)
+        original = self._originals.setdefault(course, trial.agent)
+        replayed = trial.replayed_tokens == trial.tokens and trial.replayed_steps >= trial.steps
+        return original if replayed and original != trial.agent else None
 
 
 def _replayed(used: Trajectory, fields: Sequence[str]) -> dict[str, Any]:

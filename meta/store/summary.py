@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict
+from math import ceil
 from typing import TYPE_CHECKING, Any, Literal
 
 from ...utils.formatting import duration, money
+from ..policies import trial_cost
 from ..policies.base import EDIT_COST, Result, SearchHistory
 from ..policies.counts import diagnose
 from .ledger import EditRow, ProgressRow, TaskRow, TrialRow
@@ -69,11 +71,12 @@ def summarise(run: Run) -> RunSummary:
     origins = {edit.child: edit.id for edit in edits}
     metadata = run.ledger.metadata()
     unpriced = unpriced_work(run.ledger)
+    paid = sum(trial_cost(head["settings"]["policy"], trial.paid_share) for trial in searched)
     work: list[TrialRow | EditRow] = [*trials, *edits]
     tasks = run.ledger.tasks()
     return {
         **head,
-        "spent": len(searched) + EDIT_COST * len(edits),
+        "spent": ceil(paid) + EDIT_COST * len(edits),
         "tokens": sum(row.tokens - row.replayed_tokens for row in work),
         "replayed": replayed(trials, "trials" not in unpriced),
         "tasks": [{"name": row.name, "family": row.family, "split": row.split} for row in tasks],

@@ -9,6 +9,7 @@ from cladewright.errors import UserError
 from cladewright.meta.policies import NAMES, budget_for, make_policy, posterior
 from cladewright.meta.policies.base import Edit, Result, SearchHistory
 from cladewright.meta.policies.counts import diagnose
+from cladewright.meta.policies.simulator import Population, World, search
 
 pytestmark = pytest.mark.quick
 
@@ -162,3 +163,34 @@ def test_the_diagnostic_leaves_out_the_agent_and_the_best_subtree():
         history.results += [Result(parent + step, 0, mean) for step, mean in enumerate([own, other, best])]
     found = diagnose(history)
     assert (found.agents, found.own, found.clade_weighted) == (3, pytest.approx(-1), pytest.approx(1))
+
+
+def copying(agent, results):
+    return [each._replace(agent=agent, cost=0.0, copy_of=each.agent) for each in results]
+
+
+def test_copied_outcomes_are_no_new_evidence():
+    history = suite(40, 500)
+    lucky = [Result(1, task, float(task < 30)) for task in range(1, 40, 2)]
+    history.parents += [0]
+    history.results += [Result(0, task, float(task < 20)) for task in range(1, 40, 2)] + lucky
+    alone = make_policy("clade", 0).standings(history)[1]
+    for agent in range(2, 8):
+        history.parents.append(1)
+        history.results += copying(agent, lucky)
+    policy = make_policy("clade", 0)
+    for standing in policy.standings(history)[1:]:
+        assert standing == pytest.approx(alone, abs=0.02)
+    assert policy.select(history) == 1
+    assert history.spent == 40 + 7 * 5
+
+
+@pytest.mark.parametrize("workers", [1, 6])
+def test_a_search_among_inert_children_ends_and_pays_for_the_seed_alone(workers):
+    effects = ("drift", "step", "broken", "heredity", "saturation", "quirk", "overfit")
+    world = World(tasks=20, spread=2, seed_rate=0.4, late=1, reach=0, **dict.fromkeys(effects, 0))
+    population, policy = Population(world, 0), make_policy("clade", 0)
+    history = SearchHistory(population.holdout, [], 100)
+    search(policy, population, history, workers)
+    assert set(history.parents[1:]) == {0}
+    assert {each.agent for each in history.results if each.cost} == {0} == {policy.select(history)}
