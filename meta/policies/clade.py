@@ -181,9 +181,15 @@ class Clade:
         upper_bound[leader] = -np.inf
         unproven = final_phase and leader > 0 and posterior.ability[leader] - posterior.ability[0] < 2 * sd[0]
         rival = 0 if unproven and self.random.random() < SEED_SHARE else int(upper_bound.argmax())
-        return max(self._best_trial(leader, rival, fit, history), self._best_trial(rival, leader, fit, history), key=itemgetter(0))[1]
+        return max(
+            self._best_trial(leader, rival, fit, history),
+            self._best_trial(rival, leader, fit, history),
+            key=itemgetter(0),
+        )[1]
 
-    def _best_trial(self, row: int, other: int, fit: OnlineFit, history: SearchHistory) -> tuple[float, Trial]:
+    def _best_trial(
+        self, row: int, other: int, fit: OnlineFit, history: SearchHistory
+    ) -> tuple[float, Trial]:
         """Return the trial of one agent that best tells it from another for its cost, and that ratio."""
         agent = fit.agents[row]
         started = self.counts.started_by(agent, history)
@@ -211,7 +217,8 @@ class Clade:
         """Return the tasks on which to replay the parent's trials, until the agent is seen to differ."""
         if self.counts.coupling.differs(agent):
             return np.zeros(len(history.holdout), bool)
-        return np.greater(self.counts.counts[history.parents[agent] or 0], self.counts.started_by(agent, history))
+        parents_trials: Floats = self.counts.counts[history.parents[agent] or 0]
+        return parents_trials > self.counts.started_by(agent, history)
 
     def _must_wait(self, agent: int, history: SearchHistory) -> bool:
         """Return whether the agent may be inert, with no more of its parent's trials to replay for now."""
