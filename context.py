@@ -58,8 +58,9 @@ def _source(job: Job, failure: str, test: str) -> str:
 
 def choose_tools(names: list[str], job: Job) -> list[str]:
     """Offer every tool, unless code blocks are enough."""
-    others = [path for path in kit.named_files(job.text) if Path(path).exists() and not kit.is_python(path)]
-    return [] if _answers_in_code(job) and _is_small(job) and (job.check or not others) else names
+    is_simple = _answers_in_code(job) and _is_small(job)
+    named = kit.named_files(job.text) if is_simple and not job.check else []
+    return [] if is_simple and all(kit.is_python(path) for path in named if Path(path).exists()) else names
 
 
 def shape_history(messages: list[Message], job: Job) -> list[Message]:
@@ -71,7 +72,7 @@ def shape_history(messages: list[Message], job: Job) -> list[Message]:
         for message in messages[start : min(start + 10, len(messages) - 2)]:
             if message["role"] != "assistant" and len(message["content"]) > 300:
                 message["content"] = message["content"][:200] + "\n[... cut]"
-    return messages
+    return kit.without_repeated_lines(messages) if job.native_tools else messages
 
 
 def is_stuck(messages: list[Message], job: Job) -> bool:
@@ -116,8 +117,7 @@ START_OVER = "Write this function so that it works. Reply with only the code, in
 
 def read_actions(messages: list[Message], job: Job) -> list[ToolCall]:
     """Turn the code blocks of a reply into edits, and report those that cannot be applied."""
-    used_tools = any(message.get("calls") for message in messages[job.start :])
-    if job.native_tools and (used_tools or not job.check):
+    if job.native_tools and (not job.check or any(message.get("calls") for message in messages[job.start :])):
         return []  # it is only quoting code
     edits, problems = kit.code_edits(messages, job)
     actions = [

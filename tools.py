@@ -24,7 +24,7 @@ def read(path: str, line: int = 1, end: int = 0) -> str:
 def write(path: str, content: str) -> str:
     """Create or replace a file."""
     kit.write_text(path, kit.without_line_numbers(content, path))
-    return f"Wrote {path}."
+    return f"Wrote {path}.{kit.syntax_warning(path)}"
 
 
 def edit(path: str, old: str, new: str) -> str:
@@ -42,4 +42,4 @@ def edit(path: str, old: str, new: str) -> str:
     if old == new:
         return f"Error: that leaves {path} exactly as it was. Something in it has to change."
     kit.replace_text(path, old, new)
-    return f"Edited {path}."
+    return f"Edited {path}.{kit.syntax_warning(path)}"

@@ -9,6 +9,7 @@ from .editing.code_edits import code_edits
 from .editing.excerpts import Excerpt, linked_files, named_code, show_excerpts, traceback_code
 from .editing.failures import check_command, failing_test
 from .editing.file_names import named_files
+from .editing.history import without_repeated_lines
 from .editing.matching import forgive_whitespace, nearest_text
 from .editing.splice import function_names, splice
 from .editing.textfiles import (
@@ -18,6 +19,7 @@ from .editing.textfiles import (
     show_file,
     show_lines,
     source_files,
+    syntax_warning,
     without_line_numbers,
     write_text,
 )
@@ -69,8 +71,10 @@ __all__ = [
     "source_files",
     "splice",
     "subagent",
+    "syntax_warning",
     "traceback_code",
     "without_line_numbers",
+    "without_repeated_lines",
     "wrap",
     "write_text",
 ]

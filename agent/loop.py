@@ -6,6 +6,7 @@ from typing import ClassVar
 
 from . import rpc, toolcalls
 from .attempts import Keeper
+from .editing.textfiles import one_listing
 from .genome import Genome, GenomeError
 from .types import Job, Message, ToolCall, ToolSchema
 
@@ -75,9 +76,11 @@ class AgentRun:
 
 def _converse(genome: Genome, job: Job, messages: list[Message]) -> None:
     """Continue the conversation until the genome is done. The host ends it sooner if the budget runs out."""
-    tools = [genome.schemas[name] for name in genome.choose_tools(list(genome.schemas), job)]
+    with one_listing():
+        tools = [genome.schemas[name] for name in genome.choose_tools(list(genome.schemas), job)]
     job.start = len(messages)
-    _add_user_message(messages, genome.first_message(job), "first_message")
+    with one_listing():
+        _add_user_message(messages, genome.first_message(job), "first_message")
     unusable = 0
     while True:
         reply = _ask(genome, job, messages, tools)

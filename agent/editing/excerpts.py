@@ -59,10 +59,11 @@ def named_code(text: str) -> list[Excerpt]:
     library = [path for path in sources if path.parts[0] not in _NOT_LIBRARY or path.stem in words]
     found = [(path, s) for path in library for s in _definitions(path, names)] if names else []
     namesakes = Counter(s.name for _, s in found)
+    qualified = {s.name for _, s in found if s.owner and f"{s.owner}.{s.name}" in text}
     meant = [
         (path, s)
         for path, s in found
-        if namesakes[s.name] <= MAX_NAMESAKES or (s.owner or path.stem) in words
+        if (s.owner or path.stem) in words or (s.name not in qualified and namesakes[s.name] <= MAX_NAMESAKES)
     ]
     meant.sort(key=lambda pair: names.index(pair[1].name))
     whole_files = [Excerpt(path, 1, read_text(path).rstrip().count("\n") + 1) for path in files]

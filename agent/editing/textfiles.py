@@ -1,14 +1,17 @@
 """Listing a project's files, and reading and writing them without harm to their encoding or line endings."""
 
 import codecs
+import copy
 import functools
 import io
 import os
 import re
 import stat
+import sys
 from collections import defaultdict, deque
 from collections.abc import Iterator
-from itertools import islice
+from contextlib import contextmanager
+from itertools import islice, tee
 from pathlib import Path
 
 from ..types import is_test
@@ -27,10 +30,31 @@ MAX_SOURCES = 1000
 _SKIPPED_FOLDERS = ("venv", "node_modules", "target")
 _LINE_NUMBER = re.compile(r"(?m)^ *\d+│")  # with a bar that data does not use, as it does a tab or `|`
 _PRIVATE = b"# [private"  # how the placeholder starts that the sandbox shows in place of a private file
+_listings: list[tuple[Iterator[str], Iterator[Path]]] = []  # of all files and of sources, in `one_listing`
+
+
+@contextmanager
+def one_listing() -> Iterator[None]:
+    """Within the block, list the project only once: when it is first needed, and only as far as needed."""
+    files, for_sources = tee(_walk())
+    _listings.append((files, tee(_sources(for_sources))[0]))
+    try:
+        yield
+    finally:
+        _listings.pop()
 
 
 def project_files() -> Iterator[str]:
     """Yield the paths in the project, apart from those in hidden folders and dependencies."""
+    return copy.copy(_listings[-1][0]) if _listings else _walk()
+
+
+def source_files() -> list[Path]:
+    """Return the project's source files, without tests, empty files and private ones."""
+    return list(copy.copy(_listings[-1][1]) if _listings else _sources(_walk()))
+
+
+def _walk() -> Iterator[str]:
     for folder, folders, names in os.walk("."):
         folders[:] = sorted(filter(_is_searched, folders))
         prefix = f"{folder}/".removeprefix("./")
@@ -46,10 +70,9 @@ def _is_searched(folder: str) -> bool:
     return folder[0] != "." and folder not in _SKIPPED_FOLDERS
 
 
-def source_files() -> list[Path]:
-    """Return the project's source files, without tests, empty files and private ones."""
-    paths = (Path(name) for name in project_files() if name.endswith(tuple(LANGUAGES)) and not is_test(name))
-    return list(islice(filter(_has_visible_text, paths), MAX_SOURCES))
+def _sources(names: Iterator[str]) -> Iterator[Path]:
+    paths = (Path(name) for name in names if name.endswith(tuple(LANGUAGES)) and not is_test(name))
+    return islice(filter(_has_visible_text, paths), MAX_SOURCES)
 
 
 def _has_visible_text(path: Path) -> bool:
@@ -81,6 +104,13 @@ def is_python(path: str | Path) -> bool:
         return Path(path).suffix == ".py" and Path(path).is_file() and not syntax_error(read_text(path))
     except (OSError, ValueError):  # it cannot be read, or is not text
         return False
+
+
+def syntax_warning(path: str | Path) -> str:
+    """Return a line to add to a tool's result if a Python file does not parse, or else nothing."""
+    error = Path(path).suffix == ".py" and syntax_error(read_text(path))
+    version = f"{sys.version_info.major}.{sys.version_info.minor}"  # the project may use a newer one
+    return f"\nWarning: it is not valid Python {version}: {error}" if error else ""
 
 
 def show_file(path: str | Path) -> str:

@@ -13,6 +13,8 @@ from scripted import Fault, Say, Scripted
 from support import ROOT, cli_json, make_genome, make_task, turn, write_files
 
 from cladewright import tools
+from cladewright.agent import kit
+from cladewright.agent.editing.textfiles import one_listing
 
 FIXED = "```python\ndef add(a, b):\n    return a + b\n```"
 
@@ -82,12 +84,58 @@ def test_read_numbers_a_range_of_lines_and_copied_numbers_do_not_reach_a_file(tm
     assert written == "vier\r\nfiveone\n2|two\n1│a\n3│c\n"
 
 
+def test_consecutive_reads_do_not_repeat_lines_and_each_request_extends_the_last(tmp_path):
+    def read(path, first, last):
+        return "read", {"path": path, "line": first, "end": last}
+
+    def numbered(first, last):
+        return "".join(f"{number}│x\n" for number in range(first, last + 1))
+
+    replies = [
+        [read("a.txt", 5, 12), read("b.txt", 5, 12), read("a.txt", 11, 14)],
+        [read("a.txt", 1, 20)],
+        [("bash", {"command": "true"}), read("a.txt", 1, 20)],
+        [],
+    ]
+    task = make_task(tmp_path / "task", **{"a.txt": "x\n" * 30, "b.txt": "x\n" * 30})
+    _, seen = attempt(task, lambda seen: Say("Done.", replies[turn(seen)]), "--max-rounds", 0)
+    _, other_file, small_overlap, wider, _, afresh = (
+        message["content"] for message in seen[-1].messages if message["role"] == "tool"
+    )
+    assert (other_file, small_overlap, afresh) == (numbered(5, 12), numbered(11, 14), numbered(1, 20))
+    assert wider == f"{numbered(1, 4)}[lines 5-14 are shown above]\n{numbered(15, 20)}"
+    assert all(b.messages[: len(a.messages)] == a.messages for a, b in itertools.pairwise(seen))
+
+
+def test_a_change_that_leaves_a_syntax_error_is_made_and_says_so(tmp_path):
+    calls = [
+        ("write", {"path": "a.py", "content": "x = (\n"}),
+        edit("a.py", "(", "1"),
+        edit("a.py", "1", "1\n  y = 2"),
+        ("write", {"path": "a.txt", "content": "x = (\n"}),
+    ]
+    written, mended, broken, text = results_of(tmp_path, calls)
+    assert written.startswith("Wrote a.py.\nWarning:") and "never closed, in line 1" in written
+    assert broken.startswith("Edited a.py.\nWarning:") and "unexpected indent, in line 2: y = 2" in broken
+    assert (mended, text) == ("Edited a.py.", "Wrote a.txt.")
+
+
+def test_within_one_listing_the_project_is_walked_once(tmp_path, monkeypatch):
+    monkeypatch.chdir(write_files(tmp_path, {"a.py": "a = 1\n"}))
+    with one_listing():
+        before = kit.source_files()
+        write_files(tmp_path, {"src/b.py": "b = 1\n"})
+        assert (kit.source_files(), kit.named_files("b.py")) == (before, ["b.py"])
+    assert (len(kit.source_files()), kit.named_files("b.py")) == (2, ["src/b.py"])
+
+
 PADDING = "".join(f"def unrelated_{number}():\n    return {number}\n\n\n" for number in range(400))
 LIBRARY = {
     "src/shop/__init__.py": "",
     "src/shop/cart.py": f"{PADDING}def total(prices):\n    return _add(prices)\n\n\n"
     "def _add(prices):\n    return sum(prices) + None\n",
     "src/shop/tax.py": f"class Tax:\n    def rate_for(self):\n        return 7\n\n\n{PADDING}",
+    "src/shop/fee.py": "class Fee:\n    def rate_for(self):\n        return 'unrelated'\n",
     "docs/conf.py": "def total():\n    return 'unrelated'\n",
     "tests/test_cart.py": "from shop.cart import total\n\n\ndef test_other():\n    pass\n\n\n"
     "def test_total():\n    prices = [2, 3]\n    assert total(prices) == 5\n",
