@@ -6,7 +6,7 @@ from itertools import islice
 from pathlib import PurePath
 
 from .code_blocks import Block
-from .textfiles import project_files
+from .textfiles import known_files
 
 MAX_FILES = 20_000
 # The language of each kind of file, as a code block may give it. Other words with a dot are not file names.
@@ -39,7 +39,7 @@ class FileNames:
     """Finds file names in text, and gives each as its path in the project."""
 
     def __init__(self) -> None:
-        self.paths = list(islice(project_files(), MAX_FILES))
+        self.paths = list(islice(known_files(), MAX_FILES))
 
     def in_text(self, text: str) -> list[str]:
         spaced = [path for path in self.paths if " " in path and path in text]

@@ -35,8 +35,8 @@ _listings: list[tuple[Iterator[str], Iterator[Path]]] = []  # of all files and o
 
 @contextmanager
 def one_listing() -> Iterator[None]:
-    """Within the block, list the project only once: when it is first needed, and only as far as needed."""
-    files, for_sources = tee(_walk())
+    """Within the block, let `known_files` and `source_files` share one lazy walk of the project."""
+    files, for_sources = tee(project_files())
     _listings.append((files, tee(_sources(for_sources))[0]))
     try:
         yield
@@ -44,17 +44,18 @@ def one_listing() -> Iterator[None]:
         _listings.pop()
 
 
-def project_files() -> Iterator[str]:
-    """Yield the paths in the project, apart from those in hidden folders and dependencies."""
-    return copy.copy(_listings[-1][0]) if _listings else _walk()
+def known_files() -> Iterator[str]:
+    """Yield the paths of `project_files`, which within `one_listing` may be out of date."""
+    return copy.copy(_listings[-1][0]) if _listings else project_files()
 
 
 def source_files() -> list[Path]:
     """Return the project's source files, without tests, empty files and private ones."""
-    return list(copy.copy(_listings[-1][1]) if _listings else _sources(_walk()))
+    return list(copy.copy(_listings[-1][1]) if _listings else _sources(project_files()))
 
 
-def _walk() -> Iterator[str]:
+def project_files() -> Iterator[str]:
+    """Yield the paths in the project, apart from those in hidden folders and dependencies."""
     for folder, folders, names in os.walk("."):
         folders[:] = sorted(filter(_is_searched, folders))
         prefix = f"{folder}/".removeprefix("./")
