@@ -51,7 +51,7 @@ def plan_text(plan: Plan) -> str:
         "Search": f"{settings.policy} for {aim}, with a budget of {settings.budget} trials"
         + (f" ({plan.budget_source})" if plan.budget_source else "")
         + (f", {plan.spent} of them spent" if plan.spent else ""),
-        "Verdict": f"{plan.verdict_trials} more trials" + _power(plan),
+        "Verdict": _verdict_trials(plan) + _power(plan),
         "Workers": f"{plan.workers}, " + ("UNCONFINED" if plan.sandbox == "none" else f"in {plan.sandbox}"),
         "Estimate": str(estimate),
         "Caps": f"{money(settings.max_cost)} and {settings.max_hours:g} h",
@@ -125,6 +125,13 @@ def print_run(run: RunSummary) -> None:
         run["promotion"],
     ]
     say("\n".join(filter(None, lines)))
+
+
+def _verdict_trials(plan: Plan) -> str:
+    fewest, most = plan.verdict_range
+    if fewest == most:
+        return f"{most} more trials"
+    return f"{fewest} to {most} more trials, until it is clear (the estimate counts {plan.verdict_trials})"
 
 
 def _power(plan: Plan) -> str:

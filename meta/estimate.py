@@ -45,8 +45,8 @@ class Estimator:
         self._earlier_jobs = len(state.trials) + len(state.edits)
         self._earlier_seconds = sum(job.seconds for job in self._jobs())
         self._search_budget, self._edit_share = _simulate_search(state)
-        self.verdict_tasks, repeats = schedule(state.sealed_tasks, state.settings)
-        self.verdict_trials = 2 * len(self.verdict_tasks) * repeats
+        self.verdict_tasks, self.verdict_looks = schedule(state.sealed_tasks, state.settings)
+        self.verdict_trials = 2 * self.verdict_looks[:2][-1]  # on average, a verdict takes about two looks
 
     @property
     def busy_workers(self) -> int:

@@ -21,7 +21,9 @@ from .budget import Budget
 from .events import RunCallbacks, TrialEvent
 from .execution.paired_trials import CONTROL, A, B, PairedTrials, TrialKey, spread_over_families
 from .execution.pool import DeadlineExceeded, WorkItem, open_pool
+from .stats.kinds import Pair
 from .stats.objectives import comparison_data
+from .stats.sequential import FIRST_LOOK, MOST_REPEATS, plan_looks, run_test
 from .store.agents import find_agent
 from .store.summary import replayed
 
@@ -82,34 +84,39 @@ def compare_agents(
     names: tuple[str, str],
     folders: Sequence[Path],
     callbacks: RunCallbacks,
-    repeats: int = 1,
+    repeats: int | None = None,
     equal_cost: bool = False,
 ) -> dict[str, Any]:
-    """Test whether the second agent is better than the first."""
+    """Test whether the second agent is better than the first. Without `repeats`, the test is sequential."""
     model = canonical(settings.model)
     limiter = CostLimiter(settings.max_cost)
     first, second = (find_agent(name, model) for name in names)
     labels = ("A with retries" if equal_cost else "A", "B")
     loaded = load_tasks(folders)
+    objective = "pass" if settings.objective == "auto" else settings.objective  # there is no baseline
     used: list[Trajectory] = []
     with open_pool(settings, loaded, [first, second], callbacks, limiter) as (runtime, suite, pool):
         tasks = spread_over_families(suite.tasks, settings.seed)
-        trials = PairedTrials(first.genome, second.genome, tasks, suite.keys, repeats, ("A", "B"))
-        pairs = len(tasks) * repeats
+        trials = PairedTrials(first.genome, second.genome, tasks, suite.keys, ("A", "B"))
+        families, most = len({task.family for task in tasks}), max(len(tasks), MOST_REPEATS * FIRST_LOOK)
+        looks = [len(tasks) * repeats] if repeats else plan_looks(len(tasks), families, most)
 
-        def record(key: TrialKey, result: TrialResult) -> None:
-            used.append(replace(result.trajectory, transcript=[]))
-            label = labels[1] if key.side == B else labels[0]
-            callbacks.trial_finished(TrialEvent(key.task, result.outcome, agent=label))
-            callbacks.progress("Running trials", len(trials.results) + 1, 2 * pairs)
+        def play(count: int) -> list[Pair]:
+            def record(key: TrialKey, result: TrialResult) -> None:
+                used.append(replace(result.trajectory, transcript=[]))
+                label = labels[1] if key.side == B else labels[0]
+                callbacks.trial_finished(TrialEvent(key.task, result.outcome, agent=label))
+                callbacks.progress("Running trials", len(trials.results) + 1, 2 * count)
 
-        with suppress(DeadlineExceeded), pool.replaying(settings):
-            if equal_cost:  # B goes first, since its spending sets A's
-                with Budget(pool, limiter).reserving(settings.max_cost / 2):
-                    trials.run(pool, [B], record)
-            trials.run(pool, [CONTROL] if equal_cost else [A, B], record)
-    objective = "pass" if settings.objective == "auto" else settings.objective  # there is no baseline
-    comparison = trials.comparison(objective, CONTROL if equal_cost else A)
+            with suppress(DeadlineExceeded):
+                if equal_cost:  # B goes first, since its spending sets A's
+                    with Budget(pool, limiter).reserving((settings.max_cost - limiter.spent) / 2):
+                        trials.run(pool, count, [B], record)
+                trials.run(pool, count, [CONTROL] if equal_cost else [A, B], record)
+            return trials.pairs(count, CONTROL if equal_cost else A)
+
+        with pool.replaying(settings):
+            comparison = run_test(objective, looks, play)
     if not comparison:
         raise UserError(
             "A cap was reached before both agents had tried a task. Raise --max-cost or --max-hours."
@@ -122,7 +129,6 @@ def compare_agents(
         "dollars": runtime.known_cost(limiter.spent),
         "left_out": suite.invalid,
         **comparison_data(comparison, objective, labels),
-        "complete": comparison.pairs == pairs,
     }
 
 

@@ -49,7 +49,8 @@ class Plan:
     left_out: dict[str, str]
     budget_source: str
     spent: int
-    verdict_trials: int
+    verdict_trials: int  # the usual number, for which the caps keep room
+    verdict_range: tuple[int, int]
     smallest_gain: float
     openings: int  # earlier uses of these sealed tasks
     estimate: Estimate

@@ -6,7 +6,8 @@ from ..agent.host.runtime import Runtime
 from ..eval import splits
 from .estimate import Estimator
 from .events import Plan
-from .stats.paired import smallest_gain
+from .stats.paired import TAIL, smallest_gain
+from .stats.sequential import LAST_TAIL
 from .store.state import RunState
 
 
@@ -14,7 +15,7 @@ def make_plan(state: RunState, runtime: Runtime, estimator: Estimator, left_out:
     settings = state.settings
     rows = state.ledger.tasks()
     metadata = state.ledger.metadata()
-    sealed = estimator.verdict_tasks
+    sealed, looks = estimator.verdict_tasks, estimator.verdict_looks
     families = len({task.family for task in sealed})
     return Plan(
         run=state.run.id,
@@ -33,7 +34,8 @@ def make_plan(state: RunState, runtime: Runtime, estimator: Estimator, left_out:
         budget_source=metadata.get("budget_source", ""),
         spent=state.history.spent,
         verdict_trials=estimator.verdict_trials,
-        smallest_gain=smallest_gain(families, estimator.verdict_trials // 2 // families),
+        verdict_range=(2 * looks[0], 2 * looks[-1]),
+        smallest_gain=smallest_gain(families, looks[-1] // families, LAST_TAIL if looks[1:] else TAIL),
         openings=splits.sealed_uses(sealed),
         estimate=estimator.estimate(),
     )

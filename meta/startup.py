@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, replace
+from math import inf
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -226,7 +227,10 @@ def _stage_to_repeat(metadata: RunMetadata, stored: Settings, settings: Settings
         return None
     verdict = metadata.get("verdict")
     if verdict and not verdict.get("complete", metadata["selected"] == 0):
-        return "verdict"
+        # An unclear verdict runs until a cap. If the search was cut short too, that comes first.
+        use = next(use for use in metadata["openings"] if use["winner"] == metadata["selected"])
+        had_a_look = verdict.get("pairs", 0) >= use.get("looks", [inf])[0]
+        return "search" if had_a_look and metadata.get("ending") else "verdict"
     return "search" if metadata.get("ending") else None
 
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
+from math import ceil
 from pathlib import Path
 from typing import cast
 
@@ -13,20 +15,25 @@ from .budget import CONTROL_THRESHOLD
 from .events import RunCallbacks, TrialEvent
 from .execution.paired_trials import CONTROL, A, B, PairedTrials, TrialKey, spread_over_families
 from .execution.pool import DeadlineExceeded, WorkerPool
+from .stats.kinds import Pair
 from .stats.objectives import comparison_data
+from .stats.sequential import plan_looks, run_test
 from .store.agents import agent_of, choices, current_best, make_current, save_choices
 from .store.records import SealedUse, Verdict
 from .store.runs import Run
 from .store.state import RunState, measure_of
 
-FEWEST_TASKS = 30
-MOST_REPEATS = 3
+FEWEST_TASKS = 30  # where the user fixed the repeats
 
 
-def schedule(sealed: Sequence[Task], settings: Settings) -> tuple[list[Task], int]:
-    """Return a verdict's tasks and repeats: on a usual budget, a third as many trials as the search."""
-    tasks = spread_over_families(sealed, settings.seed)[: max(FEWEST_TASKS, settings.budget // 4)]
-    return tasks, settings.verdict_repeats or max(1, min(MOST_REPEATS, settings.budget // 6 // len(tasks)))
+def schedule(sealed: Sequence[Task], settings: Settings) -> tuple[list[Task], list[int]]:
+    """Return a verdict's tasks, and how many pairs of trials it has run at each look."""
+    tasks = spread_over_families(sealed, settings.seed)
+    if settings.verdict_repeats:
+        tasks = tasks[: max(FEWEST_TASKS, settings.budget // 4)]
+        return tasks, [len(tasks) * settings.verdict_repeats]
+    looks = plan_looks(len(tasks), len({task.family for task in tasks}), settings.budget)
+    return tasks[: looks[-1]], looks
 
 
 def reach_verdict(
@@ -37,7 +44,7 @@ def reach_verdict(
     winner: int,
     uses_folder: Path | None = None,
 ) -> Verdict:
-    """Run the winner and the seed on the sealed tasks, and compare them.
+    """Run the winner and the seed on the sealed tasks until the answer is clear, or cannot become so.
 
     A winner that costs clearly more is also compared with a seed that retries until it has spent as much.
     `uses_folder` counts the uses of sealed tasks, and is by default in the data folder.
@@ -47,13 +54,12 @@ def reach_verdict(
     splits.record_sealed_use(f"{state.run.id}-{use['number']}", tasks, uses_folder)
     names = ("the seed", f"agent {winner}")
     genomes = state.agents[0].genome, state.agents[winner].genome
-    trials = PairedTrials(*genomes, tasks, state.keys, use["repeats"], names)
+    trials = PairedTrials(*genomes, tasks, state.keys, names)
     for row in state.trials:  # a resumed verdict keeps the trials that it has
         if row.opening == use["number"] and row.outcome != "unscored":
             side = B if row.agent else A
             key = TrialKey(CONTROL if row.phase == "control" else side, row.task, row.repeat)
             trials.results[key] = measure_of(row)
-    pairs = len(tasks) * trials.repeats
 
     def record(key: TrialKey, result: TrialResult) -> None:
         agent = winner if key.side == B else 0
@@ -61,21 +67,21 @@ def reach_verdict(
         row = state.add_trial(agent, key.task, result, phase, use["number"], key.repeat)
         callbacks.trial_finished(TrialEvent.of(row))
 
-    with suppress(DeadlineExceeded):
-        trials.run(pool, [A, B], record, lambda: on_progress(len(trials.results), 2 * pairs))
-    comparison = trials.comparison(state.settings.objective)
+    def play(sides: Sequence[str], count: int) -> list[Pair]:
+        total = (3 if CONTROL in sides else 2) * count
+        with suppress(DeadlineExceeded):
+            trials.run(pool, count, sides, record, lambda: on_progress(len(trials.results), total))
+        return trials.pairs(count, sides[0])
+
+    looks = use.get("looks", [len(tasks) * use["repeats"]])
+    comparison = run_test(state.settings.objective, looks, partial(play, [A, B]))
     if not comparison:
         return not_shown(winner, "A cap was reached before any sealed task had been tried by both agents.")
     verdict = cast(Verdict, comparison_data(comparison, state.settings.objective, names))
     verdict["winner"] = winner
-    verdict["complete"] = comparison.pairs == pairs
     verdict["openings"] = splits.sealed_uses(tasks, uses_folder)
-    if not verdict["complete"]:
-        verdict["explanation"] += f" A cap cut the verdict short of its {pairs} pairs."
     if comparison.second.cost > CONTROL_THRESHOLD * comparison.first.cost:
-        with suppress(DeadlineExceeded):
-            trials.run(pool, [CONTROL], record, lambda: on_progress(len(trials.results), 3 * pairs))
-        if control := trials.comparison("pass", CONTROL):
+        if control := run_test("pass", [comparison.pairs], partial(play, [CONTROL])):
             verdict["control"] = comparison_data(control, "pass", ("the seed with retries", names[1]))
         else:
             verdict["explanation"] += " A cap left no room for the equal-cost control."
@@ -133,7 +139,8 @@ def _sealed_use(state: RunState, winner: int) -> SealedUse:
     for use in earlier:
         if use["winner"] == winner:
             return use
-    tasks, repeats = schedule(state.sealed_tasks, state.settings)
-    use = {"number": len(earlier) + 1, "winner": winner, "tasks": len(tasks), "repeats": repeats}
+    tasks, looks = schedule(state.sealed_tasks, state.settings)
+    repeats = ceil(looks[-1] / len(tasks))
+    use = SealedUse(number=len(earlier) + 1, winner=winner, tasks=len(tasks), repeats=repeats, looks=looks)
     state.ledger.set(openings=[*earlier, use])
     return use

@@ -16,7 +16,10 @@ from ..output import print_json, say
 @options.model
 @options.setting("--objective", "AIM", "pass (the default), cost or utility.")
 @click.option(
-    "--repeats", type=click.IntRange(1, 1000), default=1, metavar="N", help="Trials of each task. Default: 1."
+    "--repeats",
+    type=click.IntRange(1, 1000),
+    metavar="N",
+    help="Run every task N times. Default: go on until the answer is clear.",
 )
 @click.option("--equal-cost", is_flag=True, help="Give A retries until it has spent what B did.")
 @options.trials
@@ -24,7 +27,13 @@ from ..output import print_json, say
 @options.seed
 @options.as_json
 def compare(
-    a: str, b: str, folders: tuple[Path, ...], repeats: int, equal_cost: bool, as_json: bool, **flags: Any
+    a: str,
+    b: str,
+    folders: tuple[Path, ...],
+    repeats: int | None,
+    equal_cost: bool,
+    as_json: bool,
+    **flags: Any,
 ) -> None:
     """Test whether agent B is better than agent A, on any model and tasks.
 
@@ -49,4 +58,4 @@ def compare(
     if saved := replayed_in_words(result["replayed"]):
         say(saved)
     if not result["complete"]:
-        say("A cap cut it short. Raise --max-cost or --max-hours to use every task.")
+        say("Raise --max-cost or --max-hours to let it finish.")

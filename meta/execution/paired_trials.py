@@ -1,7 +1,7 @@
 """Two agents on the same tasks, interleaved and equally often. The verdict and `compare` both use it."""
 
 import random
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -10,7 +10,8 @@ from ...agent.host.episode import GenomeFiles
 from ...eval.grading import ExpectedResults
 from ...eval.task import Task
 from ...eval.trial import TrialResult, run_trial
-from ..stats.objectives import Comparison, Metrics, decide, mean
+from ..stats.kinds import Pair
+from ..stats.objectives import Metrics
 from ..store.state import measure
 from .pool import WorkerPool, WorkItem
 
@@ -25,49 +26,49 @@ class TrialKey(NamedTuple):
 
 @dataclass
 class PairedTrials:
-    """The trials that compare agent A (`first`) with agent B (`second`)."""
+    """The trials that compare agent A (`first`) with agent B (`second`).
+
+    The pairs have a fixed order: every task once, then every task again, and so on.
+    """
 
     first: GenomeFiles
     second: GenomeFiles
     tasks: Sequence[Task]
     keys: Mapping[str, ExpectedResults]
-    repeats: int
     labels: tuple[str, str]
     results: dict[TrialKey, Metrics] = field(default_factory=dict)  # a resumed run starts with some
 
     def run(
         self,
         pool: WorkerPool,
+        count: int,
         sides: Sequence[str],
         record: Callable[[TrialKey, TrialResult], None],
         on_tick: Callable[[], None] = lambda: None,
     ) -> None:
-        items = (self._work(key, task) for key, task in self._trials(sides) if key not in self.results)
+        """Run the trials that these sides still lack in the first `count` pairs."""
+        items = (self._work(key, task) for key, task in self._trials(count, sides) if key not in self.results)
         for work, trial in pool.run_all(items, on_tick):
             record(work.tag, trial)
             if trial.outcome != "unscored":
                 used = trial.trajectory
                 self.results[work.tag] = measure(trial.score, used.tokens, used.dollars, used.seconds)
 
-    def comparison(self, objective: str, side: str = A) -> Comparison | None:
-        """Return how B did against that side. A trial whose partner did not finish is left out."""
-        families = defaultdict(list)
-        for key, task in self._trials([B]):
-            other = key._replace(side=side)
-            if key in self.results and other in self.results:
-                families[task.family].append((self.results[other], self.results[key]))
-        if not families:
-            return None
-        pairs = [pair for rows in families.values() for pair in rows]
-        first, second = (mean(measures) for measures in zip(*pairs, strict=True))
-        return Comparison(decide(objective, families), len(pairs), first, second)
+    def pairs(self, count: int, side: str = A) -> list[Pair]:
+        """Return those of the first `count` pairs of that side and B in which both trials finished."""
+        return [
+            Pair(task.family, task.kind, self.results[other], self.results[key])
+            for key, task in self._trials(count, [B])
+            if key in self.results and (other := key._replace(side=side)) in self.results
+        ]
 
-    def _trials(self, sides: Sequence[str]) -> Iterable[tuple[TrialKey, Task]]:
-        for repeat in range(self.repeats):
-            for position, task in enumerate(self.tasks):
-                # They take turns to go first, so that neither always has a warm cache.
-                for side in sides if (position + repeat) % 2 else sides[::-1]:
-                    yield TrialKey(side, task.name, repeat), task
+    def _trials(self, count: int, sides: Sequence[str]) -> Iterable[tuple[TrialKey, Task]]:
+        for number in range(count):
+            repeat, position = divmod(number, len(self.tasks))
+            task = self.tasks[position]
+            # They take turns to go first, so that neither always has a warm cache.
+            for side in sides if (position + repeat) % 2 else sides[::-1]:
+                yield TrialKey(side, task.name, repeat), task
 
     def _work(self, key: TrialKey, task: Task) -> WorkItem:
         genome, label = (self.second, self.labels[1]) if key.side == B else (self.first, self.labels[0])

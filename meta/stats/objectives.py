@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from statistics import fmean
-from typing import NamedTuple, TypedDict
+from typing import Literal, NamedTuple, TypedDict
 
 from ...errors import UserError
 from .paired import TAIL, Conclusion, Interval, paired
@@ -86,11 +86,25 @@ def _ratio(value: float, reference: float) -> float:
     return value / reference if reference > 0 else 1.0
 
 
+Ending = Literal["clear", "alike", "futile", "limit", "cap"]
+_ENDINGS: dict[Ending, str] = {
+    "clear": " It stopped there, since the answer was clear.",
+    "alike": " It stopped there, since no pair differed.",
+    "futile": " It stopped there, since more trials were unlikely to show a useful difference.",
+    "limit": "",
+    "cap": " A cap cut it short.",
+}
+
+
 class Comparison(NamedTuple):
     decision: Decision
     pairs: int
     first: Metrics  # means over the complete pairs
     second: Metrics
+    kinds: Mapping[str, Decision] = {}
+    note: str = ""  # what the kinds add to the result
+    is_clear: bool = False
+    ending: Ending = "limit"
 
 
 class ComparisonData(TypedDict, total=False):
@@ -102,6 +116,9 @@ class ComparisonData(TypedDict, total=False):
     low: float
     high: float
     passes: dict[str, float]  # the same three figures for the pass rate, whatever the objective
+    kinds: dict[str, dict[str, float | str]]  # each kind's result, those three figures, and its families
+    complete: bool  # false if a cap ended it
+    ending: Ending
     families: int
     pairs: int
     scores: list[float]
@@ -119,6 +136,7 @@ def comparison_data(comparison: Comparison, objective: str, names: tuple[str, st
     decision = comparison.decision
     interval = decision.interval
     points = interval.in_points()
+    result = f"{decision.result} {comparison.note}".strip()
     return {
         "result": decision.result,
         "objective": objective,
@@ -126,11 +144,17 @@ def comparison_data(comparison: Comparison, objective: str, names: tuple[str, st
         "low": points["low"],
         "high": points["high"],
         "passes": decision.passes.in_points(),
+        "kinds": {
+            kind: {"result": each.result, **each.interval.in_points(), "families": each.interval.families}
+            for kind, each in comparison.kinds.items()
+        },
+        "complete": comparison.ending != "cap",
+        "ending": comparison.ending,
         "families": interval.families,
         "pairs": comparison.pairs,
         "scores": [comparison.first.score, comparison.second.score],
         "costs": [comparison.first.cost, comparison.second.cost],
-        "summary": f"{decision.result}, {describe(objective, interval)}",
+        "summary": f"{result}, {describe(objective, interval)}",
         "explanation": _explain(comparison, objective, names),
     }
 
@@ -142,10 +166,14 @@ def _explain(comparison: Comparison, objective: str, names: tuple[str, str]) -> 
         f"over {comparison.pairs} paired trials in {decision.interval.families} families: "
         f"{describe('pass', decision.passes)}."
     )
+    text += _ENDINGS[comparison.ending]
     if objective != "pass":
         text += f" On the objective: {describe(objective, decision.interval)}."
+    if len(comparison.kinds) > 1:
+        for kind, each in comparison.kinds.items():
+            text += f" On {kind} tasks: {describe(objective, each.interval)}."
     if first.cost:
-        text += f" It spent {second.cost / first.cost:.2f} times as much per trial."
+        text += f" {names[1].capitalize()} spent {second.cost / first.cost:.2f} times as much per trial."
     return text
 
 

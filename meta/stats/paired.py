@@ -57,13 +57,13 @@ def paired(
     return Interval(difference, min(low, difference), max(high, difference), len(means), error)
 
 
-def smallest_gain(families: int, repeats: int) -> float:
+def smallest_gain(families: int, repeats: int, tail: float = TAIL) -> float:
     """Return the true gain, from 0 to 1, that shows about half the time with `repeats` pairs per family."""
     if families < FEWEST_FAMILIES or repeats < 1:
         return 1.0
     size = families + 2 * PSEUDO_COUNT
     squares = (families - 1) * (PAIR_VARIANCE / repeats + FAMILY_VARIANCE) + 2 * PSEUDO_COUNT
-    return min(_quantile(size, TAIL) * _error(squares, size) * size / families, 1.0)
+    return min(_quantile(size, tail) * _error(squares, size) * size / families, 1.0)
 
 
 def _error(squares: float, size: float) -> float:

@@ -1,6 +1,6 @@
 """The typed records of a run. Their keys are stored in ledgers and printed by --json, so they are fixed."""
 
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict
 
 from ..stats.objectives import ComparisonData
 
@@ -11,7 +11,6 @@ class Verdict(ComparisonData, total=False):
     """How the winner did against the seed. Without a sealed trial, it has no figures."""
 
     winner: int
-    complete: bool  # whether every planned pair of trials was run
     openings: int  # how many verdicts have used these sealed tasks
     control: ComparisonData  # the winner against the seed at equal cost
 
@@ -22,7 +21,8 @@ class SealedUse(TypedDict):
     number: int
     winner: int
     tasks: int
-    repeats: int
+    repeats: int  # at most
+    looks: NotRequired[list[int]]  # the pairs at each look; without it, one look takes them all
 
 
 class BaselineResult(TypedDict):

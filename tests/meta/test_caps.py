@@ -88,7 +88,7 @@ def test_the_plan_is_printed_before_anything_is_spent(tmp_path):
         "1 train, 2 holdout, 6 sealed",
         "budget of 19 trials",
         "2 generations",
-        "12 more trials",
+        "12 to 48 more trials",
         "about $",
     ):
         assert line in said

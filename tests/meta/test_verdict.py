@@ -46,6 +46,8 @@ def test_a_winner_that_is_not_shown_to_be_better_is_only_usable_by_name(usual):
     run = cli_json("show")
     winner = f"{run['id']}:1"
     assert (run["selected"], run["verdict"]["result"], run["verdict"]["difference"]) == (1, "not shown", 50)
+    assert [(step["agent"], step["result"]) for step in run["lineage"]] == [(1, "too little")]
+    assert "Agent 0 → 1: too little evidence" in done.stdout
     assert cli_json("use", "--model", run["model"])["current"] == "seed"
     for text in (done.stdout, Path(run["folder"], "report.html").read_text()):
         assert f"cladewright use {winner}" in text and f"--agent {winner}" in text
@@ -166,6 +168,22 @@ def test_compare_pairs_any_two_agents_by_family(tmp_path):
         equal = cli_json("compare", "seed", cured, *server.flags("ollama"), *flags, "--equal-cost")
     assert [plain[key] for key in ("result", "difference", "families", "pairs")] == ["improved", 100, 6, 12]
     assert (equal["result"], equal["difference"]) == ("not shown", 0)
+
+
+def test_compare_goes_on_while_unclear_and_names_a_gain_on_planted_bugs_alone(tmp_path):
+    for number, kind in enumerate(["planted"] * 6 + ["written"] * 10):
+        options = {"task.toml": f"kind = '{kind}'"}
+        make_task(tmp_path / f"tasks/{number}", hard=number < 5, note=str(number), **options)
+    cured = make_genome(tmp_path / "cured", CURED)
+    with Scripted(solver) as server:
+        flags = [*server.flags("ollama"), "--tasks", tmp_path / "tasks", "--max-rounds", 0, "--workers", 2]
+        found = cli_json("compare", "seed", cured, *flags)
+    assert found["summary"].startswith("improved on planted bugs alone")
+    assert (found["pairs"], found["complete"]) == (32, True)
+    assert {kind: round(each["difference"]) for kind, each in found["kinds"].items()} == {
+        "planted": 83,
+        "written": 0,
+    }
 
 
 def test_a_race_measures_the_editors_and_changes_no_current_agent(tmp_path):
