@@ -13,7 +13,7 @@ from ..protocol import EpisodeRequest, GuestOp, LoadRequest, Mode
 from ..rpc import ProtocolError
 from ..sandbox.manager import Sandbox, SandboxManager
 from ..types import Check, Job, Message, Report, ToolCall, ToolSchema
-from .conversation import Conversation, LimitsExceeded
+from .conversation import Conversation, Entry, LimitsExceeded
 from .model_client import CostLimitExceeded, RetriesExhausted
 
 GenomeFiles = dict[str, str]  # the text of context.py and tools.py
@@ -100,9 +100,16 @@ def run_agent(sandbox: Sandbox, conversation: Conversation, config: EpisodeConfi
         episode = EpisodeResult("crashed", sandbox.output() or "its process ended without a word")
     if exceeded_limit := sandbox.stop():
         episode = EpisodeResult("broke a limit", exceeded_limit)
+    _open_with_request(conversation.trajectory.transcript)
     if episode.ending != "finished":
         conversation.trajectory.note(f"The agent stopped early ({episode.ending}): {episode.detail}")
     return episode
+
+
+def _open_with_request(transcript: list[Entry]) -> None:
+    """Put the system prompt and the first message before the notes of the hooks that prepared them."""
+    first = next((index for index, entry in enumerate(transcript) if entry["role"] != "note"), 0)
+    transcript[: first + 2] = transcript[first : first + 2] + transcript[:first]
 
 
 def load_genome(sandboxes: SandboxManager, limits: Limits, genome: GenomeFiles) -> LoadResult:

@@ -11,7 +11,7 @@ REWRITES = 8
 # How freely a local model samples a rewritten function, from 0 to 1.
 REWRITE_TEMPERATURE = 0.7
 # The most tokens in a rewritten function.
-REWRITE_TOKENS = 400
+REWRITE_TOKENS = 600
 # What the model is asked for when it is shown only a function's signature and description.
 REWRITE_REQUEST = "Complete this function. Reply with only the code, in a ```python code block."
 
@@ -40,9 +40,7 @@ def _function_to_rewrite(job: Job) -> tuple[str, str] | None:
         imports = [node for node in module.body if isinstance(node, ast.Import | ast.ImportFrom)]
         for node in ast.walk(module):
             if isinstance(node, ast.FunctionDef) and node.name == excerpt.name.rpartition(".")[2]:
-                docstring = ast.get_docstring(node)
-                node.body = [ast.Expr(ast.Constant(docstring or job.text))]
+                node.body = node.body[:1] if ast.get_docstring(node) else []
                 stub = "\n".join(map(ast.unparse, [*imports, node]))
-                preface = job.text if docstring and docstring not in job.text else ""
-                return path, f"{preface}\n\n```python\n{stub}\n```".strip()
+                return path, f"{job.text}\n\n```python\n{stub}\n```"
     return None

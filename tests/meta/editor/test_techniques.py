@@ -83,6 +83,7 @@ def test_resampling_starts_afresh_and_warmer_until_the_tests_pass(work):
     assert (done.ending, done.body, temperatures(done)) == ("finished", "a + b", [0.3, 0.8, 0.8])
     assert done.seen[0].messages == done.seen[1].messages == done.seen[2].messages
     assert "Attempt 3, in a fresh conversation at temperature 0.8." in done.notes
+    assert [entry["role"] for entry in done.entries[:4]] == ["system", "user", "note", "assistant"]
     assert "Restored from a checkpoint: calc.py" in done.notes
 
 
@@ -90,7 +91,7 @@ def test_rewriting_shows_no_old_code_and_ends_with_the_best_version(work):
     done = work(genome_with("rewrite"), answers("0", "4", "1"), max_rounds=0, max_steps=4)
     assert (done.ending, done.body, len(done.seen)) == ("finished", "4", 4)
     assert "return" not in done.seen[1].text and "add(10, 7)" in done.seen[1].text
-    assert (temperatures(done)[1], done.seen[1].body["options"]["num_predict"]) == (0.7, 400)
+    assert (temperatures(done)[1], done.seen[1].body["options"]["num_predict"]) == (0.7, 600)
 
 
 def test_the_search_drafts_first_and_repairs_its_best_draft_when_few_steps_are_left(work):
