@@ -11,7 +11,7 @@ from ..agent.models.base import Usage
 from ..errors import UserError
 from .events import Estimate
 from .execution.pool import WorkerPool
-from .policies import make_policy
+from .policies import make_policy, trial_cost
 from .policies.base import EDIT_COST, Edit, Result, SearchHistory
 from .policies.clade import BUDGET_PER_BUSY_WORKER
 from .store.ledger import EditRow, TrialRow
@@ -43,7 +43,7 @@ class Estimator:
         self.pool = pool
         self._prices = runtime.task_model.price, runtime.editor_model.price
         self._earlier_jobs = len(state.trials) + len(state.edits)
-        self._earlier_seconds = sum(job.seconds for job in self._jobs())
+        self._earlier_seconds = _paid(self._jobs()).seconds
         self._search_budget, self._edit_share = _simulate_search(state)
         self.verdict_tasks, self.verdict_looks = schedule(state.sealed_tasks, state.settings)
         self.verdict_trials = 2 * self.verdict_looks[:2][-1]  # on average, a verdict takes about two looks
@@ -58,7 +58,7 @@ class Estimator:
 
     def estimate(self) -> Estimate:
         state = self.state
-        trial, edit, basis = self._typical_costs()
+        trial, sealed, edit, basis = self._typical_costs()
         metadata = state.ledger.metadata()
         left = max(0, self._search_budget - state.done)
         verdict_trials = self.verdict_trials
@@ -67,14 +67,14 @@ class Estimator:
             verdict_trials = max(0, verdict_trials - sum(row.phase == "verdict" for row in state.trials))
         edits = left * self._edit_share / EDIT_COST
         trials = left * (1 - self._edit_share)
-        trial_seconds = trial.seconds + self._overhead()
+        overhead = self._overhead()
         seconds = metadata.get("seconds", 0)
-        seconds += (trials * trial_seconds + edits * edit.seconds) / max(1, self.busy_workers)
-        seconds += verdict_trials * trial_seconds / max(1, self.pool.executor.size)
+        seconds += (trials * (trial.seconds + overhead) + edits * edit.seconds) / max(1, self.busy_workers)
+        seconds += verdict_trials * (sealed.seconds + overhead) / max(1, self.pool.executor.size)
         if None in self._prices:
             return Estimate(None, seconds, basis, 0)
-        verdict = verdict_trials * trial.dollars
-        spent = sum(job.dollars for job in self._jobs())
+        verdict = verdict_trials * sealed.dollars
+        spent = _paid(self._jobs()).dollars
         return Estimate(
             spent + trials * trial.dollars + edits * edit.dollars + verdict, seconds, basis, verdict
         )
@@ -85,26 +85,36 @@ class Estimator:
     def _overhead(self) -> float:
         """Return the seconds per job that its row leaves out, such as those of grading."""
         jobs = self._jobs()
-        recorded = sum(job.seconds for job in jobs) - self._earlier_seconds
+        recorded = _paid(jobs).seconds - self._earlier_seconds
         return max(0, self.pool.worked_seconds - recorded) / max(1, len(jobs) - self._earlier_jobs)
 
-    def _typical_costs(self) -> tuple[Cost, Cost, str]:
-        """Return the cost of a trial and of an edit, and in words where they come from."""
+    def _typical_costs(self) -> tuple[Cost, Cost, Cost, str]:
+        """Return the bill for a trial's budget, a verdict's trial and an edit, and where they come from."""
         trials, edits = self.state.searched, self.state.edits
         basis = f"going by this run's first {len(trials)} trials"
         if len(trials) < ENOUGH_TRIALS:
             trials, edits, basis = _similar_run(self.state.run)
         trial_guess, edit_guess = (price.of(GUESSED_USAGE) if price else 0 for price in self._prices)
-        trial = _mean(trials) if trials else Cost(trial_guess, GUESSED_SECONDS)
+        trial = sealed = whole = Cost(trial_guess, GUESSED_SECONDS)
+        if trials:
+            whole = Cost(fmean(row.dollars for row in trials), fmean(row.seconds for row in trials))
+            units = sum(trial_cost(self.state.settings.policy, row.paid_share) for row in trials)
+            trial = _paid(trials, max(1, units))
+            # In each pair, one agent pays in full, and the other replays as much as children have.
+            children = [row for row in trials if row.agent] or trials
+            sealed = Cost(*map(fmean, zip(whole, _paid(children, len(children)), strict=True)))
         if edits:
-            return trial, _mean(edits), basis
+            return trial, sealed, _paid(edits, len(edits)), basis
         # Until one is recorded, an edit is taken for so many trials, at the editor's price.
-        size = trial.dollars / trial_guess if trial_guess else 1
-        return trial, Cost(EDIT_COST * size * edit_guess, EDIT_COST * trial.seconds), basis
+        size = whole.dollars / trial_guess if trial_guess else 1
+        return trial, sealed, Cost(EDIT_COST * size * edit_guess, EDIT_COST * whole.seconds), basis
 
 
-def _mean(jobs: Sequence[TrialRow | EditRow]) -> Cost:
-    return Cost(fmean(job.dollars for job in jobs), fmean(job.seconds for job in jobs))
+def _paid(jobs: Sequence[TrialRow | EditRow], units: float = 1) -> Cost:
+    """Return what the jobs took, without their replayed calls, for each of so many units."""
+    dollars = sum(job.dollars - job.replayed_dollars for job in jobs)
+    seconds = sum(job.seconds - job.replayed_seconds for job in jobs)
+    return Cost(dollars / units, seconds / units)
 
 
 def _similar_run(run: Run) -> tuple[list[TrialRow], list[EditRow], str]:
