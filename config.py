@@ -10,7 +10,6 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 import platformdirs
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 from pydantic_core import PydanticCustomError
-from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict
 
 from .errors import UserError
 
@@ -22,7 +21,7 @@ AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(valu
 Commas = BeforeValidator(lambda value: value.split(",") if isinstance(value, str) else value)
 OffIsNone = BeforeValidator(lambda value: "none" if value == "off" else value)
 Effort = Annotated[Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"], OffIsNone, AnyCase]
-Price = Annotated[tuple[Rate, Rate] | None, NoDecode, Commas]
+Price = Annotated[tuple[Rate, Rate] | None, Commas]
 MAX_HINT = 10_000  # characters
 # These settings belong to a machine, and not to a run.
 LOCAL = ("backoff_seconds", "patience_seconds", "stall_seconds", "sandbox", "engine", "readable", "scheduler")
@@ -84,7 +83,7 @@ class Settings(Limits):
 
     sandbox: Annotated[Literal["auto", "bubblewrap", "landlock", "seatbelt", "none"], AnyCase] = "auto"
     engine: Annotated[Literal["auto", "podman", "docker"], AnyCase] = "auto"  # for tasks with an image
-    readable: Annotated[tuple[Path, ...], NoDecode, Commas] = ()  # more folders that a sandbox may read
+    readable: Annotated[tuple[Path, ...], Commas] = ()  # more folders that a sandbox may read
     backoff_seconds: Amount = 1  # the first wait after a temporary error; it doubles up to a minute
     patience_seconds: Amount = 3600  # how long one call may keep failing before its trial is left unscored
     stall_seconds: Amount | None = None  # silence after which a call is retried; each back end has a default
@@ -103,8 +102,10 @@ class Settings(Limits):
         return self.model_construct(self.model_fields_set.copy(), **dict(self) | values)
 
 
-class _Variables(Settings, BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="CLADEWRIGHT_", env_ignore_empty=True)
+def _variables() -> dict[str, Any]:
+    """Return the settings that CLADEWRIGHT_* variables give, in any letter case. An empty one is not set."""
+    given = {name.lower(): value for name, value in os.environ.items()}
+    return {name: value for name in Settings.model_fields if (value := given.get(f"cladewright_{name}"))}
 
 
 def data_folder() -> Path:
@@ -121,7 +122,7 @@ def load_settings(**flags: Any) -> Settings:
     """Return the settings from the config file, the variables and the flags. A flag of None was not given."""
     layers = {
         str(config_file()): read_toml(config_file()) if config_file().exists() else {},
-        "the CLADEWRIGHT_* variables": EnvSettingsSource(_Variables)(),
+        "the CLADEWRIGHT_* variables": _variables(),
         "the options": {name: value for name, value in flags.items() if value is not None},
     }
     values: dict[str, Any] = {}

@@ -76,8 +76,11 @@ def cladewright(ctx: click.Context, /, **flags: Any) -> None:
     With no command, it opens a REPL in the current folder. The options here are the REPL's.
     """
     if not ctx.invoked_subcommand:
+        gc.disable()  # imports make no garbage, and looking for it would delay the prompt
         from .repl.loop import repl
 
+        gc.freeze()
+        gc.enable()
         repl(**flags)
     elif any(flags.values()):
         raise UserError(
