@@ -41,6 +41,28 @@ def exact_patch(original: Mapping[str, bytes], changed: Mapping[str, bytes | Non
     return "".join(line for name, old, new in files if old != new for line in _file_patch(name, old, new))
 
 
+def merge_adjoining(ours: bytes, base: bytes, theirs: bytes) -> bytes | None:
+    """Merge edits that may touch, which git would refuse. None if both sides add or change one line."""
+    old = io.BytesIO(base).readlines()
+    sides = []
+    for side in (ours, theirs):
+        new = io.BytesIO(side).readlines()
+        edits = (edit for hunk in _hunks(old, new) for edit in hunk)
+        sides.append([(edit.old.start, edit.old.stop, new[edit.new.start : edit.new.stop]) for edit in edits])
+    first, second = ({line for *_, lines in side for line in lines if line.strip()} for side in sides)
+    if first & second or b"\0" in ours + base + theirs:  # both may have made one edit, aligned differently
+        return None
+    merged: list[bytes] = []
+    last = (-1, 0)
+    for start, stop, lines in sorted(sides[0] + sides[1]):
+        if start < last[1] or (start, stop) == last:
+            return None
+        merged += old[last[1] : start] + lines
+        last = start, stop
+    merged += old[last[1] :]
+    return b"".join(merged) if all(line.endswith(b"\n") for line in merged[:-1]) else None
+
+
 def _file_patch(name: str, old: bytes | None, new: bytes | None) -> Iterator[str]:
     before, after = _quoted(f"a/{name}"), _quoted(f"b/{name}")
     yield f"diff --git {before} {after}\n"

@@ -29,7 +29,10 @@ from .user_folder import UserFolder
 Versions = dict[str, Version | None]
 _UNFINISHED = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
 _HOOKS = ("pre-commit", "commit-msg")
-_OVERLAP = "your own uncommitted work and the agent's are in the same lines"
+_OVERLAP = (
+    "your own uncommitted work and the agent's are in the same lines. Choose among them with !git add -p"
+)
+_UNTRACKED = "git does not track it yet, and it holds your own work too"
 
 
 @dataclass
@@ -148,7 +151,7 @@ class Committer:
                         now if staged == now else apply(head, new, head if is_only_announced else staged)
                     )
                 except Overlap:
-                    plan.left_out[name] = _OVERLAP
+                    plan.left_out[name] = _OVERLAP if head else _UNTRACKED
                     continue
                 if new != head:
                     plan.head[name], plan.committed[name] = head, new

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
 
+from ...utils.diffs import merge_adjoining
 from ...utils.git import merge
 
 
@@ -52,7 +53,7 @@ def agents_version(
             break
         with suppress(Overlap):
             return apply(users, now, head)
-    # The user's lines may only adjoin the agent's, as when they add to a file that it made.
+    # The user may only have added lines among the agent's, as in a file that it made.
     version = head
     for edit in reversed(edits):
         if last_commit() <= edit.started:
@@ -72,6 +73,6 @@ def apply(before: Version | None, after: Version | None, target: Version | None)
     if not (before and after and target and all(stat.S_ISREG(each.mode) for each in (before, after, target))):
         raise Overlap
     data = target.data if before.data == after.data else merge(target.data, before.data, after.data)
-    if data is None:
+    if data is None and (data := merge_adjoining(target.data, before.data, after.data)) is None:
         raise Overlap
     return Version(target.mode if before.mode == after.mode else after.mode, data)

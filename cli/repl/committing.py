@@ -22,7 +22,7 @@ def commit(session: Session, message: str) -> None:
         plan = committer.plan()
     show_diff(session.folder.secrets.hide(plan.diff), 4 * DIFF_LINES)
     for name, why in plan.left_out.items():
-        say(f"Left out {name}, since {why}. Commit it by hand, as with !git add -p", "yellow")
+        say(f"Left out {name}, since {why}", "yellow")
     if not plan.committed:
         say("Nothing was committed." if plan.left_out else "The agent has no changes that are not committed.")
         return

@@ -193,7 +193,7 @@ def test_task_saves_the_job_as_a_task(tmp_path, server, home):
     files = {".env": f"API_KEY={secret}\n", "settings.py": f"KEY = '{secret}'\n", "out/big.log": "ignored"}
     make_project(tmp_path, True, **files, **{".gitignore": "out/\n"})
     (tmp_path / "test_calc.py").unlink()
-    with repl(tmp_path, server, "--yes") as terminal:
+    with repl(tmp_path, server, "--yes", "--price", "1,2", "--window", 9000) as terminal:
         assert "Ask for something first" in terminal.enter("/task")
         terminal.enter("add() gives wrong sums\\\rrun: echo >> calc.py")
         terminal.enter("/undo")
@@ -201,12 +201,14 @@ def test_task_saves_the_job_as_a_task(tmp_path, server, home):
         write_files(tmp_path, {"test_calc.py": TEST, "check.sh": "grep -q + calc.py && echo ok sums"})
         assert "solution" not in terminal.enter("/task pytest -q test_calc.py")
         terminal.enter("fix")
+        terminal.enter("/ask is that all?")  # which is no job
         assert "--passed" in terminal.enter("/task sh check.sh")
         shown = terminal.enter("/task sh check.sh --passed '^ok (.*)'")
         assert "as its solution" in shown and ".env, settings.py" in shown
     saved = state(home / "tasks")
     assert saved["fix/calc.py"][1] == BUGGY.encode() and saved["fix/solution/calc.py"][1] == FIXED.encode()
     assert not any(re.search(r"\.env|\.log|\.git/", name) for name in saved) and secret not in str(saved)
+    assert "--window 9000 --price 1.0,2.0" in shown
     command = shlex.split(re.search(r"cladewright evolve .*", shown)[0])
     tasks = cli_json("tasks", "check", command[command.index("--tasks") + 1])["tasks"]
     assert [task["valid"] for task in tasks] == [True, True]
