@@ -73,7 +73,7 @@ class Settings(Limits):
     budget: Count = 540  # search trials, with an edit counted as five
     generations: Annotated[int, Field(ge=1, le=10**5)] | None = None  # another way to set the budget
     n_per_eval: Count = 5  # trials of each task in a generation
-    verdict_repeats: Count | None = None  # chosen from the budget and the number of sealed tasks
+    verdict_repeats: Count | None = None  # without it, the verdict goes on until its answer is clear
     replay: bool = True  # agents share the model's replies to identical requests
     max_cost: Amount = 10
     max_hours: Amount = 10

@@ -86,10 +86,11 @@ def _ratio(value: float, reference: float) -> float:
     return value / reference if reference > 0 else 1.0
 
 
-Ending = Literal["clear", "alike", "futile", "limit", "cap"]
+Ending = Literal["clear", "alike", "repeated", "futile", "limit", "cap"]
 _ENDINGS: dict[Ending, str] = {
     "clear": " It stopped there, since the answer was clear.",
     "alike": " It stopped there, since no pair differed.",
+    "repeated": " It stopped there, since repeats gave the same results.",
     "futile": " It stopped there, since more trials were unlikely to show a useful difference.",
     "limit": "",
     "cap": " A cap cut it short.",
@@ -117,6 +118,7 @@ class ComparisonData(TypedDict, total=False):
     high: float
     passes: dict[str, float]  # the same three figures for the pass rate, whatever the objective
     kinds: dict[str, dict[str, float | str]]  # each kind's result, those three figures, and its families
+    note: str  # what the kinds add to the result, as the summary words it
     complete: bool  # false if a cap ended it
     ending: Ending
     families: int
@@ -148,6 +150,7 @@ def comparison_data(comparison: Comparison, objective: str, names: tuple[str, st
             kind: {"result": each.result, **each.interval.in_points(), "families": each.interval.families}
             for kind, each in comparison.kinds.items()
         },
+        "note": comparison.note,
         "complete": comparison.ending != "cap",
         "ending": comparison.ending,
         "families": interval.families,

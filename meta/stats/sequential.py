@@ -62,7 +62,9 @@ def run_test(
             ending = "clear"
         elif not any(_differs(objective, pair) for pair in pairs):
             ending = "alike"
-        elif repeats_agree or (count > looks[0] and _is_futile(comparison.decision.interval, share)):
+        elif repeats_agree:
+            ending = "repeated"
+        elif count > looks[0] and _is_futile(comparison.decision.interval, share):
             ending = "futile"
         else:
             continue

@@ -186,6 +186,23 @@ def test_compare_goes_on_while_unclear_and_names_a_gain_on_planted_bugs_alone(tm
     }
 
 
+def test_a_winner_that_gains_on_planted_bugs_and_loses_elsewhere_is_not_made_current(tmp_path):
+    def worker(seen):
+        return Say("Done.") if "mined" in seen.text and CURE in seen.system else solver(seen)
+
+    make_suite(tmp_path, (1, 2, 0))
+    for number, kind in enumerate(["planted"] * 14 + ["mined"] * 2):
+        options = {"task.toml": f"kind = '{kind}'\nsplit = 'sealed'"}
+        make_task(tmp_path / str(number), hard=kind == "planted", note=f"{kind}{number}", **options)
+    with Scripted(evolving(worker=worker)) as server:
+        flags = [*server.flags("ollama"), "--tasks", tmp_path, "--max-rounds", 0, "--workers", 2]
+        run = cli_json("evolve", *flags, "--policy", "hill", "--generations", 1, "--quick")
+    assert (run["verdict"]["result"], run["verdict"]["difference"]) == ("not shown", 75)
+    assert "unchanged" in run["promotion"]
+    for text in (run["verdict"]["summary"], Path(run["folder"], "report.html").read_text()):
+        assert "because it did worse on mined tasks" in text
+
+
 def test_a_race_measures_the_editors_and_changes_no_current_agent(tmp_path):
     idle, curing = shell_editor("true"), evolving()
     good = make_genome(tmp_path / "good", "SYSTEM_PROMPT = 'A keen mind.'")
