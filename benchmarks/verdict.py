@@ -1,6 +1,8 @@
 """The sequential verdict in simulation: how often it shows a gain, on how many trials, and its error rates.
 
-python benchmarks/verdict.py WORLD.toml [--seeds 1000] [--first 100000] [--families 60]
+python benchmarks/verdict.py search|known WORLD.toml [--seeds 1000] [--first 100000] [--families 60]
+
+`search` judges the winners of simulated searches, and `known` a child whose true gain is given.
 """
 
 import argparse
@@ -76,21 +78,22 @@ def report(
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("job", choices=["search", "known"])
     parser.add_argument("world", type=Path)
     parser.add_argument("--seeds", type=int, default=1000)
     parser.add_argument("--first", type=int, default=100_000)
     parser.add_argument("--families", type=int, default=60)
     given = parser.parse_args()
     world, seeds = load_world(given.world), range(given.first, given.first + given.seeds)
-    for name, late in ("independent", 0.0), ("coupled", 0.5):
-        variant = world.model_copy(update={"late": late})
-        report(
-            f"search, {name}", variant, [winner_of(variant, s) for s in seeds], given.families, given.first
-        )
-    for name, late in ("independent", False), ("coupled", True):
-        for gain, logits in ("equal", 0.0), ("+0.5 logits", 0.5), ("+1 logit", 1.0):
-            winners = [(world.seed_ability() + logits, [late])] * 2 * given.seeds
-            report(f"{gain}, {name}", world, winners, given.families, given.first)
+    start = world.seed_ability()
+    for name, coupled in ("independent", False), ("coupled", True):
+        if given.job == "search":
+            variant = world.model_copy(update={"late": 0.5 * coupled})
+            cases = {"search": [winner_of(variant, seed) for seed in seeds]}
+        else:
+            cases = {f"{gain:+} logits": [(start + gain, [coupled])] * given.seeds for gain in (0, 1)}
+        for case, winners in cases.items():
+            report(f"{case}, {name}", world, winners, given.families, given.first)
 
 
 if __name__ == "__main__":
