@@ -15,9 +15,10 @@ from ...utils.formatting import first_few
 from ..proposal import Attempt, Evidence
 from ..stats.objectives import mean, reward
 from ..stats.tokens import token_shares
+from ..store.effects import effect_of
 from ..store.ledger import EditRow, TrialRow
 from ..store.runs import Run
-from ..store.state import measure_of
+from ..store.state import RunState, measure_of
 
 MAX_FAILURES, MAX_COSTLY, MAX_EDITS, MAX_MEASURED = 8, 3, 30, 50
 MAX_ENTRY, MAX_DIFF, MAX_EDIT_DIFF, MAX_SHOWN = 12_000, 3000, 20_000, 40_000  # characters
@@ -51,15 +52,9 @@ def _pairs(edit: EditRow, scores: Scores) -> list[tuple[float, float]]:
     return [(parent[task], score) for task, score in child.items() if task in parent]
 
 
-def gather(
-    run: Run,
-    parent: int,
-    train: Sequence[TrialRow],
-    edits: Sequence[EditRow],
-    objective: str,
-    rng: random.Random,
-) -> Evidence:
+def gather(state: RunState, parent: int, train: Sequence[TrialRow], rng: random.Random) -> Evidence:
     """Collect the parent's own failures or, where the aim is to save, its costliest trials."""
+    run, objective = state.run, state.settings.objective
     own = [trial for trial in train if trial.agent == parent]
     passed = {trial.task: trial for trial in [*train, *own] if trial.score == 1}
     failed = {trial.task: trial for trial in rng.sample(own, len(own)) if trial.score < 1}
@@ -81,7 +76,7 @@ def gather(
     return Evidence(
         overview="\n".join(lines),
         causes=list(groups) if failures else [],
-        earlier_edits=_describe(edits, parent, train),
+        earlier_edits=_describe(state, parent, train),
         failures={_file_name(trial): _transcript(run, trial) for trial in failures},
         passes={_file_name(trial): _transcript(run, trial) for trial in others},
     )
@@ -183,12 +178,16 @@ def _transcript(run: Run, trial: TrialRow) -> str:
     return f"{title}\n\n{render(*run.transcript('trial', trial.id))}"
 
 
-def _describe(edits: Sequence[EditRow], parent: int, train: Sequence[TrialRow]) -> list[str]:
+def _describe(state: RunState, parent: int, train: Sequence[TrialRow]) -> list[str]:
     """Return the latest edits, each as a line with its effect, and then its diagnosis and its diff."""
     scores, tokens = train_scores(train, "pass"), _means(train, lambda trial: trial.tokens)
+    families = {task.name: task.family for task in state.open_tasks}
     described, ancestor = [], parent
-    for edit in edits[::-1][:MAX_EDITS]:
+    for edit in state.edits[::-1][:MAX_EDITS]:
         outcome = f"agent {edit.child}, {_effect(edit, scores, tokens)}"
+        if edit.child is not None:
+            effect = effect_of(edit.child, edit.parent, train, families, state.settings.objective)
+            outcome += f": {effect['summary']}"
         if edit.child == ancestor:
             outcome, ancestor = f"{outcome}; this agent has it", edit.parent
         elif edit.rejection:

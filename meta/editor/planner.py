@@ -63,7 +63,7 @@ class EditPlanner:
         else:
             mode, target = "agentic", ""
         tasks = self._nearest_tasks(parent, train)
-        evidence = gather(state.run, parent, train, state.edits, state.settings.objective, rng)
+        evidence = gather(state, parent, train, rng)
         return EditRequest(
             parent=genome,
             mode=mode,
