@@ -1,6 +1,7 @@
 """Edits: what the editor sees, what it cannot change, the choice of a way to edit, and the screen."""
 
 import re
+from types import SimpleNamespace
 
 import pytest
 from editing import evolve
@@ -18,6 +19,10 @@ from support import (
     turn,
     write_files,
 )
+
+from cladewright.meta.editor.evidence import with_transcripts
+from cladewright.meta.proposal import Evidence
+from cladewright.meta.store.ledger import TrialRow
 
 SEED_PROMPT = "careful programmer"
 
@@ -49,7 +54,9 @@ def test_the_checkout_has_what_the_prompt_names_and_none_of_the_host(tmp_path):
     files = requests[-1].messages[-1]["content"].split()
     named = re.findall(r"agent/\S+\.py", requests[0].text)
     assert named
-    assert {*named, "eval/grading.py", "docs/genome.md", "evidence/index.tsv"} <= {*files}
+    assert {*named, "eval/grading.py", "docs/genome.md", "evidence/index.tsv", "techniques/subagent.py"} <= {
+        *files
+    }
     left_out = ("agent/host/", "agent/interactive/", "agent/models/", "agent/sandbox/", "eval/generate/")
     assert not [name for name in files if name.startswith(left_out)]
 
@@ -283,3 +290,14 @@ def test_a_change_that_worked_in_one_lineage_is_brought_into_another(tmp_path):
     )
     assert CURE in merged
     assert "ponder" in merged
+
+
+def test_the_transcripts_of_a_large_run_share_a_fixed_size():
+    run = SimpleNamespace(transcript=lambda kind, number: ([{"role": "user", "content": "x" * 9000}] * 3, ""))
+    rest = ("task", "train", "search", 0, 0, "fail", 0, "looped", "", 1, 1, 0, 0)
+    train = [TrialRow(number, number % 50, *rest) for number in range(2000)]
+    pages = with_transcripts(Evidence("", [], [], {}, {}), run, 7, train).transcripts
+    assert len(pages.pop("index.tsv").splitlines()) == len(pages) + 1 == 2001
+    assert sum(map(len, pages.values())) < 8_050_000
+    assert pages["agent-7/fail-7.md"].startswith("Agent 7 on task: fail (looped)")
+    assert len(pages["agent-7/fail-7.md"]) > len(pages["agent-8/fail-8.md"])
