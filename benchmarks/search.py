@@ -5,6 +5,7 @@ import csv
 import json
 import os
 import time
+from itertools import product
 from pathlib import Path
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -28,6 +29,21 @@ def worlds(paths, seeds):
             report(f"{path.stem}: {policy} at {budget}, {workers} worker(s)", outcomes)
 
 
+def late(paths, seeds):
+    """Gain when half of the edits act after the first reply. `hgm` pays for every trial in full."""
+    for path in paths:
+        world = load_world(path).model_copy(update={"late": 0.5})
+        for policy, budget in [("clade", 360), ("hgm", 1080), ("clade", 540)]:
+            report(f"{path.stem}: {policy} at {budget}", Simulation(world, policy, budget).run_many(seeds))
+
+
+def prices(paths, seeds):
+    """Gain at a budget of 540 when an edit costs 1 trial, and 30."""
+    for path, price, policy in product(paths, (30, 1), ("clade", "hgm")):
+        world = load_world(path).model_copy(update={"edit_cost": price})
+        report(f"{path.stem}: {policy}, edits at {price}", Simulation(world, policy, 540).run_many(seeds))
+
+
 def varied(_, seeds):
     """The same, with a new world of widely varied parameters for every seed."""
     for policy, budget in [("clade", 540), ("hgm", 540), ("hgm", 1080)]:
@@ -43,7 +59,11 @@ def any_world(seed):
 
 def report(label, outcomes):
     found = summarize(outcomes)
-    print(f"{label}: {found.mean_gain:.1f} ± {found.standard_error:.1f}, {found.worse_share:.1%} worse")
+    print(
+        f"{label}: {found.mean_gain:.1f} ± {found.standard_error:.1f}, {found.worse_share:.1%} worse, ",
+        end="",
+    )
+    print(f"bound missed for {found.winner_miss_share:.1%} of winners", flush=True)
 
 
 def bounds(paths, seeds):
@@ -181,7 +201,9 @@ def chart(paths, seeds):
 
 
 if __name__ == "__main__":
-    jobs = {job.__name__: job for job in (worlds, varied, bounds, verdict, regret, speed, chart)}
+    jobs = {
+        job.__name__: job for job in (worlds, late, prices, varied, bounds, verdict, regret, speed, chart)
+    }
     listing = "\n".join(f"{name}: {job.__doc__}" for name, job in jobs.items())
     parser = argparse.ArgumentParser(epilog=listing, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("job", choices=jobs)

@@ -1,8 +1,7 @@
 """The default policy: explore with an optimistic prior, and select on holdout trials with a sceptical one.
 
-The constants were tuned in simulation, on seeds below 1,000,000; the figures in docs/search.md use seeds
-from there up. Neither the tuning method nor its results were kept, so the constants are not known to be
-optimal. benchmarks/tune_clade.py searches for better ones. It was written later and did not produce these.
+The constants were tuned by a random local search in simulation, on seeds below 1,000,000. The figures in the
+manual use seeds from there up. The gain changes little near them; benchmarks/tune_clade.py looks for more.
 """
 
 from math import exp, inf, sqrt
@@ -16,34 +15,34 @@ from .counts import Counts, Floats, Ints, edits_running
 from .posterior import SELECTION_PRIOR, OnlineFit, Prior, fit_holdout
 
 # An optimistic prior makes the search try new agents and long lineages. `SELECTION_PRIOR` selects the winner.
-SEARCH_PRIOR = Prior(effect=0.15, effect_sd=0.11, edit_noise_sd=0.6, broken=0.03)
+SEARCH_PRIOR = Prior(effect=0.2, effect_sd=0.12, edit_noise_sd=0.72, broken=0.03)
 
 # When to edit: agents grow as trials ** WIDENING, faster if edits help, slower while a rival may lead.
-AGENTS_AT_ONE_TRIAL, WIDENING = 1.0, 0.87
-EAGERNESS, PATIENCE = 2.0, 3.4
-PRICE_ELASTICITY = 0.6  # agents fall as the price of an edit to this power
-REPLAYED_WEIGHT = 0.2  # what the unpaid part of a trial counts for
+AGENTS_AT_ONE_TRIAL, WIDENING = 0.65, 0.93
+EAGERNESS, PATIENCE = 2.8, 3.9
+PRICE_ELASTICITY = 0.8  # agents fall as the price of an edit to this power
+REPLAYED_WEIGHT = 0.3  # what the unpaid part of a trial counts for
 FINAL_SHARE = 0.07  # the final phase, which has no edits, is this share of the budget
 FINAL_TRIALS = 24  # or this many trials if that is more, up to 40% of the budget
 
 BUDGET_PER_BUSY_WORKER = 270  # so many workers never wait; others wait for edits, unless time is short
 
 # Which parent.
-DRAW_SPREAD, CLADE_WEIGHT, HERITABLE_WEIGHT = 0.12, 0.27, 1.6
+DRAW_SPREAD, CLADE_WEIGHT, HERITABLE_WEIGHT = 0.2, 0.4, 1.9
 TRAIN_TRIALS = 2  # the editor's evidence
 
 # Which trial.
-LEADER_SPREAD, TRIAL_HERITABLE_WEIGHT = 0.6, 1.2
-RIVAL_SDS, FINAL_RIVAL_SDS = 1.8, 1.0
+LEADER_SPREAD, TRIAL_HERITABLE_WEIGHT = 0.3, 2.1
+RIVAL_SDS, FINAL_RIVAL_SDS = 2.2, 1.0
 SEED_SHARE = 0.45  # of the final phase, while the leader is not clear of the seed
-REPEAT_DISCOUNT = 0.65
-CHEAP_RIVAL, CHEAP_UPSIDE, STREAM_BONUS, COST_POWER, LATE_LEADER, UNTRIED = 0.5, 1.0, 0.05, 1.0, 0.5, 0.5
+REPEAT_DISCOUNT = 0.45
 LEAST_COST = 0.05  # even a free trial takes time
 INERT_COPIES = 30  # a child that copies so many of its parent's trials is not tried on the rest
 
 # Who wins, in standard deviations of the difference from the seed.
 BOUND_SDS, MARGIN_SDS = 0.7, 1.2
-FULL_PENALTY_CHILDREN = 24  # with fewer children, fewer can look good by chance, so the margin shrinks
+# In a smaller run the margin shrinks, since few agents can look good by chance and little can be shown.
+FULL_MARGIN_CHILDREN, FULL_MARGIN_TRIALS = 24, 250
 
 
 class Clade:
@@ -73,7 +72,6 @@ class Clade:
         fit = self.fit
         fit.update(history)
         self.handicap = np.array([-np.inf if agent in aside else 0.0 for agent in fit.agents])
-        self.cheap = self._cheapness(fit)
         has_rivals = bool(np.isfinite(self.handicap[1:]).any())
         if self.next_parent in aside:
             self.next_parent = None
@@ -109,7 +107,8 @@ class Clade:
         sd = fit.posterior.difference_sd(0)
         tested = self.counts.counts[fit.agents][:, fit.tasks].sum(axis=1) > 0
         tested &= [not self.counts.coupling.only_copies(agent) for agent in fit.agents]
-        margin = MARGIN_SDS * min(np.count_nonzero(tested[1:]) / FULL_PENALTY_CHILDREN, 1)
+        size = max(np.count_nonzero(tested[1:]) / FULL_MARGIN_CHILDREN, history.paid / FULL_MARGIN_TRIALS)
+        margin = MARGIN_SDS * min(size, 1)
         if not (tested & (gain > margin * sd)).any():
             return 0
         return fit.agents[np.where(tested, gain - min(BOUND_SDS, margin) * sd, -np.inf).argmax()]
@@ -138,7 +137,7 @@ class Clade:
         value = posterior.ability + TRIAL_HERITABLE_WEIGHT * posterior.heritable_effect + self.handicap
         leader = int(value.argmax())
         sd = posterior.difference_sd(leader) / 1.7  # softplus(1.7 z) / 1.7 is close to the Gaussian's formula
-        upside = ((1 + CHEAP_UPSIDE * self.cheap) * sd * np.logaddexp(0, (value - value[leader]) / sd)).max()
+        upside = (sd * np.logaddexp(0, (value - value[leader]) / sd)).max()
         return bool(agents <= allowed * exp(-PATIENCE * upside))
 
     def _parent(self, fit: OnlineFit, share_left: float) -> int:
@@ -148,7 +147,6 @@ class Clade:
         weight = self.counts.trials[fit.agents] + 1
         clade = (weight * ability) @ posterior.ancestry / (weight @ posterior.ancestry)
         blend = (1 - CLADE_WEIGHT) * ability + CLADE_WEIGHT * clade
-        blend += STREAM_BONUS * self.counts.coupling.late_share * np.log(weight)
         return fit.agents[(blend + HERITABLE_WEIGHT * posterior.heritable_effect + self.handicap).argmax()]
 
     def _edit(self, parent: int, fit: OnlineFit, history: SearchHistory) -> Action | None:
@@ -173,19 +171,12 @@ class Clade:
         bonus = self.handicap + (0 if final_phase else TRIAL_HERITABLE_WEIGHT * posterior.heritable_effect)
         leader = int((posterior.draw(self.random, LEADER_SPREAD) + bonus).argmax())
         sd = posterior.difference_sd(leader)
-        upper_bound = (
-            posterior.ability
-            + bonus
-            + (FINAL_RIVAL_SDS if final_phase else RIVAL_SDS) * sd * (1 + CHEAP_RIVAL * self.cheap)
-        )
+        upper_bound = posterior.ability + bonus + (FINAL_RIVAL_SDS if final_phase else RIVAL_SDS) * sd
         upper_bound[leader] = -np.inf
         unproven = final_phase and leader > 0 and posterior.ability[leader] - posterior.ability[0] < 2 * sd[0]
         rival = 0 if unproven and self.random.random() < SEED_SHARE else int(upper_bound.argmax())
-        return max(
-            self._best_trial(leader, rival, fit, history),
-            self._best_trial(rival, leader, fit, history),
-            key=itemgetter(0),
-        )[1]
+        options = [self._best_trial(*pair, fit, history) for pair in ((leader, rival), (rival, leader))]
+        return max(options, key=itemgetter(0))[1]
 
     def _best_trial(
         self, row: int, other: int, fit: OnlineFit, history: SearchHistory
@@ -198,20 +189,9 @@ class Clade:
         allowed = _first_choice(self._replayable(agent, history), self.counts.holdout)
         if not allowed[fit.tasks].any():  # only train trials are left to replay, and this fit has none
             return inf, Trial(agent, int(allowed.argmax()))
-        priority = (allowed / (1 + REPEAT_DISCOUNT * started))[fit.tasks] * information / cost**COST_POWER
+        priority = (allowed / (1 + REPEAT_DISCOUNT * started))[fit.tasks] * information / cost
         ratio, task = self._best_task(fit, priority)
         return ratio, Trial(agent, task)
-
-    def _cheapness(self, fit: OnlineFit) -> Floats:
-        """Return, by row, the chance that the agent's next trial can be replayed from its parent's."""
-        coupling, trials = self.counts.coupling, self.counts.trials.tolist()
-        cheap = np.zeros(len(trials))
-        if coupling.late_share:
-            cheap[self.counts.trials == 0] = 2 * UNTRIED * coupling.late_share
-            for parent, children in coupling.late.items():
-                for child in children:
-                    cheap[child] = 1 if trials[parent] > trials[child] + 2 else LATE_LEADER
-        return cheap[fit.agents]
 
     def _replayable(self, agent: int, history: SearchHistory) -> NDArray[np.bool_]:
         """Return the tasks on which to replay the parent's trials, until the agent is seen to differ."""

@@ -12,7 +12,8 @@ from typing import NamedTuple
 from .base import Result
 
 PRIOR_CORRELATION, PRIOR_STREAMS = 0.5, 3  # of a late child with its parent
-PRIOR_TAIL = 0.6
+PRIOR_STREAMS_IF_INERT = 0.5
+PRIOR_TAIL = 0.6  # the cost of a trial that is replayed in part
 
 
 class Link(NamedTuple):
@@ -36,7 +37,6 @@ class Coupling:
         self.late: dict[int, list[int]] = defaultdict(list)  # by agent: its late children
         self.links: list[Link] = []
         self._differing: set[int] = set()
-        self._late_count = 0
         self._tails, self._tail_costs = 1, PRIOR_TAIL
         self._relatives: dict[int, dict[int, float]] = {}  # a cache
 
@@ -62,11 +62,6 @@ class Coupling:
         """The mean cost of a trial that was replayed in part."""
         return self._tail_costs / self._tails
 
-    @property
-    def late_share(self) -> float:
-        """The share of late edits, among the children that have been compared with their parents."""
-        return self._late_count / max(len(self._differing), self._late_count, 1)
-
     def unproven(self) -> set[int]:
         """Return the children that have not been seen to differ from their parents."""
         return set(range(1, len(self.parents))) - self._differing
@@ -76,6 +71,7 @@ class Coupling:
         return agent == 0 or agent in self._differing
 
     def only_copies(self, agent: int) -> bool:
+        """Return whether the agent has been compared with its parent, and has always done the same."""
         return 0 < self.copied[agent] == self.shared[agent]
 
     def relatives(self, agent: int) -> dict[int, float]:
@@ -93,7 +89,7 @@ class Coupling:
         return self._relatives[agent]
 
     def _correlation(self, child: int) -> float:
-        weight = 0.5 if self.only_copies(child) else PRIOR_STREAMS
+        weight = PRIOR_STREAMS_IF_INERT if self.only_copies(child) else PRIOR_STREAMS
         return (self.copied[child] + weight * PRIOR_CORRELATION) / (self.shared[child] + weight)
 
     def _compare(self, child: Result, parent: Result) -> None:
@@ -105,7 +101,6 @@ class Coupling:
         late = self.late[parent.agent]
         if child.agent not in late and (same or child.cost < 1):
             late.append(child.agent)
-            self._late_count += 1
         if child.agent in late:
             self._relatives.clear()
 
