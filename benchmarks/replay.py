@@ -2,10 +2,12 @@
 
 import secrets
 import time
+from contextlib import chdir
 from pathlib import Path
 
 from harness import row, scratch, scripted, support, timed
 
+from cladewright.agent import repeatable
 from cladewright.agent.host.model_client import Completion
 from cladewright.agent.host.replay import Replay
 from cladewright.agent.models.base import Reply, Request, Usage
@@ -72,16 +74,21 @@ def store(folder: Path) -> None:
 
 
 def cpu_per_trial(folder: Path) -> float:
-    """Time all that replay adds to a trial of five calls of 20 kB each, as its stream fills up."""
+    """Time all that replay adds to a trial of five calls of 20 kB each, and five test runs of 2 kB each."""
     replies = ReplyStore(folder)
     answer = Completion(Reply({"role": "assistant", "content": words()}, Usage(1, 1)), 0, 0)
     requests = [Request(words() * 20, [{"role": "user", "content": ""}], [], 0) for _ in range(5)]
+    output = "E   assert <Node object at 0x7f0123456789> is None\n" * 40 + "1 failed in 0.03s\n"
+    project = load_tasks([])[0].folder
+    repeatable.enable()
     started = time.process_time()
     for agent in range(RELATIVES):
         stream = replies.stream("task", 0)
         replay = Replay(stream, agent)
         for request in requests:
             replay.record(replay.key(request), lambda: answer)
+            with chdir(project):
+                repeatable.clean(output)
         replies.add("task", 0, stream.added)
     return (time.process_time() - started) / RELATIVES
 

@@ -166,6 +166,13 @@ def test_a_run_survives_the_loss_of_one_of_three_workers(tmp_path, dask):
     wait_until(dask.is_idle)
 
 
+def test_replies_are_replayed_across_workers(tmp_path, dask):
+    with Scripted(solver) as server:
+        flags = [*server.flags("compat"), *dask.flags, "--tasks", plain_suite(tmp_path)]
+        result = cli_json("compare", "seed", "seed", *flags)
+    assert result["replayed"]["calls"] == len(server.seen) > 0
+
+
 def test_the_cap_on_dollars_holds_across_workers(tmp_path, dask):
     for number in range(5):
         make_task(tmp_path / f"task-{number}")
