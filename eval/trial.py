@@ -10,7 +10,7 @@ from typing import Literal
 from ..agent.host.conversation import Conversation, Entry, Trajectory
 from ..agent.host.episode import EpisodeConfig, EpisodeResult, GenomeFiles, run_agent
 from ..agent.host.model_client import RetriesExhausted
-from ..agent.host.replay import NotRecorded, Replay
+from ..agent.host.replay import Replay
 from ..agent.host.runtime import Runtime
 from ..agent.toolcalls import REJECTION
 from ..agent.types import ToolCall
@@ -22,7 +22,7 @@ from .grading import ExpectedResults, grade
 from .task import Task
 from .workspace import Changes, TooManyChanges
 
-Outcome = Literal["pass", "fail", "unscored", "differs"]  # the last only if replay-only, and never stored
+Outcome = Literal["pass", "fail", "unscored"]
 LOOP_REPEATS = 3
 MAX_RETRIES = 8
 RAN_OUT = ("out of budget", "overflowed", "hung")  # of steps or tokens, of the window, of time
@@ -48,17 +48,15 @@ def run_trial(
     reference: ExpectedResults,
     retry_until: float = 0,
     with_patch: bool = False,
-    replay_only: bool = False,
 ) -> TrialResult:
     """Run an agent on a task, and grade its changes.
 
     With `retry_until`, it starts afresh while the visible tests fail and it has cost less than that.
-    With `replay_only`, it calls no model, and ends as `differs` at a request that its stream lacks.
     """
     environment = environment_for(runtime.sandboxes, runtime.settings, task)
     task = environment.task
     trajectory = Trajectory()
-    replay = runtime.replay(task.name, not replay_only)  # one for all attempts, so that each is a fresh draw
+    replay = runtime.replay(task.name)  # one for all attempts, so that each is a fresh draw
     try:
         for _ in range(MAX_RETRIES):
             begun = len(trajectory.transcript)
@@ -68,8 +66,6 @@ def run_trial(
                 break
     except RetriesExhausted as outage:
         return TrialResult("unscored", 0, "outage", str(outage), trajectory)
-    except NotRecorded:
-        return TrialResult("differs", 0, trajectory=trajectory)
     before = environment.originals(changed)
     diff = readable_diff(before, changed)
     if episode.ending not in ("finished", *RAN_OUT):

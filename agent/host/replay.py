@@ -14,10 +14,6 @@ from .model_client import Completion
 _REFUSALS = {kind.__name__: kind for kind in (ContextWindowExceeded, BadRequestError)}
 
 
-class NotRecorded(Exception):
-    """A replay-only trial has made a request that its stream has not answered."""
-
-
 @dataclass
 class Stream:
     """The model's answers for one repeat of one task, as JSON by the request's key. Agents share it."""
@@ -29,9 +25,9 @@ class Stream:
 class Replay:
     """One trial's use of a stream. Its nth identical request is an entry of its own, so a fresh draw."""
 
-    def __init__(self, stream: Stream, model: object, may_call: bool = True) -> None:
+    def __init__(self, stream: Stream, model: object) -> None:
         """`model` is all that identifies the model and its effort, as JSON data."""
-        self._stream, self._model, self._may_call = stream, model, may_call
+        self._stream, self._model = stream, model
         self._asked: Counter[str] = Counter()
 
     def key(self, request: Request) -> str:
@@ -54,8 +50,6 @@ class Replay:
 
     def record(self, key: str, call: Callable[[], Completion]) -> Completion:
         """Call the model, and add its answer to the stream."""
-        if not self._may_call:
-            raise NotRecorded
         try:
             completion = call()
         except (ContextWindowExceeded, BadRequestError) as refusal:

@@ -38,12 +38,10 @@ class Runtime:
     def workers(self) -> int:
         return self.settings.workers or (1 if self.task_model.model.local else 4)
 
-    def replay(self, task: str, may_call: bool = True) -> Replay | None:
-        """Return a new trial's use of the task's stream, or None if it is simply to call the model."""
-        if may_call and task not in self.streams:
-            return None
+    def replay(self, task: str) -> Replay | None:
+        """Return a new trial's use of the task's stream, if this work has one."""
         model = self.task_model.model.name, self.settings.effort
-        return Replay(self.streams.get(task, Stream()), model, may_call)
+        return Replay(self.streams[task], model) if task in self.streams else None
 
     def known_cost(self, dollars: float) -> float | None:
         """Return what the task model's calls cost, or None if its price is unknown."""
