@@ -89,11 +89,12 @@ def read_call(change, seen):
 
 def edit_call(change, seen):
     start, stop, new = change.replaced.start, change.replaced.stop, "".join(change.new)
+    heredoc = f"<<'EOF'\n{new}".removesuffix("\n") + "\nEOF"  # a file may lack its last newline
     if not change.lines:
-        return bash(f"cat > {change.path} <<'EOF'\n{new}EOF")
+        return bash(f"cat > {change.path} {heredoc}")
     if "edit" not in seen.tools:
         delete = f"-e {start + 1},{stop}d " if stop > start else ""
-        return bash(f"sed -i -e '{stop}r /dev/stdin' {delete}{change.path} <<'EOF'\n{new}EOF")
+        return bash(f"sed -i -e '{stop}r /dev/stdin' {delete}{change.path} {heredoc}")
     # `old` takes in the lines above until it is unique. Those below may have been edited already.
     while start and "".join(change.lines).count(change.text(range(start, stop))) != 1:
         start -= 1
@@ -172,7 +173,8 @@ def run_peer(server, tasks, python, folder):
     assert set(result["endings"]) == {"Submitted"}
     for task in tasks:
         for path, fixed in task.solution.items():
-            assert (folder / task.name / path).read_text() == fixed.read_text(), (task.name, path)
+            edited = (folder / task.name / path).read_text()
+            assert edited.rstrip("\n") == fixed.read_text().rstrip("\n"), (task.name, path)
 
 
 def tokens_sent(models, python):
