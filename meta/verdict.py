@@ -49,6 +49,9 @@ def reach_verdict(
     A winner that costs clearly more is also compared with a seed that retries until it has spent as much.
     `uses_folder` counts the uses of sealed tasks, and is by default in the data folder.
     """
+    stored = state.ledger.metadata().get("verdict")
+    if stored and stored.get("complete") and stored["winner"] == winner and not _lacks_control(stored):
+        return stored  # even if an earlier version's rules gave it
     use = _sealed_use(state, winner)
     tasks = spread_over_families(state.sealed_tasks, state.settings.seed)[: use["tasks"]]
     splits.record_sealed_use(f"{state.run.id}-{use['number']}", tasks, uses_folder)
@@ -80,7 +83,7 @@ def reach_verdict(
     verdict = cast(Verdict, comparison_data(comparison, state.settings.objective, names))
     verdict["winner"] = winner
     verdict["openings"] = splits.sealed_uses(tasks, uses_folder)
-    if comparison.second.cost > CONTROL_THRESHOLD * comparison.first.cost:
+    if _lacks_control(verdict):
         if control := run_test("pass", [comparison.pairs], partial(play, [CONTROL])):
             verdict["control"] = comparison_data(control, "pass", ("the seed with retries", names[1]))
         else:
@@ -131,6 +134,11 @@ def promote(run: Run, verdict: Verdict) -> str:
         )
     make_current(model, winner)
     return promoted
+
+
+def _lacks_control(verdict: Verdict) -> bool:
+    seed, winner = verdict["costs"]
+    return winner > CONTROL_THRESHOLD * seed and "control" not in verdict
 
 
 def _sealed_use(state: RunState, winner: int) -> SealedUse:

@@ -9,7 +9,7 @@ from typing import Literal
 Conclusion = Literal["improved", "not shown", "worse"]
 
 TAIL = 0.025  # the chance that the truth lies below a 95% interval, and that it lies above
-# A few families that agree do not prove that all would. Two pseudo-observations, +1 and -1, each of this
+# A few families that agree do not prove that all would. Two pseudo-observations, +1 and -1, each of up to this
 # weight, stop the interval from collapsing.
 PSEUDO_COUNT = 0.5
 # Fewer families cannot be convincing: four coins all land heads one time in 16.
@@ -39,13 +39,16 @@ class Interval:
 
 
 def paired(
-    differences: Mapping[str, Sequence[float]], tail: float = TAIL, *, pseudo_count: float = PSEUDO_COUNT
+    differences: Mapping[str, Sequence[float]], tail: float = TAIL, *, pseudo_count: float | None = None
 ) -> Interval:
     """Return Student's t interval on the families' mean differences. Each family counts once."""
     means = [fmean(pairs) for pairs in differences.values() if len(pairs)]
     if len(means) < 2:
         return Interval(sum(means, 0.0), -1.0, 1.0, len(means))
     difference = fmean(means)
+    if pseudo_count is None:
+        # Repeats make the differences smaller, and full weight would then swamp them.
+        pseudo_count = PSEUDO_COUNT * fmean([1, *(mean**2 for mean in means if mean)])
     size = len(means) + 2 * pseudo_count
     centre = sum(means) / size
     squares = sum((mean - centre) ** 2 for mean in means) + 2 * pseudo_count * (1 + centre**2)
@@ -61,8 +64,9 @@ def smallest_gain(families: int, repeats: int, tail: float = TAIL) -> float:
     """Return the true gain, from 0 to 1, that shows about half the time with `repeats` pairs per family."""
     if families < FEWEST_FAMILIES or repeats < 1:
         return 1.0
-    size = families + 2 * PSEUDO_COUNT
-    squares = (families - 1) * (PAIR_VARIANCE / repeats + FAMILY_VARIANCE) + 2 * PSEUDO_COUNT
+    pseudo_count = PSEUDO_COUNT / repeats
+    size = families + 2 * pseudo_count
+    squares = (families - 1) * (PAIR_VARIANCE / repeats + FAMILY_VARIANCE) + 2 * pseudo_count
     return min(_quantile(size, tail) * _error(squares, size) * size / families, 1.0)
 
 
