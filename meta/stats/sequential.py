@@ -14,7 +14,7 @@ from .kinds import Pair, compare
 from .objectives import Comparison, Ending
 from .paired import FEWEST_FAMILIES, TAIL, Interval
 
-FIRST_LOOK = 60  # pairs, where there are at least twice as many tasks
+FIRST_LOOK = 60  # pairs; a suite of under twice as many tasks first has one pair for each family
 MOST_REPEATS = 8
 SURE_LOOKS = 4  # however small the budget, the test may grow to this many times its first look
 LAST_TAIL = 0.012  # about what the last look is left with
@@ -28,7 +28,7 @@ _CELLS = (_EDGES[1:] + _EDGES[:-1]) / 2
 
 def plan_looks(tasks: int, families: int, budget: int) -> list[int]:
     """Return the number of pairs at each look: 1, 2, 3, 5, 8... times the first, up to about `budget`."""
-    first = tasks if tasks < 2 * FIRST_LOOK else FIRST_LOOK
+    first = max(families, min(tasks, FIRST_LOOK)) if tasks < 2 * FIRST_LOOK else FIRST_LOOK
     if families < FEWEST_FAMILIES:  # no number of repeats could decide it
         return [first]
     most = min(MOST_REPEATS * tasks, max(SURE_LOOKS * first, budget))
