@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from ..config import data_folder
@@ -24,8 +24,13 @@ def intended(tasks: Sequence[Task]) -> dict[str, Split]:
                 f"The family {task.family!r} is in both {stated[task.family]} and {task.options.split}. "
                 "Give all of its tasks the same `split`."
             )
-    earlier, families = _remembered(), {task.family for task in tasks}
-    return {name: stated.get(name) or earlier.get(_hash(name)) or _split_by_hash(name) for name in families}
+    return splits_of({task.family for task in tasks}) | stated
+
+
+def splits_of(families: Iterable[str]) -> dict[str, Split]:
+    """Return the splits of families whose tasks state none."""
+    earlier = _remembered()
+    return {name: earlier.get(_hash(name)) or _split_by_hash(name) for name in families}
 
 
 def assign(tasks: Sequence[Task], remember: bool = False) -> dict[str, Split]:

@@ -104,7 +104,22 @@ def mine(repository: str, out: Path, python: str | None, count: int, **flags: An
         _build(lambda builder: work(builder, project, count), out, **flags)
 
 
-GENERATORS = [import_, mutate, mine]
+@click.command()
+@from_repository
+@options.seed
+@generator_options(count=200)
+def stub(repository: str, out: Path, python: str | None, count: int, **flags: Any) -> None:
+    """Remove functions from a project, and ask for them back with most of their tests hidden.
+
+    REPO is a local path or a git URL, and is never written to. Run the command again to go on after a stop.
+    """
+    from ...eval.generate.stub import stub
+
+    with _project(repository, out, python) as project:
+        _build(lambda builder: stub(builder, project, count), out, **flags)
+
+
+GENERATORS = [import_, mutate, mine, stub]
 
 
 @contextmanager

@@ -29,6 +29,7 @@ class Language(ABC):
     suffixes: ClassVar[tuple[str, ...]]
     usual_tests: ClassVar[str]  # where its tests are, for an error message
     placeholder: ClassVar[bytes]  # takes the place of `Function.body`, and fails when it is run
+    empty_body: ClassVar[bytes] = b""  # one that does nothing, if the language has one that fits any function
     runner: str
 
     def __init__(self, builder: TaskBuilder, project: Project, files: Contents) -> None:

@@ -18,6 +18,7 @@ class Python(Language):
     suffixes = (".py",)
     usual_tests = "test_*.py, *_test.py or tests/"
     placeholder = b"raise NotImplementedError"
+    empty_body = b"pass"
     runner = "pytest"
 
     @classmethod

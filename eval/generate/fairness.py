@@ -1,0 +1,109 @@
+"""Telling the agent the names and messages that hidden tests need, and that it could not guess."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable
+
+from ...utils.files import content
+from .builder import CandidateRejected, Contents
+
+MAX_HINTS = 15  # more would amount to the solution
+_STRING_OR_COMMENT = re.compile(
+    r'''^[ \t]*[ru]?(?s:""".*?"""|\'\'\'.*?\'\'\'|/\*.*?\*/)|(?<!\S)(?:#(?![\w[])|//).*'''
+    r'''|(?P<raw>\b(?:r|rb|br|rf|fr))?(?:\b[fbu])?(?<![&<])(?P<quote>"""|\'\'\'|["'`])'''
+    r"""(?P<text>(?:\\(?s:.)|(?<=["'`]{3})(?s:.*?)|[^\\\n])*?)(?P=quote)""",
+    re.MULTILINE,
+)
+# Declarations, assignments to names and attributes, parameters and fields, and kinds of error.
+_DEFINED = re.compile(
+    r"\b(?:def|class|fn|func(?: \(.*?\))?|function|const|type|struct|enum|trait|interface|as) (\w+)"
+    r"|(\w+) *(?:=(?!=)|:)|^\s*(?:async )?(\w+)(?:\(.*\{|,| +[\w.*[\]]+)$|\b(\w*(?:Error|Exception|Warning))\b",
+    re.MULTILINE,
+)
+_PARAMETERS = re.compile(r"\bdef \w+\((.*?)\) *(?:->.*?)?:", re.DOTALL)
+_LOCAL = re.compile(r"(?:\b(?:def|class|for|as|let|const|var|fn|func) |^\s*(?=\w+(?:, \w+)* :?= ))(\w+)", re.M)
+_FIELD = re.compile(r"\$?\{[^{}]*\}|%(?:\(\w+\))?[-#\d.]*[a-z]|\\[nrt]")  # what a format string fills in
+_WILDCARD = re.compile(r"\\[a-zA-Z]|\.[*+?]|[*+?^$|]")
+
+
+def hints(issue: str, given: Contents, hidden: Contents, solution: Contents) -> str:
+    """Return what the issue must add for the task to be fair, or reject a task that needs too much.
+
+    That is whatever both the solution and the hidden tests bring, and nothing that the agent has mentions.
+    """
+    code, written = _added(given, solution, patterns=False)
+    tests, expected = _added(given, hidden, patterns=True)
+    # Elsewhere in a project, a common word says nothing about this code.
+    nearby = "\n".join([issue, *(_text(given, name) for name in [*solution, *hidden])])
+    defined = {*map("".join, _DEFINED.findall(code)), *_words(" ".join(_PARAMETERS.findall(code)))}
+    local = {*_LOCAL.findall(tests)} - {*re.findall(r"\.(\w+)", tests)}
+    used = ({*_words(tests)} - local) | {*expected}
+    names = sorted(name for name in (defined & used) - {*_words(nearby)} if name.isidentifier())
+    texts = _needed_texts(written, expected, lambda piece: piece in names or _is_known(piece, nearby, given))
+    if len(names) + len(texts) > MAX_HINTS:
+        raise CandidateRejected("its hidden tests need many names or messages that nothing gives")
+    parts = []
+    if names:
+        parts.append("The tests expect these new names: {}.".format(", ".join(f"`{name}`" for name in names)))
+    if texts:
+        parts.append("The tests expect these keys, messages or formats:")
+        parts.append("\n".join(f"- `{text}`" for text in texts))
+    return "".join(f"\n\n{part}" for part in parts)
+
+
+def tokens(code: str) -> list[str]:
+    """Return the tokens of code in any language, roughly, without its comments and docstrings."""
+    plain = _STRING_OR_COMMENT.sub(lambda found: found[0] if found["quote"] else "", code)
+    return re.findall(r"\w+|[<>=!+*/&|-]+|\S", plain)
+
+
+def _needed_texts(written: list[str], expected: list[str], is_known: Callable[[str], bool]) -> list[str]:
+    """Return the solution's strings that share something unknown with a string of the tests."""
+    asked = [re.sub(r"\\(\W)", r"\1", text) for text in expected]
+    asked_pieces = _pieces(re.sub(r"\\(\W|$)", r"\1", p) for text in expected for p in _WILDCARD.split(text))
+    needed = []
+    for text in dict.fromkeys(written):
+        plain = re.sub(r"\\(\W)", r"\1", text)
+        shared = [piece for piece in _pieces(_FIELD.split(plain)) if _occurs(piece, "\n".join(asked))]
+        shared += [piece for piece in asked_pieces if _occurs(piece, _FIELD.sub("\n", plain))]
+        if not all(map(is_known, shared)):
+            needed.append(text)
+    return needed
+
+
+def _is_known(piece: str, nearby: str, given: Contents) -> bool:
+    if _occurs(piece, nearby):
+        return True
+    return len(_words(piece)) > 3 and any(piece.encode() in content(file) for file in given.values())
+
+
+def _added(before: Contents, after: Contents, patterns: bool) -> tuple[str, list[str]]:
+    """Return the new lines of code, without comments and strings, and the new strings. Raw ones are `patterns`."""
+    lines: Counter[str] = Counter()
+    strings: Counter[str] = Counter()
+    for name in after:
+        for files, sign in ((after, 1), (before, -1)):
+            text = _text(files, name)
+            for line in _STRING_OR_COMMENT.sub("", text).splitlines():
+                lines[line] += sign
+            for found in _STRING_OR_COMMENT.finditer(text):
+                if found["text"] and (patterns or not found["raw"]):
+                    strings[found["text"]] += sign
+    return "\n".join(+lines), [*+strings]
+
+
+def _pieces(texts: Iterable[str]) -> set[str]:
+    return {text.strip() for text in texts if re.search(r"[^\W\d]{3}", text)}
+
+
+def _occurs(piece: str, text: str) -> bool:
+    start, end = (r"\b" * edge.isalnum() for edge in (piece[0], piece[-1]))
+    return piece in text and bool(re.search(start + re.escape(piece) + end, text))
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"\w+", text)
+
+
+def _text(files: Contents, name: str) -> str:
+    return content(files.get(name, b"")).decode(errors="replace").replace("\r\n", "\n")
