@@ -17,11 +17,14 @@ _STRING_OR_COMMENT = re.compile(
 # Declarations, assignments to names and attributes, parameters and fields, and kinds of error.
 _DEFINED = re.compile(
     r"\b(?:def|class|fn|func(?: \(.*?\))?|function|const|type|struct|enum|trait|interface|as) (\w+)"
-    r"|(\w+) *(?:=(?!=)|:)|^\s*(?:async )?(\w+)(?:\(.*\{|,| +[\w.*[\]]+)$|\b(\w*(?:Error|Exception|Warning))\b",
+    r"|(\w+) *(?:=(?!=)|:)|^\s*(?:async )?(\w+)(?:\(.*\{|,| +[\w.*[\]]+)$"
+    r"|\b(\w*(?:Error|Exception|Warning))\b",
     re.MULTILINE,
 )
 _PARAMETERS = re.compile(r"\bdef \w+\((.*?)\) *(?:->.*?)?:", re.DOTALL)
-_LOCAL = re.compile(r"(?:\b(?:def|class|for|as|let|const|var|fn|func) |^\s*(?=\w+(?:, \w+)* :?= ))(\w+)", re.M)
+_LOCAL = re.compile(
+    r"(?:\b(?:def|class|for|as|let|const|var|fn|func) |^\s*(?=\w+(?:, \w+)* :?= ))(\w+)", re.M
+)
 _FIELD = re.compile(r"\$?\{[^{}]*\}|%(?:\(\w+\))?[-#\d.]*[a-z]|\\[nrt]")  # what a format string fills in
 _WILDCARD = re.compile(r"\\[a-zA-Z]|\.[*+?]|[*+?^$|]")
 
@@ -78,7 +81,7 @@ def _is_known(piece: str, nearby: str, given: Contents) -> bool:
 
 
 def _added(before: Contents, after: Contents, patterns: bool) -> tuple[str, list[str]]:
-    """Return the new lines of code, without comments and strings, and the new strings. Raw ones are `patterns`."""
+    """Return the new code without comments and strings, and the new strings: raw ones only if `patterns`."""
     lines: Counter[str] = Counter()
     strings: Counter[str] = Counter()
     for name in after:

@@ -62,19 +62,25 @@ class StubMaker:
 
     def candidates(self) -> Iterator[Candidate]:
         seed = self.builder.settings.seed
-        targets = sorted(self._targets(), key=lambda target: random.Random(f"{seed} {target.family}").random())
+        targets = sorted(
+            self._targets(), key=lambda target: random.Random(f"{seed} {target.family}").random()
+        )
         sized = [t for t in targets if len(tokens(t.body.decode(errors="replace"))) >= MIN_TOKENS]
         sized = [target for target in sized if len(target.lines) <= MAX_LINES]
         if not sized:
             raise UserError(
-                f"The tests that pass run no function in {self.language.project.folder} of {MIN_TOKENS} tokens "
-                "or more, so there is nothing to remove. Add tests, or use `tasks mutate`."
+                f"The tests that pass run no function in {self.language.project.folder} of {MIN_TOKENS} "
+                "tokens or more, so there is nothing to remove. Add tests, or use `tasks mutate`."
             )
         copies = dict(zip(sized, find_copies(self.files, [(t.file, t.body) for t in sized]), strict=True))
         # Other files with a copy are left out of the task, but those that the tests run cannot be.
-        twins = [t for t in sized if any(name in self.profile.coverage or is_test(name) for name in copies[t])]
+        twins = [
+            t for t in sized if any(name in self.profile.coverage or is_test(name) for name in copies[t])
+        ]
         if names := sorted(target.function.name for target in twins):
-            note = f"Left out {len(names)} functions that the source or the tests repeat: {first_few(names, 3)}"
+            note = (
+                f"Left out {len(names)} functions that the source or the tests repeat: {first_few(names, 3)}"
+            )
             self.builder.notes.append(note)
         for level, group in groups(targets, {*sized} - {*twins}):
             digest = hashlib.sha256(repr([(t.file, t.function.name, t.body) for t in group]).encode())
@@ -133,7 +139,9 @@ class StubMaker:
         """Return the tests that run the group. Those that have a function's name in theirs come first."""
         names = [target.short_name.lower().replace("_", "") for target in group]
         tests = sorted({test for target in group for test in target.tests})
-        return sorted(tests, key=lambda test: not any(name in test.lower().replace("_", "") for name in names))
+        return sorted(
+            tests, key=lambda test: not any(name in test.lower().replace("_", "") for name in names)
+        )
 
     def _lines_of(self, group: list[Target], test: str) -> set[tuple[str, int]]:
         run = [target for target in group if test in target.tests]
@@ -152,7 +160,7 @@ class StubMaker:
         return {*[*dict.fromkeys([*shown, *[*lines][:: HIDDEN_FOR_EACH_VISIBLE + 1]])][:room]}
 
     def _specified_lines(self, group: list[Target], visible: list[str]) -> set[tuple[str, int]]:
-        """Return the lines that a hidden test may run: documented ones, and those that a visible test runs."""
+        """Return the lines that a hidden test may run: documented ones, and those that visible tests run."""
         documented = [t for t in group if len(t.function.docs) >= DOCUMENTED * len(b" ".join(t.body.split()))]
         lines = {(target.file, line) for target in documented for line in target.lines}
         return lines.union(*(self._lines_of(group, test) for test in visible))
