@@ -1,7 +1,8 @@
 """The default policy: explore with an optimistic prior, and select on holdout trials with a sceptical one.
 
-The constants were tuned by a random local search in simulation, on seeds below 1,000,000. The figures in the
-manual use seeds from there up. The gain changes little near them; benchmarks/tune_clade.py looks for more.
+The constants were tuned in simulation, on seeds below 1,000,000; the figures in the manual use seeds from
+there up. They are not known to be optimal, and benchmarks/tune_clade.py searches for better ones. Check a
+change on a world where no edit helps: constants that gain more elsewhere can pick a worse winner there.
 """
 
 from math import exp, inf, sqrt
@@ -15,27 +16,27 @@ from .counts import Counts, Floats, Ints, edits_running
 from .posterior import SELECTION_PRIOR, OnlineFit, Prior, fit_holdout
 
 # An optimistic prior makes the search try new agents and long lineages. `SELECTION_PRIOR` selects the winner.
-SEARCH_PRIOR = Prior(effect=0.2, effect_sd=0.12, edit_noise_sd=0.72, broken=0.03)
+SEARCH_PRIOR = Prior(effect=0.15, effect_sd=0.11, edit_noise_sd=0.6, broken=0.03)
 
 # When to edit: agents grow as trials ** WIDENING, faster if edits help, slower while a rival may lead.
-AGENTS_AT_ONE_TRIAL, WIDENING = 0.65, 0.93
-EAGERNESS, PATIENCE = 2.8, 3.9
+AGENTS_AT_ONE_TRIAL, WIDENING = 1.0, 0.87
+EAGERNESS, PATIENCE = 2.0, 3.4
 PRICE_ELASTICITY = 0.8  # agents fall as the price of an edit to this power
-REPLAYED_WEIGHT = 0.3  # what the unpaid part of a trial counts for
+REPLAYED_WEIGHT = 0.2  # what the unpaid part of a trial counts for
 FINAL_SHARE = 0.07  # the final phase, which has no edits, is this share of the budget
 FINAL_TRIALS = 24  # or this many trials if that is more, up to 40% of the budget
 
 BUDGET_PER_BUSY_WORKER = 270  # so many workers never wait; others wait for edits, unless time is short
 
 # Which parent.
-DRAW_SPREAD, CLADE_WEIGHT, HERITABLE_WEIGHT = 0.2, 0.4, 1.9
+DRAW_SPREAD, CLADE_WEIGHT, HERITABLE_WEIGHT = 0.12, 0.27, 1.6
 TRAIN_TRIALS = 2  # the editor's evidence
 
 # Which trial.
-LEADER_SPREAD, TRIAL_HERITABLE_WEIGHT = 0.3, 2.1
-RIVAL_SDS, FINAL_RIVAL_SDS = 2.2, 1.0
+LEADER_SPREAD, TRIAL_HERITABLE_WEIGHT = 0.6, 1.2
+RIVAL_SDS, FINAL_RIVAL_SDS = 1.8, 1.0
 SEED_SHARE = 0.45  # of the final phase, while the leader is not clear of the seed
-REPEAT_DISCOUNT = 0.45
+REPEAT_DISCOUNT = 0.65
 LEAST_COST = 0.05  # even a free trial takes time
 INERT_COPIES = 30  # a child that copies so many of its parent's trials is not tried on the rest
 

@@ -43,7 +43,6 @@ BROKEN_SD, BREAKTHROUGH_SD, BREAKTHROUGH_SHARE = 1.3, 2.0, 0.01
 # How many edits, and how many tasks, it takes to weigh as much as the prior.
 PRIOR_EDITS, PRIOR_TASKS = 8, 3
 REPEAT_CORRELATION = 0.06
-DIFFICULTY_DOUBT = 0.6
 LONGEST_STEP = 1.5
 # The model's cost is cubic in its agents. Past this many, it keeps the half that were tried last.
 MOST_AGENTS = 200
@@ -227,9 +226,7 @@ class Posterior:
         with_gap = self.covariance[agent] - self.covariance[rival]
         with_task = with_gap @ self._coupling
         with_trial = with_gap[agent] - with_task - correlation * (with_gap[relative] - with_task)
-        # A trial tells less while its task's difficulty is in doubt, unless the relative's cancels that out.
-        doubt = DIFFICULTY_DOUBT * self.slope[agent] * self.difficulty_variance * (1 - correlation)
-        narrowing: Floats = with_trial**2 * self.slope[agent] / ((1 - correlation**2) * (1 + doubt))
+        narrowing: Floats = with_trial**2 * self.slope[agent] / (1 - correlation**2)
         return narrowing
 
 
