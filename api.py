@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -51,13 +52,14 @@ def evaluate(
     tasks: PathArgument | Iterable[PathArgument] = (),
     *,
     agent: PathArgument = "best",
+    limit: int | None = None,
     on_event: Listener | None = None,
     **settings: Any,
 ) -> dict[str, Any]:
-    """Score one agent on all the tasks. If a cap or an outage cut that short, `stopped` says why."""
+    """Score one agent on all the tasks, or on `limit` of them. If that is cut short, `stopped` says why."""
     with _user_errors():
         result = evaluate_agent(
-            load_settings(**settings), str(agent), _folders(tasks), RunCallbacks(on_event)
+            load_settings(**settings), str(agent), _folders(tasks), RunCallbacks(on_event), limit=limit
         )
     return _as_json(result)
 
@@ -83,7 +85,7 @@ def solve(
             _path(folder),
             load_settings(**settings),
             AgentCallbacks(),
-            find_agent,
+            partial(find_agent, place=_path(folder)),
             agent=str(agent),
             check=check,
             yes=yes,

@@ -4,7 +4,7 @@ import json
 import socket
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -19,6 +19,12 @@ class ProtocolError(Exception):
     """The other end sent something that is not a JSON object within the size limit."""
 
 
+def masked(data: bytes, secrets: Sequence[str]) -> bytes:
+    for secret in secrets:
+        data = data.replace(secret.encode(errors="surrogateescape"), b"[hidden]")
+    return data
+
+
 class Channel:
     """One end of a socket that carries a JSON object a line."""
 
@@ -26,6 +32,7 @@ class Channel:
         """Messages from a `trusted` peer may have any size, and file names in them that are not UTF-8."""
         self.connection, self._trusted = connection, trusted
         self.received = 0
+        self.secrets: Sequence[str] = ()  # masked in what is received
         self._buffer = bytearray()
 
     def clock(self) -> float:
@@ -53,7 +60,9 @@ class Channel:
         try:
             # A lone surrogate or a NaN is legal to Python's parser, but to no SDK or database after it.
             tidy = json.dumps(json.loads(line), ensure_ascii=False, allow_nan=False).encode(errors="replace")
-            message = json.loads(tidy)
+            message = json.loads(
+                masked(tidy, [json.dumps(s, ensure_ascii=False)[1:-1] for s in self.secrets])
+            )
         except (ValueError, RecursionError):
             raise ProtocolError("a message that is not JSON") from None
         if not isinstance(message, dict):

@@ -56,6 +56,15 @@ def _variables(ctx: click.Context, option: click.Parameter, given: tuple[str, ..
     return variables
 
 
+def _typed_and_inherited(
+    ctx: click.Context, option: click.Parameter, given: tuple[str, ...]
+) -> tuple[dict[str, str], dict[str, str]]:
+    """Return the variables given as NAME=VALUE, and those given as NAME."""
+    variables = _variables(ctx, option, given)
+    typed = {name: value for name, value in variables.items() if f"{name}={value}" in given}
+    return typed, {name: value for name, value in variables.items() if name not in typed}
+
+
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 tasks = click.option(
     "--tasks",
@@ -63,7 +72,7 @@ tasks = click.option(
     multiple=True,
     type=click.Path(path_type=Path),
     metavar="DIR",
-    help="A folder of tasks; may be repeated. Default: the bundled tasks.",
+    help="A folder of tasks; may be repeated. Default: those from `init`, or else the bundled tasks.",
 )
 env = click.option(
     "--env",
@@ -71,6 +80,26 @@ env = click.option(
     callback=_variables,
     metavar="NAME[=VALUE]",
     help="Set a variable in the sandbox, by default to your own value; may be repeated.",
+)
+task_env = click.option(
+    "--env",
+    multiple=True,
+    callback=_typed_and_inherited,
+    metavar="NAME[=VALUE]",
+    help="Set a variable for the tests; may be repeated. Without VALUE, yours is used, and kept private.",
+)
+project = together(
+    setting(
+        "--python", "PATH", "An interpreter with the project's dependencies. Default: the project's own."
+    ),
+    task_env,
+    click.option(
+        "--path",
+        "paths",
+        multiple=True,
+        metavar="PATH",
+        help="Make tasks only from this file or folder of the project; may be repeated.",
+    ),
 )
 sandbox = setting("--sandbox", "KIND", "auto, bubblewrap, landlock or seatbelt; `none` runs unconfined.")
 model_details = together(

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Protocol, TypeVar
 
 from ..agent.host.check_runner import check_in, run_check
-from ..agent.rpc import ProtocolError
+from ..agent.rpc import ProtocolError, masked
 from ..agent.sandbox.container import engine
 from ..agent.sandbox.container.client import Container, open_container
 from ..agent.sandbox.manager import Sandbox, SandboxManager
@@ -68,7 +68,8 @@ class FolderEnvironment:
         with self._folder(project) as folder:
             with self.sandboxes.open(folder, self.limits, self.task.access) as sandbox:
                 result = action(sandbox)
-            return result, workspace.changes(folder, project)
+            changed, secrets = workspace.changes(folder, project), self.task.access.secrets
+            return result, {name: data and masked(data, secrets) for name, data in changed.items()}
 
     def check(self, files: ProjectFiles, check: Check, watched: Collection[str], **options: object) -> Report:
         present = {name: source for name, source in files.items() if source is not None}

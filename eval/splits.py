@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from ..config import data_folder
@@ -63,9 +63,18 @@ def record_sealed_use(name: str, sealed: Sequence[Task], folder: Path | None = N
 
 def sealed_uses(sealed: Sequence[Task], folder: Path | None = None) -> int:
     """Count the verdicts that have used any of these tasks."""
-    digests = {task.digest for task in sealed}
-    records = (folder or data_folder() / "openings").glob("*.json")
-    return sum(not digests.isdisjoint(json.loads(record.read_text())) for record in records)
+    return sum(map(bool, _opened_families(sealed, folder)))
+
+
+def uses_by_family(sealed: Sequence[Task]) -> Counter[str]:
+    return Counter(family for families in _opened_families(sealed, None) for family in families)
+
+
+def _opened_families(sealed: Sequence[Task], folder: Path | None) -> Iterator[set[str]]:
+    """Yield, for each earlier verdict, the families among these that it used."""
+    families = {task.digest: task.family for task in sealed}
+    for record in (folder or data_folder() / "openings").glob("*.json"):
+        yield {families[digest] for digest in json.loads(record.read_text()) if digest in families}
 
 
 def _position(family: str) -> float:

@@ -21,6 +21,7 @@ from ..config import Amount, AnyCase, Limits, parse, read_text, read_toml
 from ..errors import UserError
 from ..utils.files import IGNORED_NAMES, digest_of, walk
 from .access import Toolchain, access_to, installed_copies, module_paths
+from .grants import Grant, grant_for
 
 Split = Literal["train", "holdout", "sealed"]
 SPLITS: tuple[Split, ...] = get_args(Split)
@@ -62,15 +63,16 @@ class TaskConfig(BaseModel):
     pytest_args: Words = []
     python: str = ""
     pythonpath: Words = []
+    env: dict[VariableName, str] = {}
+    private_env: list[VariableName] = []
     toolchain: Annotated[Toolchain | None, AnyCase] = None
     command: str = ""
     passed: str = ""
     score: str = ""
     artifacts: Words = []
-    image: ImageName = ""  # docs/containers.md has the next six
+    image: ImageName = ""  # docs/containers.md has the next five
     grader_image: ImageName = ""
     workdir: Annotated[str, Field(pattern=r"^(/[^/\x00][^\x00]*)?$")] = ""
-    env: dict[VariableName, str] = {}
     instance_id: str = ""
     fail_to_pass: Words = []
     pass_to_pass: Words = []
@@ -178,10 +180,12 @@ class Task:
         """What the task's sandbox may read, what is hidden from it, and its variables."""
         options = self.options
         tools = access_to(options.toolchain) if options.toolchain else Access()
-        env = dict(tools.env)
+        grant = grant_for(options.origin) if options.private_env else Grant()
+        env = dict(tools.env) | options.env
+        env |= {name: value for name, value in grant.values.items() if name in options.private_env}
         if options.pythonpath:
             env["PYTHONPATH"] = os.pathsep.join(options.pythonpath)
-        access = replace(tools, python=self.python, env=tuple(env.items()))
+        access = replace(tools, python=self.python, env=tuple(env.items()), secrets=tuple(grant.secrets))
         if not options.origin:
             return access
         modules = module_paths(self.project, options.pythonpath)
@@ -283,8 +287,8 @@ def read_task(folder: Path, shared: dict[Path, FileTree] | None = None) -> Task:
     fields = (folder.name, folder, issue, options, FileTree(folder, OWN_PARTS), base, hidden, solution)
     if options.image:
         return ImageTask(*fields)  # the checks below wait for `validate`, which sees the image's files
-    if options.grader_image or options.workdir or options.env:
-        key = "`grader_image`" if options.grader_image else "`workdir` or `env`"
+    if options.grader_image or options.workdir:
+        key = "`grader_image`" if options.grader_image else "`workdir`"
         raise UserError(f"{source} has {key}, for use in containers. Name an `image` too.")
     task = Task(*fields)
     if not task.has_tests:

@@ -25,6 +25,7 @@ from .stats.kinds import Pair
 from .stats.objectives import comparison_data
 from .stats.sequential import FIRST_LOOK, MOST_REPEATS, plan_looks, run_test
 from .store.agents import find_agent
+from .store.projects import task_folders
 from .store.summary import replayed
 
 
@@ -34,12 +35,17 @@ def evaluate_agent(
     folders: Sequence[Path],
     callbacks: RunCallbacks,
     predictions: Path | None = None,
+    limit: int | None = None,
 ) -> dict[str, Any]:
     """Run one agent on every task. A task that was not reached is `unscored`, and `stopped` says why."""
     model = canonical(settings.model)
     limiter = CostLimiter(settings.max_cost)
     agent = find_agent(name, model)
-    tasks = load_tasks(folders)
+    tasks = load_tasks(task_folders(folders))
+    if limit is not None:
+        if not isinstance(limit, int) or limit < 1:
+            raise UserError(f"The limit on tasks cannot be {limit!r}. Give a whole number from 1.")
+        tasks = sorted(spread_over_families(tasks, settings.seed)[:limit], key=lambda task: task.name)
     patches = Predictions(predictions, f"cladewright {agent.name} {model}", tasks) if predictions else None
     trial = partial(run_trial, with_patch=bool(patches))
     results = {}
@@ -92,7 +98,7 @@ def compare_agents(
     limiter = CostLimiter(settings.max_cost)
     first, second = (find_agent(name, model) for name in names)
     labels = ("A with retries" if equal_cost else "A", "B")
-    loaded = load_tasks(folders)
+    loaded = load_tasks(task_folders(folders))
     objective = "pass" if settings.objective == "auto" else settings.objective  # there is no baseline
     used: list[Trajectory] = []
     with open_pool(settings, loaded, [first, second], callbacks, limiter) as (runtime, suite, pool):

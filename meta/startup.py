@@ -24,6 +24,7 @@ from .policies import REPEATING, budget_for
 from .prepare.candidates import Admission, find_candidates
 from .store.agents import find_agent
 from .store.ledger import AgentRow, TaskRow
+from .store.projects import project_at, store_of, task_folders
 from .store.records import Candidate, RunMetadata, Stage, objective_of
 from .store.runs import Run, find_run
 from .store.state import RunState
@@ -63,9 +64,10 @@ def start_run(request: RunRequest) -> RunSetup:
     """Create and lock a new run."""
     flags = _expand_quick(request)
     settings = settings_for(flags)
-    tasks = load_tasks(request.folders)
-    metadata = initial_metadata(settings, request.origin or "best")
-    metadata["folders"] = _absolute(request.folders)
+    folders = task_folders(request.folders)
+    tasks = load_tasks(folders)
+    metadata = initial_metadata(settings, request.origin or "best", _project_of(tasks))
+    metadata["folders"] = _absolute(folders)
     metadata["quick"] = flags.get("generations") != request.flags.get("generations")
     metadata["candidates"] = candidates = find_candidates(request.candidates, metadata["model"])
     return RunSetup(Run.create(request.run_dir, metadata), settings, tasks, None, candidates)
@@ -157,10 +159,16 @@ def settings_for(flags: dict[str, Any]) -> Settings:
     return settings
 
 
-def initial_metadata(settings: Settings, origin: str) -> RunMetadata:
+def _project_of(tasks: Sequence[Task]) -> Path | None:
+    """Return the initialised project that all the tasks were made from, or else the one here."""
+    first, *others = {task.options.origin for task in tasks}
+    return (project_at(Path(first)) if first and not others else None) or project_at(Path())
+
+
+def initial_metadata(settings: Settings, origin: str, project: Path | None = None) -> RunMetadata:
     """Return what a new run stores about itself, including copies of its seed and its editor."""
     model, editor_model = (spec.name for spec in model_specs(settings))
-    seed = find_agent(origin, model)
+    seed = find_agent(origin, model, project)
     is_folder = Path(origin).expanduser().is_dir()  # any other agent has been through a screen
     if is_folder and (problem := import_problem(outside_the_kit(seed.genome))):
         raise UserError(f"A run cannot start from {seed.name}, since {problem}. Mend it first.")
@@ -170,6 +178,7 @@ def initial_metadata(settings: Settings, origin: str) -> RunMetadata:
         "stage": "search",
         "model": model,
         "editor_model": editor_model,
+        "project": str(project) if project else None,
         "origin": f"{seed.name}, the current agent" if is_current else seed.name,
         "seed": seed.genome,
         "standing_caps": _standing_caps(),
@@ -259,6 +268,8 @@ def _require_same_tasks(run: Run, tasks: list[Task]) -> list[Task]:
         return tasks
     left_out = run.ledger.metadata()["left_out"]
     now = {task.name: task.digest for task in tasks if task.name not in left_out}
+    if run.project and all(task.folder.is_relative_to(store_of(run.project)) for task in tasks):
+        now = {name: now[name] for name in now if name in before}  # later runs add tasks from new commits
     if now != before:
         kinds = {
             "changed": [name for name in before if name in now and now[name] != before[name]],

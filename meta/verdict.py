@@ -27,8 +27,8 @@ FEWEST_TASKS = 30  # where the user fixed the repeats
 
 
 def schedule(sealed: Sequence[Task], settings: Settings) -> tuple[list[Task], list[int]]:
-    """Return a verdict's tasks, and how many pairs of trials it has run at each look."""
-    tasks = spread_over_families(sealed, settings.seed)
+    """Return a verdict's tasks, least used families first, and how many pairs it has run at each look."""
+    tasks = spread_over_families(sealed, settings.seed, splits.uses_by_family(sealed))
     if settings.verdict_repeats:
         tasks = tasks[: max(FEWEST_TASKS, settings.budget // 4)]
         return tasks, [len(tasks) * settings.verdict_repeats]
@@ -53,8 +53,8 @@ def reach_verdict(
     if stored and stored.get("complete") and stored["winner"] == winner and not _lacks_control(stored):
         return stored  # even if an earlier version's rules gave it
     use = _sealed_use(state, winner)
-    tasks = spread_over_families(state.sealed_tasks, state.settings.seed)[: use["tasks"]]
-    splits.record_sealed_use(f"{state.run.id}-{use['number']}", tasks, uses_folder)
+    shuffled = {task.name: task for task in spread_over_families(state.sealed_tasks, state.settings.seed)}
+    tasks = [shuffled[name] for name in use.get("order", list(shuffled))[: use["tasks"]]]
     names = ("the seed", f"agent {winner}")
     genomes = state.agents[0].genome, state.agents[winner].genome
     trials = PairedTrials(*genomes, tasks, state.keys, names)
@@ -71,6 +71,8 @@ def reach_verdict(
         callbacks.trial_finished(TrialEvent.of(row))
 
     def play(sides: Sequence[str], count: int) -> list[Pair]:
+        if CONTROL not in sides:
+            splits.record_sealed_use(f"{state.run.id}-{use['number']}", tasks[:count], uses_folder)
         total = (3 if CONTROL in sides else 2) * count
         with suppress(DeadlineExceeded):
             trials.run(pool, count, sides, record, lambda: on_progress(len(trials.results), total))
@@ -82,7 +84,7 @@ def reach_verdict(
         return not_shown(winner, "A cap was reached before any sealed task had been tried by both agents.")
     verdict = cast(Verdict, comparison_data(comparison, state.settings.objective, names))
     verdict["winner"] = winner
-    verdict["openings"] = splits.sealed_uses(tasks, uses_folder)
+    verdict["openings"] = splits.sealed_uses(tasks[: comparison.pairs], uses_folder)
     if _lacks_control(verdict):
         if control := run_test("pass", [comparison.pairs], partial(play, [CONTROL])):
             verdict["control"] = comparison_data(control, "pass", ("the seed with retries", names[1]))
@@ -106,20 +108,21 @@ def kept_seed(state: RunState) -> Verdict:
 
 
 def promote(run: Run, verdict: Verdict) -> str:
-    """Make an `improved` winner the model's current agent. Returns what happened, in words."""
+    """Make an `improved` winner the current agent of the run's model and project. Say what happened."""
     metadata = run.ledger.metadata()
-    model = metadata["model"]
+    model, project = metadata["model"], run.project
+    whose = f"{model} in {project}" if project else model
     winner = agent_of(run, verdict["winner"])
-    best = current_best(model)
+    best = current_best(model, project)
     if verdict["winner"] == 0 or metadata.get("racing"):
         return ""
-    promoted = f"{winner.name} is now the current agent for {model}."
+    promoted = f"{winner.name} is now the current agent for {whose}."
     if verdict["result"] != "improved":
-        outcome = f"The current agent for {model} is unchanged."
+        outcome = f"The current agent for {whose} is unchanged."
         # An earlier verdict, cut short, may have promoted it. If the user chose it, it stays.
         if best and best.name == winner.name and metadata.get("promotion") == promoted:
-            save_choices(model, choices(model)[:-1])
-            outcome = f"{winner.name} is no longer the current agent for {model}."
+            save_choices(model, project, choices(model, project)[:-1])
+            outcome = f"{winner.name} is no longer the current agent for {whose}."
         if verdict["result"] == "not shown":
             outcome += (
                 f" To try the winner anyway, give `--agent {winner.name}`, or make it the current agent:\n"
@@ -132,7 +135,7 @@ def promote(run: Run, verdict: Verdict) -> str:
             f"  cladewright compare best {winner.name} --model {model}\n"
             f"  cladewright use {winner.name} --model {model}"
         )
-    make_current(model, winner)
+    make_current(model, project, winner)
     return promoted
 
 
@@ -150,5 +153,6 @@ def _sealed_use(state: RunState, winner: int) -> SealedUse:
     tasks, looks = schedule(state.sealed_tasks, state.settings)
     repeats = ceil(looks[-1] / len(tasks))
     use = SealedUse(number=len(earlier) + 1, winner=winner, tasks=len(tasks), repeats=repeats, looks=looks)
+    use["order"] = [task.name for task in tasks]
     state.ledger.set(openings=[*earlier, use])
     return use

@@ -18,8 +18,20 @@ from importlib.metadata import version
 
 import pytest
 from scripted import Scripted
-from support import CURE, ROOT, archive_git, assert_consistent, cli, cli_json, evolving, write_files
+from support import (
+    CURE,
+    ROOT,
+    archive_git,
+    assert_consistent,
+    cli,
+    cli_json,
+    evolving,
+    make_genome,
+    write_files,
+)
 from terminal import BUGGY, FIXED, make_project, obedient, repl
+
+from cladewright.meta.store.projects import ProjectRecord
 
 STORED = ROOT / "tests/stored"
 SEED = {name: (STORED / f"seed/{name}.txt").read_text() for name in ("context.py", "tools.py")}
@@ -187,3 +199,19 @@ def test_a_conversation_is_continued_and_its_turn_undone(stored, server):
         assert (project / "calc.py").read_text() == FIXED
         terminal.enter("/undo")
         assert (project / "calc.py").read_text() == BUGGY
+
+
+def test_projects_keep_their_own_agents_and_fall_back_to_the_stored_one(stored, server, tmp_path):
+    first, second = (make_project(tmp_path / name) for name in ("first", "second"))
+    for project in (first, second):
+        ProjectRecord(str(project), count=1).save()
+    mine, general = make_genome(tmp_path / "mine", "SYSTEM_PROMPT += ' Only here.'"), f"{FINISHED}:1"
+    (first / "docs").mkdir()
+    assert cli_json("use", mine, cwd=first / "docs")["project"] == str(first)
+    assert cli_json("use", cwd=second)["current"] == cli_json("use")["current"] == general
+    assert cli_json("export", "--patch", "-", cwd=first)["agent"] == str(mine)
+
+    server.script = obedient
+    cli("solve", "fix", "--yes", "--base-url", server.url("ollama"), cwd=first)
+    assert "Only here." in server.seen[0].system and CURE not in server.seen[0].system
+    assert cli_json("use", "--back", cwd=first)["current"] == general

@@ -7,7 +7,7 @@ assigned to, or by their place in a URL. Every pattern takes time in proportion 
 
 import functools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
@@ -49,6 +49,12 @@ def secret_values(text: str) -> set[str]:
         values.update({plain, re.sub(r"""\\(["'\\$/])""", r"\1", plain)})
         values.update(line.strip() for line in plain.splitlines() if _looks_random(line.strip()))
     return values
+
+
+def secrets_in_variables(variables: Mapping[str, str]) -> set[str]:
+    """Return the secrets among variables' values, by their form or, if not too short, by their names."""
+    named = {value for name, value in variables.items() if _name_kind(name) == "secret" and len(value) >= 8}
+    return named | secret_values("\n".join(map("=".join, variables.items())))
 
 
 # Files

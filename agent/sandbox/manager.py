@@ -20,7 +20,7 @@ from ...config import Limits
 from ...errors import UserError
 from ..bootstrap import PACKAGE, call_main
 from ..repeatable import SCRATCH_PREFIX
-from ..rpc import Channel
+from ..rpc import Channel, masked
 from . import handles, processes, scratch
 from .file_requests import FileRules, MonitoredChannel
 from .spec import SYSTEM_PATH, SandboxSpec, python_paths, resolve_mounts, site_folders, system_paths
@@ -43,6 +43,7 @@ class Access:
     readable: tuple[Path, ...] = ()
     hidden: tuple[Path, ...] = ()
     env: tuple[tuple[str, str], ...] = ()
+    secrets: tuple[str, ...] = ()  # values in `env`, masked in all that the sandbox sends
     network: bool = False
     read_only: tuple[str, ...] = ()  # the workspace, or paths in it
 
@@ -86,7 +87,8 @@ class Sandbox:
     def output(self) -> str:
         """Return the end of what the guest printed."""
         start = max(0, os.fstat(self._log.fileno()).st_size - LOG_TAIL)
-        return os.pread(self._log.fileno(), LOG_TAIL, start).decode(errors="replace").strip()
+        tail = os.pread(self._log.fileno(), LOG_TAIL, start)
+        return masked(tail, self.channel.secrets).decode(errors="replace").strip()
 
 
 class SandboxManager:
@@ -165,6 +167,7 @@ class SandboxManager:
                     root=str(files.root),
                 )
             with self.spawn(self._control, spec, files) as sandbox:
+                sandbox.channel.secrets = access.secrets if access else ()
                 yield sandbox
 
     @contextmanager

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 @options.sandbox
 @options.as_json
 def doctor(folders: tuple[Path, ...], as_json: bool, **flags: Any) -> None:
-    """Check git, the data folder, the sandbox, the tasks and the model, which gets one tiny request."""
+    """Check git, the data folder, the sandbox, the tasks, the agent and the model (one tiny request)."""
     from ...config import load_settings
     from ..live import LiveView
 
@@ -35,6 +35,7 @@ def doctor(folders: tuple[Path, ...], as_json: bool, **flags: Any) -> None:
             "storage": _storage,
             "sandbox": lambda: _sandbox(settings),
             "tasks": lambda: _tasks(settings, folders, view),
+            "agent": lambda: _agent(settings),
             "model": lambda: _model(settings, view),
         }
         for name, probe in probes.items():
@@ -79,13 +80,24 @@ def _tasks(settings: "Settings", folders: tuple[Path, ...], view: "LiveView") ->
     from ...eval import splits
     from ...eval.dataset import load_tasks
     from ...eval.validation import check_tasks, usable
+    from ...meta.store.projects import task_folders
 
-    tasks = load_tasks(folders)
+    tasks = load_tasks(task_folders(folders))
     with open_sandboxes(settings) as sandboxes:
         suite = usable(check_tasks(sandboxes, settings, tasks, view.progress))
     families = splits.assign(suite.tasks)
     left_out = f"; a run would leave out {', '.join(suite.invalid)}" if suite.invalid else ""
     return f"{len(suite.tasks)} valid, in {len(families)} families{left_out}"
+
+
+def _agent(settings: "Settings") -> str:
+    from ...agent.models import canonical
+    from ...meta.store import agents
+    from ...meta.store.projects import project_at
+
+    model, project = canonical(settings.model), project_at(Path())
+    whose = f"chosen for {project}" if project and agents.choices(model, project) else "the general one"
+    return f"{agents.find_agent('best', model).name}, {whose}"
 
 
 def _model(settings: "Settings", view: "LiveView") -> str:

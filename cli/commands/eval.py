@@ -13,6 +13,8 @@ from ..output import print_json, say
 @click.command()
 @click.option("--agent", default="best", metavar="AGENT", help="seed, best (the default), RUN:N or a folder.")
 @options.tasks
+@click.option("--limit", type=click.IntRange(1), metavar="N", help="Use only N tasks, spread over families.")
+@options.seed
 @options.model
 @options.trials
 @options.path(
@@ -20,7 +22,12 @@ from ..output import print_json, say
 )
 @options.as_json
 def eval(
-    agent: str, folders: tuple[Path, ...], predictions: Path | None, as_json: bool, **flags: Any
+    agent: str,
+    folders: tuple[Path, ...],
+    limit: int | None,
+    predictions: Path | None,
+    as_json: bool,
+    **flags: Any,
 ) -> None:
     """Score one agent on all the given tasks.
 
@@ -33,7 +40,7 @@ def eval(
 
     settings = load_settings(**flags)
     with LiveView() as view:
-        result = evaluate_agent(settings, agent, folders, view, predictions)
+        result = evaluate_agent(settings, agent, folders, view, predictions, limit)
     if as_json:
         print_json(result)
     else:

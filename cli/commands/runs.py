@@ -1,5 +1,7 @@
 """The `cladewright runs` command."""
 
+from pathlib import Path
+
 import click
 
 from .. import options
@@ -27,9 +29,10 @@ def runs(as_json: bool) -> None:
     elif not found:
         say("There are no runs yet. Start one with `cladewright evolve`.")
     else:
-        rows = [["Run", "State", "Model", "Cost", "Time", "Verdict"]]
+        rows = [["Run", "State", "Project", "Model", "Cost", "Time", "Verdict"]]
         for row in found:
             used = [money(row["dollars"]), duration(row["seconds"])]
-            rows.append([row["id"], row["state"], row["model"], *used, row["verdict"]["summary"]])
+            project = Path(row["project"] or "-").name
+            rows.append([row["id"], row["state"], project, row["model"], *used, row["verdict"]["summary"]])
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         say("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows))

@@ -63,11 +63,7 @@ def import_(
 from_repository = options.together(
     click.argument("repository", metavar="REPO"),
     options.path("--out", "DIR", "Where the tasks go: a folder outside the repository.", required=True),
-    click.option(
-        "--python",
-        metavar="PATH",
-        help="An interpreter with pytest and the dependencies. Default: REPO/.venv, or else our own.",
-    ),
+    options.project,
 )
 
 
@@ -75,14 +71,14 @@ from_repository = options.together(
 @from_repository
 @options.seed
 @generator_options(count=200)
-def mutate(repository: str, out: Path, python: str | None, count: int, **flags: Any) -> None:
+def mutate(repository: str, out: Path, count: int, **flags: Any) -> None:
     """Plant bugs in a Python project, and keep those that its tests catch.
 
     REPO is a local path or a git URL, and is never written to. Run the command again to go on after a stop.
     """
     from ...eval.generate.mutate import mutate
 
-    with _project(repository, out, python) as project:
+    with _project(repository, out, flags) as project:
         _build(lambda builder: mutate(builder, project, count), out, **flags)
 
 
@@ -92,7 +88,7 @@ def mutate(repository: str, out: Path, python: str | None, count: int, **flags: 
 @options.model_details
 @options.max_cost
 @generator_options(count=200)
-def mine(repository: str, out: Path, python: str | None, count: int, **flags: Any) -> None:
+def mine(repository: str, out: Path, count: int, **flags: Any) -> None:
     """Turn the commits that changed both source and tests into tasks, newest first.
 
     REPO is a local path or a git URL, and is never written to. Run the command again to go on after a stop.
@@ -100,7 +96,7 @@ def mine(repository: str, out: Path, python: str | None, count: int, **flags: An
     from ...eval.generate.mine import mine
 
     work = _mine_with_model if flags["model"] else mine
-    with _project(repository, out, python, history=True) as project:
+    with _project(repository, out, flags, history=True) as project:
         _build(lambda builder: work(builder, project, count), out, **flags)
 
 
@@ -108,14 +104,14 @@ def mine(repository: str, out: Path, python: str | None, count: int, **flags: An
 @from_repository
 @options.seed
 @generator_options(count=200)
-def stub(repository: str, out: Path, python: str | None, count: int, **flags: Any) -> None:
+def stub(repository: str, out: Path, count: int, **flags: Any) -> None:
     """Remove functions from a project, and ask for them back with most of their tests hidden.
 
     REPO is a local path or a git URL, and is never written to. Run the command again to go on after a stop.
     """
     from ...eval.generate.stub import stub
 
-    with _project(repository, out, python) as project:
+    with _project(repository, out, flags) as project:
         _build(lambda builder: stub(builder, project, count), out, **flags)
 
 
@@ -123,7 +119,8 @@ GENERATORS = [import_, mutate, mine, stub]
 
 
 @contextmanager
-def _project(repository: str, out: Path, python: str | None, history: bool = False) -> Iterator["Project"]:
+def _project(repository: str, out: Path, flags: dict[str, Any], history: bool = False) -> Iterator["Project"]:
+    """Open the project, and take its options out of `flags`."""
     from ...eval.generate.repository import clone_if_remote, open_project
 
     with clone_if_remote(repository, history) as folder:
@@ -131,7 +128,8 @@ def _project(repository: str, out: Path, python: str | None, history: bool = Fal
             raise UserError(
                 f"{out} is inside {folder}, which is never written to. Give --out another folder."
             )
-        yield open_project(folder, python)
+        typed, inherited = flags.pop("env")
+        yield open_project(folder, flags.pop("python"), typed, inherited, flags.pop("paths"))
 
 
 def _mine_with_model(builder: "TaskBuilder", project: "Project", count: int) -> "BuildResult":

@@ -35,7 +35,7 @@ def mine(
 ) -> BuildResult:
     with builder.sandboxes.folder() as store, redacting(builder, project) as redactor:
         history = GitHistory(project.folder, store)
-        commits = history.commits()
+        commits = [c for c in history.commits(project.since) if any(map(project.covers, c.changed))]
         fixes = [c for c in commits if any(map(is_source, c.changed)) and any(map(_is_test_code, c.changed))]
         shallow = _SHALLOW if history.is_shallow else ""
         if not fixes:

@@ -57,9 +57,13 @@ def mutate(builder: TaskBuilder, project: Project, count: int) -> BuildResult:
 
 def _plant_bugs(builder: TaskBuilder, project: Project, files: Contents, count: int) -> BuildResult:
     profile = profile_suite(builder, project, files)
+    profile = replace(
+        profile, coverage={f: lines for f, lines in profile.coverage.items() if project.covers(f)}
+    )
     if not profile.coverage:
         raise UserError(
-            f"The tests that pass run none of the code in {project.folder}, so they would catch no bug. "
+            f"The tests that pass run none of the code in {', '.join(project.paths) or project.folder}, "
+            "so they would catch no bug. "
             "They must import it from the top folder or from src/, and call it in their own process."
         )
     generator = MutantGenerator(builder, project, files, profile, builder.share(project.name, files))

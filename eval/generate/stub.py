@@ -67,6 +67,7 @@ class StubMaker:
         )
         sized = [t for t in targets if len(tokens(t.body.decode(errors="replace"))) >= MIN_TOKENS]
         sized = [target for target in sized if len(target.lines) <= MAX_LINES]
+        sized = [target for target in sized if self.language.project.covers(target.file)]
         if not sized:
             raise UserError(
                 f"The tests that pass run no function in {self.language.project.folder} of {MIN_TOKENS} "

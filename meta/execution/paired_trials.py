@@ -79,11 +79,14 @@ class PairedTrials:
         return WorkItem(key, f"{label} on {task.name}", run_trial, arguments, {task.name: key.repeat})
 
 
-def spread_over_families(tasks: Sequence[Task], seed: int) -> list[Task]:
-    """Shuffle, with one task of every family before any second, so that any prefix is varied."""
+def spread_over_families(tasks: Sequence[Task], seed: int, uses: Counter[str] | None = None) -> list[Task]:
+    """Shuffle, with one task of every family before any second, so that any prefix is varied.
+
+    In each round, the families with the fewest `uses` come first.
+    """
     turns: Counter[str] = Counter()
     ranked = []
     for task in random.Random(seed).sample(sorted(tasks, key=lambda task: task.name), len(tasks)):
-        ranked.append((turns[task.family], task))
+        ranked.append(((turns[task.family], uses[task.family] if uses else 0), task))
         turns[task.family] += 1
     return [task for _, task in sorted(ranked, key=lambda pair: pair[0])]

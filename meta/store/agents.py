@@ -1,4 +1,4 @@
-"""Resolving an agent's name, and keeping each model's current agent."""
+"""Resolving an agent's name, and keeping the current agent of each model, in each project and in general."""
 
 import hashlib
 import json
@@ -15,21 +15,23 @@ from ...agent.sandbox.manager import SandboxManager
 from ...config import Limits, Settings, data_folder, read_text
 from ...errors import UserError
 from ...utils.files import write_atomically
+from .projects import project_at, store_of
 from .runs import Run, find_run
 
 FORMAT = 1  # of the stored choices, and of the genome contract that their agents keep
 GENOME_FILES = ("context.py", "tools.py")
 MAX_FILE_BYTES = 1_000_000
 SHIPPED = PACKAGE
+HERE = Path()
 IN_A_RUN = re.compile(r"(.+):(\d{1,9}|best)")
 
 
-def find_agent(given: str, model: str) -> Agent:
-    """Return the agent named by `seed`, `best`, RUN:N or a folder."""
+def find_agent(given: str, model: str, place: Path | None = HERE) -> Agent:
+    """Return the agent named by `seed`, `best`, RUN:N or a folder. `best` is the one in force at `place`."""
     if given.lower() == "seed":
         return Agent("seed", read_genome(SHIPPED))
     if given.lower() == "best":
-        return current_best(model) or find_agent("seed", model)
+        return current_best(model, project_at(place)) or find_agent("seed", model)
     if (folder := Path(given).expanduser()).is_dir():
         return Agent(str(folder.resolve()), read_genome(folder))
     if match := IN_A_RUN.fullmatch(given):
@@ -40,12 +42,12 @@ def find_agent(given: str, model: str) -> Agent:
     )
 
 
-def model_of(given: str) -> str | None:
-    """Return the model that an agent named RUN:N was evolved for, or None for any other name."""
+def evolved_for(given: str) -> tuple[str | None, Path | None]:
+    """Return the model and the project of an agent named RUN:N. Any other name has neither."""
     if Path(given).expanduser().is_dir() or not (match := IN_A_RUN.fullmatch(given)):
-        return None
+        return None, None
     with find_run(match[1]) as run:
-        return run.ledger.metadata()["model"]
+        return run.ledger.metadata()["model"], run.project
 
 
 def agent_of(run: Run, number: int | None) -> Agent:
@@ -68,13 +70,13 @@ def read_genome(folder: Path) -> dict[str, str]:
     return {name: read_text(folder / name) for name in GENOME_FILES}
 
 
-def current_best(model: str) -> Agent | None:
-    return next(reversed(choices(model)), None)
+def current_best(model: str, project: Path | None) -> Agent | None:
+    return next(reversed(choices(model, project) or choices(model, None)), None)
 
 
-def choices(model: str) -> list[Agent]:
-    """Return the agents that have been the current one for this model, oldest first."""
-    if not (path := _choices_file(model)).exists():
+def choices(model: str, project: Path | None) -> list[Agent]:
+    """Return the agents that have been the current one for this model and project, oldest first."""
+    if not (path := _choices_file(model, project)).exists():
         return []
     try:
         stored = json.loads(read_text(path))
@@ -89,42 +91,46 @@ def choices(model: str) -> list[Agent]:
         ) from None
 
 
-def models_with_choices() -> list[str]:
-    models = []
-    for path in (data_folder() / "best").glob("*.json"):
+def models_with_choices(project: Path | None) -> list[str]:
+    models = set()
+    for path in [*_choices_folder(None).glob("*.json"), *_choices_folder(project).glob("*.json")]:
         with suppress(ValueError, KeyError, TypeError):  # `choices` reports it, to those who use that model
-            models.append(json.loads(path.read_bytes())["model"])
+            models.add(json.loads(path.read_bytes())["model"])
     return sorted(models)
 
 
-def save_choices(model: str, agents: list[Agent]) -> None:
+def save_choices(model: str, project: Path | None, agents: list[Agent]) -> None:
     stored = {"format": FORMAT, "model": model, "agents": [asdict(agent) for agent in agents]}
-    write_atomically(_choices_file(model), json.dumps(stored, indent=1))
+    write_atomically(_choices_file(model, project), json.dumps(stored, indent=1))
 
 
-def make_current(model: str, agent: Agent) -> None:
-    earlier = choices(model)
+def make_current(model: str, project: Path | None, agent: Agent) -> None:
+    earlier = choices(model, project)
     if earlier and earlier[-1].name == agent.name and earlier[-1].genome == agent.genome:
         earlier.pop()
-    save_choices(model, [*earlier, agent])
+    save_choices(model, project, [*earlier, agent])
 
 
-def _choices_file(model: str) -> Path:
+def _choices_folder(project: Path | None) -> Path:
+    return (store_of(project) if project else data_folder()) / "best"
+
+
+def _choices_file(model: str, project: Path | None) -> Path:
     readable = re.sub(r"[^\w.-]+", "-", model)[-80:]
-    return data_folder() / "best" / f"{readable}-{hashlib.sha256(model.encode()).hexdigest()[:8]}.json"
+    return _choices_folder(project) / f"{readable}-{hashlib.sha256(model.encode()).hexdigest()[:8]}.json"
 
 
-def recent_agents(model: str) -> list[Agent]:
+def recent_agents(model: str, project: Path | None) -> list[Agent]:
     """Return the current agent and those before it, newest first, each once. The seed is always one."""
     found: list[Agent] = []
-    for agent in [*reversed(choices(model)), find_agent("seed", model)]:
+    for agent in [*reversed(choices(model, None) + choices(model, project)), find_agent("seed", model)]:
         if not any((agent.name, agent.genome) == (other.name, other.genome) for other in found):
             found.append(agent)
     return found
 
 
-def earlier_agent(model: str, steps: int) -> Agent:
-    recent = recent_agents(model)
+def earlier_agent(model: str, project: Path | None, steps: int) -> Agent:
+    recent = recent_agents(model, project)
     if steps >= len(recent):
         raise UserError(
             f"There is no agent {steps} back for {model}. `cladewright use` lists each model's agents, "
@@ -133,11 +139,11 @@ def earlier_agent(model: str, steps: int) -> Agent:
     return recent[steps]
 
 
-def choose(settings: Settings, model: str, agent: Agent) -> None:
+def choose(settings: Settings, model: str, project: Path | None, agent: Agent) -> None:
     """Make an agent the current one, if it loads. The model is not called, and need not be reachable."""
     with open_sandboxes(settings) as sandboxes:
         require_loadable(sandboxes, settings, agent)
-    make_current(model, agent)
+    make_current(model, project, agent)
 
 
 def require_loadable(sandboxes: SandboxManager, limits: Limits, agent: Agent) -> None:

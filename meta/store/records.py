@@ -22,6 +22,7 @@ class SealedUse(TypedDict):
     winner: int
     tasks: int
     repeats: int  # at most
+    order: NotRequired[list[str]]  # the tasks' names, so that other verdicts cannot reorder a resumed one
     looks: NotRequired[list[int]]  # the pairs at each look; without it, one look takes them all
 
 
@@ -48,6 +49,7 @@ class RunMetadata(TypedDict, total=False):
     started: float
     model: str
     editor_model: str
+    project: str | None  # the folder of an initialised project
     origin: str  # the seed's name
     seed: dict[str, str]  # its genome
     editor: dict[str, Any] | None  # the agent named by --editor
@@ -95,6 +97,7 @@ class RunHeadline(TypedDict):
     state: Literal["running", "stopped", "finished"]
     started: float
     model: str
+    project: str | None
     origin: str
     settings: dict[str, Any]
     objective: str  # the one in force, never `auto`

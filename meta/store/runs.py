@@ -13,6 +13,7 @@ from ...config import data_folder
 from ...errors import UserError
 from ...utils.files import try_lock, write_atomically
 from .ledger import Ledger
+from .projects import project_at
 from .records import RunMetadata
 
 LEDGER = "ledger.sqlite"
@@ -71,6 +72,11 @@ class Run:
         with suppress(FileNotFoundError), (self.folder / "lock").open() as file:
             return not try_lock(file.fileno(), shared=True)
         return False
+
+    @property
+    def project(self) -> Path | None:
+        """The project whose current agent this run may replace, or None for the general one."""
+        return Path(folder) if (folder := self.ledger.metadata().get("project")) else None
 
     @property
     def selected(self) -> int:
@@ -132,10 +138,7 @@ def known_runs() -> list[Path]:
 def find_run(given: str | Path | None) -> Run:
     """Open a run by its folder, its id or a unique part of that. None or `latest` is the newest."""
     if given is None or given == "latest":
-        for folder in reversed(known_runs()):
-            if holds_run(folder):
-                return Run.open(folder)
-        raise UserError("There are no runs yet. Start one with `cladewright evolve`.")
+        return Run.open(_latest(project_at(Path())))
     folder = Path(given).expanduser()
     matches = [entry for entry in runs_folder().glob("*") if str(given) in entry.name]
     if (folder / LEDGER).is_file() or not matches or isinstance(given, Path):
@@ -145,6 +148,19 @@ def find_run(given: str | Path | None) -> Run:
             f"{len(matches)} runs match {given!r}. Give more of the id; `cladewright runs` lists them."
         )
     return Run.open(matches[0])
+
+
+def _latest(project: Path | None) -> Path:
+    """Return the folder of the newest run, or in a project that has runs, of its newest."""
+    newest = None
+    for folder in filter(holds_run, reversed(known_runs())):
+        with Run.open(folder) as run:
+            if project in (None, run.project):
+                return folder
+        newest = newest or folder
+    if not newest:
+        raise UserError("There are no runs yet. Start one with `cladewright evolve`.")
+    return newest
 
 
 def _take_lock(folder: Path) -> IO[str]:

@@ -39,6 +39,7 @@ def headline(run: Run) -> RunHeadline:
         "state": "finished" if finished else unfinished,
         "started": metadata["started"],
         "model": metadata["model"],
+        "project": metadata.get("project"),
         "origin": metadata["origin"],
         "settings": settings,
         "objective": "pass" if objective_of(metadata) == "auto" else objective_of(metadata),

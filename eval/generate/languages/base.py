@@ -75,7 +75,12 @@ class Language(ABC):
     def options(self, files: Contents, tests: Sequence[str], hidden: Sequence[str] = ()) -> dict[str, object]:
         """Return task.toml's options for these visible and hidden tests, which are ids or files."""
         limits = {"timeout": 120, "test_timeout": 10}
-        return limits | self.settings(files) | {"tests": list(tests), "hidden_tests": list(hidden)}
+        return (
+            limits
+            | self.project.common_options
+            | self.settings(files)
+            | {"tests": list(tests), "hidden_tests": list(hidden)}
+        )
 
     def run(
         self, files: Contents, tests: Sequence[str], explain: bool = False, timeout: float = 120

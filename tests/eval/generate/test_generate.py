@@ -326,3 +326,29 @@ def test_a_report_that_was_cut_off_is_not_used(repo, tmp_path):
         cli_json("tasks", "mine", repo, "--out", tmp_path / "out", *server.flags("compat"), "--count", 1)
     (issue,) = tmp_path.glob("out/*/issue.md")
     assert server.seen and "The tip is" not in issue.read_text()
+
+
+def test_variables_reach_the_tests_and_a_secret_reaches_no_task_or_model(repo, tmp_path, monkeypatch):
+    secret, out = "plum-and-pear-42", tmp_path / "out"
+    needs = f"assert os.environ['MODE'] == 'a=b' and os.environ['SHOP_TOKEN'][::-1] == {secret[::-1]!r}\n"
+    conftest = (repo / "tests/conftest.py").read_text()
+    commit(repo, "Need variables", {"tests/conftest.py": f"import os\n{needs}{conftest}"})
+    monkeypatch.setenv("SHOP_TOKEN", secret)
+    flags = ["--out", out, "--env", "MODE=a=b", "--env", "SHOP_TOKEN", "--count", 2]
+    assert "not in" in refusal("tasks", "mutate", repo, *flags, "--path", "nowhere")
+    assert "none of the code in README.md" in refusal("tasks", "mutate", repo, *flags, "--path", "README.md")
+    assert len(cli_json("tasks", "mutate", repo, *flags, "--path", "src")["tasks"]) == 2
+    assert not any(secret.encode() in data for data in snapshot(out).values())
+
+    monkeypatch.delenv("SHOP_TOKEN")
+    command = "env | tee seen.txt; python -m pytest -q -o addopts= | tail -1"
+    with Scripted(
+        lambda seen: Say("Done.") if turn(seen) else Say(calls=[("bash", {"command": command})])
+    ) as server:
+        result = cli_json("eval", *server.flags("ollama"), "--tasks", out, "--limit", 1, "--max-rounds", 0)
+    said = json.dumps([result, [seen.messages for seen in server.seen]])
+    assert len(result["trials"]) == 1
+    assert "SHOP_TOKEN=[hidden]" in said and " passed" in said and secret not in said
+
+    monkeypatch.setenv("CLADEWRIGHT_HOME", str(tmp_path / "another user"))
+    assert "--env SHOP_TOKEN" in cli("tasks", "check", out, code=1).stdout
