@@ -21,6 +21,7 @@ COMMANDS = [
     "solve",
     "undo",
     "smoke",
+    "init",
     "evolve",
     "eval",
     "compare",

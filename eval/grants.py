@@ -16,6 +16,7 @@ from ..utils.files import write_atomically
 class Grant(BaseModel):
     values: dict[str, str] = {}  # of the variables given as `--env NAME`
     secrets: list[str] = []  # the parts of those values that are masked
+    readable: list[str] = []  # other packages of the repository, which are installed in place
 
 
 def grant_for(origin: str) -> Grant:
@@ -26,12 +27,13 @@ def grant_for(origin: str) -> Grant:
         raise UserError(f"{path} is damaged. Delete it, and give --env again.") from None
 
 
-def grant_variables(origin: str, values: Mapping[str, str]) -> None:
-    """Store these values, in a file that only the user can read."""
+def extend_grant(origin: str, values: Mapping[str, str], readable: list[str]) -> None:
+    """Store these values and folders, in a file that only the user can read."""
     from ..utils.credentials import secrets_in_variables
 
     grant = grant_for(origin)
     grant.values |= values
+    grant.readable = readable
     grant.secrets = sorted(secrets_in_variables(grant.values), key=len, reverse=True)
     write_atomically(_file(origin), json.dumps(grant.model_dump()))
 

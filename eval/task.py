@@ -180,7 +180,7 @@ class Task:
         """What the task's sandbox may read, what is hidden from it, and its variables."""
         options = self.options
         tools = access_to(options.toolchain) if options.toolchain else Access()
-        grant = grant_for(options.origin) if options.private_env else Grant()
+        grant = grant_for(options.origin) if options.origin else Grant()
         env = dict(tools.env) | options.env
         env |= {name: value for name, value in grant.values.items() if name in options.private_env}
         if options.pythonpath:
@@ -190,6 +190,7 @@ class Task:
             return access
         modules = module_paths(self.project, options.pythonpath)
         hidden, readable = installed_copies(self.python, modules)
+        readable = [*readable, *map(Path, grant.readable)]
         origin = self.folder / Path(options.origin).expanduser()
         return replace(access, hidden=(origin, *hidden), readable=(*tools.readable, *readable))
 

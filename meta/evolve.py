@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ..agent.host.agent_info import Agent
 from ..agent.host.model_client import CostLimiter
-from ..config import Settings
+from ..config import Settings, load_settings
 from ..errors import UserError
 from ..utils import interrupts
 from ..utils.git import require_git
@@ -27,6 +27,7 @@ from .report.page import remove_report, write_report
 from .startup import IncompatibleResume, RunRequest, RunSetup, load_state, resume_run, start_run
 from .store.clock import keep_time
 from .store.pricing import record_unpriced
+from .store.projects import project_at
 from .store.records import RunSummary
 from .store.runs import Run
 from .store.state import RunState
@@ -41,6 +42,11 @@ class Finished(NamedTuple):
 
 def run_evolution(request: RunRequest, callbacks: RunCallbacks) -> Finished:
     """Start or resume a run, and take it to its end. The command and the API both call this."""
+    if not (request.resume or request.folders) and (project := project_at(Path())):
+        from .prepare.project import add_new_commits
+
+        callbacks.note(f"Using the tasks that `init` made from {project}.")
+        add_new_commits(project, load_settings(**request.flags), callbacks)
     setup = resume_run(request) if request.resume else start_run(request)
     return Evolution(setup, callbacks).run_and_report()
 

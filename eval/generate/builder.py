@@ -10,6 +10,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from math import inf
 from pathlib import Path
 from typing import NamedTuple
 
@@ -95,6 +96,8 @@ class TaskBuilder:
     progress: ProgressCallback
     repeats: int  # with more than one, tasks from earlier commands are checked again too
     notes: list[str] = field(default_factory=list)  # for the user, at the end
+    only_new: bool = False  # whether a count leaves out the tasks from earlier commands
+    patience: float = inf  # how many candidates in a row may be dropped
     _bases: dict[Path, FileTree] = field(default_factory=dict)
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
@@ -107,17 +110,21 @@ class TaskBuilder:
         journal = self.out / ".dropped" / hashlib.sha256(os.fsencode(cache_key)).hexdigest()[:16]
         waiting = iter(candidates)
         before = {path.name for path in self.out.iterdir()}
-        busy = 0
+        busy = misses = 0
 
         def untried() -> Iterator[Candidate]:
             """Yield no more at a time than are still wanted, so that the count is met exactly."""
-            nonlocal busy
+            nonlocal busy, misses
             while (count is None or len(result.tasks) + busy < count) and (candidate := next(waiting, None)):
                 name = candidate.name
+                if misses >= self.patience:
+                    return
                 if self.repeats == 1 and is_task(self.out / name):
-                    result.tasks.append(name)
+                    result.tasks += [] if self.only_new else [name]
+                    misses = 0
                 elif cache_key and name not in before and (drop := _recall(journal / name)):
                     result.dropped.append(drop)
+                    misses += 1
                 else:
                     busy += 1
                     yield candidate
@@ -129,6 +136,7 @@ class TaskBuilder:
             for (name, _), drop in in_parallel(self._finish, untried(), workers):
                 busy -= 1
                 worked = True
+                misses = misses + 1 if drop else 0
                 if drop:
                     result.dropped.append({"name": name, "reason": drop.reason, "detail": drop.detail})
                     if cache_key and name not in before:

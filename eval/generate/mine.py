@@ -37,6 +37,8 @@ def mine(
         history = GitHistory(project.folder, store)
         commits = [c for c in history.commits(project.since) if any(map(project.covers, c.changed))]
         fixes = [c for c in commits if any(map(is_source, c.changed)) and any(map(_is_test_code, c.changed))]
+        if project.since and not fixes:
+            return BuildResult(builder.out)
         shallow = _SHALLOW if history.is_shallow else ""
         if not fixes:
             raise UserError(

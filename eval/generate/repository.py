@@ -19,9 +19,10 @@ from ...errors import UserError
 from ...utils.credentials import is_key_file
 from ...utils.files import BUILD_FOLDERS, IGNORED_NAMES, content, is_inside
 from ...utils.git import GitError, git, require_git, run_git
-from ..grants import grant_variables
+from ..grants import extend_grant
 from ..task import MAX_FILES, Files
 from .builder import Contents, slug
+from .discovery import editable_siblings, own_python
 
 SOURCE_ROOTS = ("src", "lib", "python", "source")
 _VERSION_FILE = re.compile(rb"""\b(?:version[-_]file|write_to)["']?\s*[=:]\s*["']([\w/.-]+\.py)["']""")
@@ -91,14 +92,9 @@ def open_project(
         env["PYTHONPATH"] = os.pathsep.join(_within(folder, entry, "PYTHONPATH") for entry in entries)
     paths = sorted({_within(folder, path, "--path") for path in paths})
     interpreter = _interpreter(python) if python else own_python(folder)
-    if private:
-        grant_variables(str(folder), private)
+    if (siblings := editable_siblings(interpreter, folder) if interpreter else []) or private:
+        extend_grant(str(folder), private, siblings)
     return Project(folder, interpreter, env, sorted(private), paths)
-
-
-def own_python(folder: Path) -> Path | None:
-    own = folder / ".venv/bin/python"
-    return own if own.exists() else None
 
 
 def _interpreter(python: str) -> Path:
@@ -120,6 +116,11 @@ def _within(folder: Path, given: str, option: str) -> str:
 
 def is_versioned(folder: Path) -> bool:
     return any((parent / ".git").exists() for parent in [folder, *folder.parents])
+
+
+def head_of(folder: Path) -> str:
+    """Return the current commit, or nothing if there is none."""
+    return _git(folder, "rev-list", "--ignore-missing", "-1", "HEAD", "--") if is_versioned(folder) else ""
 
 
 def present_files(folder: Path) -> Contents:

@@ -27,3 +27,10 @@ def test_a_family_keeps_its_split_as_the_suite_grows(tmp_path_factory, first, ad
         assert before.items() <= now.items()
         assert set(now.values()) == set(SPLITS)
         before = now
+
+
+def test_a_verdict_starts_with_the_families_that_none_has_used(tmp_path):
+    tasks = load_tasks([make_suite(tmp_path, (0, 0, 8))])
+    used = schedule(tasks, Settings())[0][:5]
+    splits.record_sealed_use("last-night", used)
+    assert {task.name for task in schedule(tasks, Settings())[0][3:]} == {task.name for task in used}

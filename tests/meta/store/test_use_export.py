@@ -9,9 +9,11 @@ from support import COMMAND, ROOT, cli, cli_json, make_genome, refusal, write_fi
 from cladewright.agent.models import DEFAULT_MODEL
 from cladewright.config import Settings
 from cladewright.meta.startup import initial_metadata
-from cladewright.meta.store.agents import SHIPPED, read_genome
+from cladewright.meta.store.agents import SHIPPED, find_agent, read_genome
 from cladewright.meta.store.ledger import AgentRow
+from cladewright.meta.store.projects import ProjectRecord
 from cladewright.meta.store.runs import Run
+from cladewright.meta.verdict import promote
 
 MODEL = "ollama/absent"
 SEED = read_genome(SHIPPED)
@@ -143,3 +145,16 @@ def test_export_refuses_bad_input(tmp_path):
         assert "not a git clone" in refusal("export", "--branch", "x", "--repo", folder)
     assert "exactly one" in refusal("export", "--out", tmp_path / "a", "--patch", "-")
     assert "Add --branch" in refusal("export", "--out", tmp_path / "a", "--repo", ROOT)
+
+
+def test_a_projects_winner_becomes_only_that_projects_agent(run, tmp_path):
+    first, second = (write_files(tmp_path / name, {"a.py": ""}) for name in ("first", "second"))
+    for project in (first, second):
+        ProjectRecord(str(project), count=1).save()
+    with Run.open(run.folder) as opened:
+        opened.ledger.set(project=str(first))
+        assert str(first) in promote(opened, {"winner": 1, "result": "improved"})
+    current = [find_agent("best", MODEL, place).name for place in (first, second, None)]
+    assert current == [f"{run.id}:1", "seed", "seed"]
+    assert cli_json("use", f"{run.id}:1", "--general", cwd=first)["project"] is None
+    assert find_agent("best", MODEL, second).genome == CHILD
