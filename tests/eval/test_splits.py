@@ -5,10 +5,13 @@ from dataclasses import replace
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import SPLITS, make_task
+from support import SPLITS, make_suite, make_task
 
+from cladewright.config import Settings
 from cladewright.eval import splits
+from cladewright.eval.dataset import load_tasks
 from cladewright.eval.task import read_task
+from cladewright.meta.verdict import schedule
 
 FAMILIES = st.text("abcé", min_size=1, max_size=3)
 
