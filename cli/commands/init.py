@@ -59,7 +59,9 @@ def _summary(made: dict[str, Any]) -> str:
     examples = {drop["reason"]: drop["detail"] for drop in made["dropped"]}
     lines = list(made["notes"])
     for reason, number in reasons.most_common(REASONS_SHOWN):
-        lines.append(f"Dropped {number}: {reason}" + (f", such as: {examples[reason]}" if examples[reason] else ""))
+        lines.append(
+            f"Dropped {number}: {reason}" + (f", such as: {examples[reason]}" if examples[reason] else "")
+        )
     total, kinds = len(made["tasks"]), "".join(f", {number} {kind}" for kind, number in made["kinds"].items())
     lines.append(f"{total} valid tasks are in {made['out']} ({made['new']} new{kinds}).")
     if total < min(ADVISED_TASKS, made["count"]):

@@ -21,7 +21,9 @@ from .builder import Contents
 MANIFESTS = ("pyproject.toml", "setup.py", "manage.py", "package.json", "go.mod", "Cargo.toml")
 DJANGO_SETTINGS = "DJANGO_SETTINGS_MODULE"
 _PYTEST_CONFIGS = ("pytest.ini", "pyproject.toml", "setup.cfg")
-_TEST_SCRIPTS = re.compile(r"tox\.(ini|toml)|noxfile\.py|Makefile|[jJ]ustfile|[^/]*\.sh|\.github/workflows/.*")
+_TEST_SCRIPTS = re.compile(
+    r"tox\.(ini|toml)|noxfile\.py|Makefile|[jJ]ustfile|[^/]*\.sh|\.github/workflows/.*"
+)
 _NAMED_SETTINGS = re.compile(rf"""(?:{DJANGO_SETTINGS}\W{{1,6}}|--(?:ds|settings)[= ]["']?)([\w.]+)""")
 _READ_VARIABLE = re.compile(r"""(?:\benviron(?:\.get)?|[gG]etenv|\benv)(?:[(\[]["']|\.)([A-Z][A-Z0-9_]+)\b""")
 
@@ -104,7 +106,9 @@ def django_variables(files: Contents) -> dict[str, str]:
 
 def remedies(files: Contents, given: set[str]) -> list[str]:
     """Suggest what could make a project's tests run, from its files."""
-    setup = (name for name in files if re.search(r"(settings|conftest|config|setup)[^/]*\.\w+$|settings/", name))
+    setup = (
+        name for name in files if re.search(r"(settings|conftest|config|setup)[^/]*\.\w+$|settings/", name)
+    )
     read = dict.fromkeys(found for name in setup for found in _READ_VARIABLE.findall(_text(files, name)))
     lines = []
     if unset := [name for name in read if name not in given | {"HOME", "PATH", "TMPDIR"}]:

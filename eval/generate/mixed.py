@@ -35,7 +35,9 @@ class MixedSuite:
 
     @property
     def kinds(self) -> Counter[str]:
-        return Counter(read_toml(path).get("kind", "own") for path in self.builder.out.glob("[!.]*/task.toml"))
+        return Counter(
+            read_toml(path).get("kind", "own") for path in self.builder.out.glob("[!.]*/task.toml")
+        )
 
     def fill(self, count: int, can_plant: bool) -> None:
         """Give each kind its share, and then let the others make up for any that fell short."""

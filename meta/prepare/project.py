@@ -34,7 +34,9 @@ def initialise(
 ) -> dict[str, Any]:
     """Make the tasks of the project around the working folder. An option left out keeps its last value."""
     folder = require_project_folder(project_folder(Path.cwd().resolve()))
-    earlier = read_record(folder) if project_at(folder) == folder else ProjectRecord(str(folder), DEFAULT_COUNT)
+    earlier = (
+        read_record(folder) if project_at(folder) == folder else ProjectRecord(str(folder), DEFAULT_COUNT)
+    )
     project, is_python = _open(earlier, python, *variables, paths)
     record = ProjectRecord(
         folder=str(folder),
@@ -100,7 +102,9 @@ def _prove(builder: TaskBuilder, project: Project, callbacks: RunCallbacks) -> d
             language = detect(builder, project, files)
             python = f" on {project.python or 'our own Python'}" if isinstance(language, Python) else ""
             variables = "".join(f", with {name}" for name in [*project.env, *project.private_env])
-            callbacks.note(f"{project.folder}: {language.name}, tested by {language.runner}{python}{variables}.")
+            callbacks.note(
+                f"{project.folder}: {language.name}, tested by {language.runner}{python}{variables}."
+            )
             tests = len(language.profile(language.prepare(files)).seconds)
         except UserError as error:
             raise UserError("\n".join([str(error), *hints])) from None
