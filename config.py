@@ -69,6 +69,7 @@ class Settings(Limits):
     editor: str = "stable"  # or `self`, or an agent
     carry_over: bool = True  # whether the last run's `not shown` winner enters as a candidate
     edit_mode: Annotated[Literal["auto", "agentic", "focused"], AnyCase] = "auto"
+    scope: Annotated[Literal["all", "notes"], AnyCase] = "all"  # what edits may change
     hint: Annotated[str, Field(max_length=MAX_HINT), AfterValidator(str.strip)] = ""  # advice for the editor
     budget: Count = 540  # search trials, with an edit counted as five
     generations: Annotated[int, Field(ge=1, le=10**5)] | None = None  # another way to set the budget

@@ -89,7 +89,10 @@ def load(files: dict[str, str], prompt: str | None = None, reads: set[str] | Non
         if name := getattr(wrapper, "wraps_hook", ""):
             inner = hooks.get(name, getattr(Genome, name))
             hooks[name] = _checked(name, functools.partial(wrapper, inner), wrapper.__name__)
-    return Genome(context["SYSTEM_PROMPT"], tools, schemas, temperature, **hooks)
+    prompt, notes = context["SYSTEM_PROMPT"], context.get("NOTES")
+    if isinstance(notes, str) and notes.strip():  # an older genome may use the name for something else
+        prompt += f"\n\nNotes on this project:\n{notes.strip()}"
+    return Genome(prompt, tools, schemas, temperature, **hooks)
 
 
 def wrap(hook: str) -> Callable[[Wrapper], Wrapper]:

@@ -51,6 +51,7 @@ def plan_text(plan: Plan) -> str:
         "Search": f"{settings.policy} for {aim}, with a budget of {settings.budget} trials"
         + (f" ({plan.budget_source})" if plan.budget_source else "")
         + (f", {plan.spent} of them spent" if plan.spent else ""),
+        "Scope": "only the notes on the project may change" if settings.scope == "notes" else "",
         "Verdict": _verdict_trials(plan) + _power(plan),
         "Workers": f"{plan.workers}, " + ("UNCONFINED" if plan.sandbox == "none" else f"in {plan.sandbox}"),
         "Estimate": str(estimate),

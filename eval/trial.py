@@ -10,6 +10,7 @@ from typing import Literal
 from ..agent.host.conversation import Conversation, Entry, Trajectory
 from ..agent.host.episode import EpisodeConfig, EpisodeResult, GenomeFiles, run_agent
 from ..agent.host.model_client import RetriesExhausted
+from ..agent.host.project_notes import ROOT_NOTES, paragraphs, preferred
 from ..agent.host.replay import Replay
 from ..agent.host.runtime import Runtime
 from ..agent.toolcalls import REJECTION
@@ -92,6 +93,14 @@ def cost_of(dollars: float, tokens: int) -> float:
     return dollars or tokens
 
 
+def project_notes(environment: Environment, window: int) -> list[str]:
+    """Return the paragraphs that a task's AGENTS.md or CLAUDE.md adds to the system prompt."""
+    project = environment.task.project
+    names = [name for name in (ROOT_NOTES, preferred(project)) if name and name in project]
+    files = environment.originals(dict.fromkeys(names)) if names else {}
+    return paragraphs({name: files[name] for name in names}, window)
+
+
 def _attempt(
     runtime: Runtime,
     genome: GenomeFiles,
@@ -101,6 +110,7 @@ def _attempt(
 ) -> tuple[EpisodeResult, Changes]:
     task = environment.task
     conversation = Conversation(runtime.task_model, task.limits(runtime.settings), runtime.callbacks, replay)
+    conversation.notes = project_notes(environment, conversation.window)
     config = EpisodeConfig(genome, task.issue, task.visible_check())
     try:
         return environment.edit(lambda sandbox: run_agent(sandbox, conversation, config))

@@ -127,6 +127,10 @@ class Evolution:
             verdict = reach_verdict(state, pool, self.callbacks, progress.report_verdict, winner)
         else:
             verdict = kept_seed(state)
+        if state.settings.scope == "notes":
+            verdict["explanation"] += (
+                " Only the notes could change in this run, so this verdict is about them."
+            )
         self.run.ledger.set(verdict=verdict)
         self.run.ledger.set(stage="finished", promotion=promote(self.run, verdict))
 

@@ -24,13 +24,24 @@ from .policies import REPEATING, budget_for
 from .prepare.candidates import Admission, find_candidates
 from .store.agents import find_agent
 from .store.ledger import AgentRow, TaskRow
+from .store.notes import NOT_PLAIN, notes_of
 from .store.projects import project_at, store_of, task_folders
 from .store.records import Candidate, RunMetadata, Stage, objective_of
 from .store.runs import Run, find_run
 from .store.state import RunState
 
 # Results from before and after a change in any of these could not be compared.
-FIXED = ("window", "effort", "policy", "objective", "editor", "n_per_eval", "seed", *Limits.model_fields)
+FIXED = (
+    "window",
+    "effort",
+    "policy",
+    "objective",
+    "editor",
+    "scope",
+    "n_per_eval",
+    "seed",
+    *Limits.model_fields,
+)
 QUICK_GENERATIONS = 5
 
 
@@ -109,6 +120,8 @@ def load_state(setup: RunSetup, context: EvalContext, seed: Agent, callbacks: Ru
     if is_new:
         if problem := context.pool.executor.submit(AgentCallbacks(), unfit_parent, seed.genome).result():
             raise UserError(f"Every child of {seed.name} would be rejected, since {problem}. Mend it first.")
+        if setup.settings.scope == "notes" and notes_of(seed.genome) is None:
+            raise UserError(f"--scope notes cannot start from {seed.name}, since {NOT_PLAIN}. Mend it first.")
         split = splits.assign(suite.tasks, remember=True)
         rows = [TaskRow(task.name, task.family, split[task.family], task.digest) for task in suite.tasks]
         metadata["left_out"] = suite.invalid

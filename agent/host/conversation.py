@@ -59,6 +59,7 @@ class Conversation:
         self.trajectory = Trajectory()
         self._reasoning_cache = ReasoningCache()
         self._system: str | None = None
+        self.notes: list[str] = []  # paragraphs to add to every system prompt
         self.stops: list[str] = []  # why each reply ended
 
     @property
@@ -86,6 +87,7 @@ class Conversation:
         max_tokens: int = 0,
     ) -> Message:
         trajectory = self.trajectory
+        system = "\n\n".join([system, *self.notes])
         guess = min(self.client.model.window, len(json.dumps([system, messages, tools])) // BYTES_PER_TOKEN)
         room = self.limits.max_tokens - trajectory.tokens - guess
         if trajectory.steps >= self.limits.max_steps:

@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from ...errors import UserError
+from ..host.project_notes import CUT, preferred
 from .project import up_to
 
 MAX_PATH_WORDS = 8
-NOTES = ("agents.md", "claude.md")  # in order of preference
 
 
 def mentioned(folder: Path, root: Path, text: str, notice: Callable[[str], object]) -> dict[str, str]:
@@ -22,9 +22,8 @@ def project_notes(folder: Path, root: Path, notice: Callable[[str], object]) -> 
     """Return the AGENTS.md, or else the CLAUDE.md, of each folder from the root down, in any letter case."""
     found = []
     for place in reversed(up_to(root, folder)):
-        spellings = [path for path in place.glob("*.[mM][dD]") if path.name.lower() in NOTES]
-        if best := min(spellings, key=lambda path: (NOTES.index(path.name.lower()), path), default=None):
-            found.append(_find(folder, root, os.path.relpath(best, folder), notice))
+        if best := preferred(path.name for path in place.glob("*.[mM][dD]")):
+            found.append(_find(folder, root, os.path.relpath(place / best, folder), notice))
     return list(dict.fromkeys(filter(None, found)))
 
 
@@ -33,7 +32,7 @@ def read_start(path: Path, most: int) -> str:
     with path.open("rb") as file:
         data, goes_on = file.read(most), bool(file.read(1))
     text = require_text(data, str(path))
-    return text + "\n[... cut: the file goes on]" if goes_on else text
+    return text + CUT if goes_on else text
 
 
 def require_text(data: bytes, source: str) -> str:

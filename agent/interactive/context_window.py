@@ -26,7 +26,7 @@ MAX_WITHHELD = 10
 
 
 class FittedConversation(Conversation):
-    """Adds the project's notes to every request, hides its secrets, and cuts it down to size."""
+    """Hides the secrets in every request, and cuts it down to size."""
 
     def __init__(
         self, client: ModelClient, limits: Limits, callbacks: AgentCallbacks, secrets: Secrets, request: str
@@ -34,7 +34,6 @@ class FittedConversation(Conversation):
         """`request` is the user's words in this turn, which are never dropped."""
         super().__init__(client, limits, callbacks)
         self.secrets = secrets
-        self.notes: list[str] = []  # paragraphs for the system prompt
         self.withheld: list[str] = []  # private files that the agent has tried to read
         self._request = secrets.hide(request)
         self._share = 1.0  # of the window, which shrinks whenever the provider says that it is smaller
@@ -49,15 +48,16 @@ class FittedConversation(Conversation):
     ) -> Message:
         if self.withheld:  # or "file is not a database" would look like a fault to fix
             system += WITHHELD.format(", ".join(self.withheld[:MAX_WITHHELD]))
-        system = self.secrets.hide("\n\n".join([system, *self.notes]))
+        system, self.notes = self.secrets.hide(system), self.secrets.hide(self.notes)
         whole = repair_tool_calls(self.secrets.hide(list(messages), from_agent=True))
         for _ in range(MAX_SHRINKS):
-            room = int(self.window * BYTES_PER_TOKEN * self._share) - size([system, tools])
+            room = int(self.window * BYTES_PER_TOKEN * self._share) - size([system, self.notes, tools])
             fitted = fit(whole, room, self._request)
             try:
                 return self.secrets.unhide(super().ask(system, fitted, tools, temperature, max_tokens))
             except ContextWindowExceeded:
-                self._share = SHRINK * size([system, tools, fitted]) / (self.window * BYTES_PER_TOKEN)
+                sent = size([system, self.notes, tools, fitted])
+                self._share = SHRINK * sent / (self.window * BYTES_PER_TOKEN)
         raise ContextWindowExceeded
 
 

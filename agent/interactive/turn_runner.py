@@ -12,6 +12,7 @@ from ..host.callbacks import AgentCallbacks, Question
 from ..host.check_runner import check_in
 from ..host.episode import EpisodeConfig, GenomeFiles, Interaction, run_agent
 from ..host.model_client import CostLimitExceeded, ModelClient, RetriesExhausted
+from ..host.project_notes import paragraphs
 from ..sandbox.manager import Access, Sandbox, SandboxManager
 from ..types import Check, Report
 from . import attachments, completion, git_guard, lacking, undo, watchdog
@@ -98,9 +99,8 @@ class TurnRunner:
                 IN_A_SUBFOLDER.format(folder.relative_to(root), os.path.relpath(root, folder))
             )
         notes = attachments.project_notes(folder, root, self._callbacks.on_notice)
-        for name in filter(self._permissions.may_read, notes):
-            content = attachments.read_start(folder / name, room * 3 // 4 // len(notes))
-            conversation.notes.append(f"The project's {name} says:\n{content}")
+        files = {name: (folder / name).read_bytes() for name in notes if self._permissions.may_read(name)}
+        conversation.notes += paragraphs(files, room)
         if chat.messages:
             chat.messages = fit(chat.messages, min(MAX_HISTORY, 4 * room * BYTES_PER_TOKEN))
         request = self._secrets.hide("\n\n".join(parts))

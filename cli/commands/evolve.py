@@ -16,6 +16,7 @@ from ..output import print_json, say
 @options.editor_model
 @setting("--editor", "WHO", "stable (the default), self, or an AGENT.")
 @setting("--edit-mode", "MODE", "auto (the default), agentic or focused.")
+@setting("--scope", "PART", "What may change: all (the default), or only the notes on the project.")
 @setting("--hint", "TEXT", "Advice for the editor, such as what to try. With --resume, it replaces the last.")
 @options.policy
 @setting("--objective", "AIM", "pass, cost, utility, or auto (the default): cost if the seed passes 90%.")

@@ -8,12 +8,13 @@ import sys
 import tempfile
 import threading
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from ...agent.host.project_notes import ROOT_NOTES, preferred
 from ...agent.sandbox.spec import site_folders
 from ...errors import UserError
 from ...utils.credentials import is_key_file
@@ -139,7 +140,19 @@ def present_files(folder: Path) -> Contents:
     known = {folder / name for name in names}
     # A link counts only if it leads to another of these files.
     files: Files = {name: path for name in names if (path := Path(os.path.realpath(folder / name))) in known}
-    return with_version_file({name: path for name, path in sorted(files.items()) if path.is_file()})
+    present = {name: path for name, path in sorted(files.items()) if path.is_file()}
+    return {**_root_notes(folder, "HEAD"), **with_version_file(present)}
+
+
+def _root_notes(folder: Path, revision: str) -> Contents:
+    """Return the AGENTS.md or CLAUDE.md at the repository's top, if the project is a folder below that."""
+    if (folder / ".git").exists() or not is_versioned(folder):
+        return {}
+    with suppress(GitError):  # there may be no commit yet
+        entries = _git(folder, "ls-tree", "--full-tree", "-z", revision).split("\0")
+        if name := preferred(entry.partition("\t")[2] for entry in entries if entry[:6] in PLAIN_MODES):
+            return {ROOT_NOTES: run_git(folder, "cat-file", "blob", f"{revision}:{name}", as_user=True)}
+    return {}
 
 
 def is_wanted(name: str) -> bool:
@@ -212,7 +225,7 @@ class GitHistory:
                 files[name] = self._store / f"{blob}-{mode}"
         with self._lock:
             self._fetch([path for path in set(files.values()) if not path.exists()])
-        return with_version_file(files)
+        return {**_root_notes(self._folder, revision), **with_version_file(files)}
 
     def _fetch(self, paths: list[Path]) -> None:
         """Write each of these files, whose names are BLOB-MODE, from the repository."""

@@ -3,6 +3,8 @@
 from ...agent.bootstrap import PACKAGE
 from ...agent.host.conversation import Conversation
 from ...agent.host.runtime import Runtime
+from ...eval.environment import environment_for
+from ...eval.trial import project_notes
 from ..proposal import EditRequest, with_hint
 from .evidence import clip, examples, room_in
 from .screen import MAX_GENOME_BYTES
@@ -29,9 +31,9 @@ and `review` may send the model back {limits.max_rounds} times.
 {earlier}
 # Your work
 
-Make one coherent change, of any size. Only context.py (its prompt and hooks) and tools.py (its tools) can \
-be changed; any other change is undone. Together they must stay under {size:,} bytes. You have \
-{own.max_steps} model calls and {own.max_tokens:,} tokens.
+{work}
+
+You have {own.max_steps} model calls and {own.max_tokens:,} tokens.
 
 - {contract} describes the hooks and the kit, and agent/loop.py and agent/kit.py are their source.
 - techniques/ has tested examples of published techniques.
@@ -44,6 +46,16 @@ beside the parent. You have {trials} such trials, and `read_try` shows their tra
 Diagnosis: the shared cause that you found
 Change: what you changed
 Expectation: what should now happen"""
+ANY_CHANGE = f"""Make one coherent change, of any size. Only context.py (its prompt and hooks) and tools.py \
+(its tools) can be changed; any other change is undone. Together they must stay under {MAX_GENOME_BYTES:,} \
+bytes."""
+ONLY_NOTES = '''Change only the agent's notes on the project, which its model is shown on every task. They \
+are Markdown in a plain string, NOTES = """...""", at the top level of context.py. Add it if it is missing. \
+A change to any other code is rejected.'''
+GOOD_NOTES = """Good notes are a few short facts about this project that the transcripts show the agent \
+lacked or took many steps to find: where things are, how to run the tests, conventions, helpers to reuse, \
+and traps. Each must be borne out by a transcript and hold for other tasks. Other coding agents will read \
+them, so do not mention this agent's tools. Give no general advice, no task's name and no task's answer."""
 AIMS = {
     "pass": "solves more tasks",
     "cost": "solves as many tasks on fewer tokens",
@@ -57,6 +69,9 @@ def brief(request: EditRequest, runtime: Runtime, conversation: Conversation) ->
     code = "".join(f"{name}:\n````python\n{text}````\n\n" for name, text in request.parent.items())
     summaries = [edit.split("\n")[:2] for edit in evidence.earlier_edits[:MAX_LISTED]]
     earlier = "".join(f"- {title}\n  {clip(diagnosis, 400)}\n" for title, diagnosis in summaries)
+    work = ANY_CHANGE
+    if settings.scope == "notes":
+        work = f"{ONLY_NOTES}\n\n{notes_advice(request, runtime, room_in(conversation.window))}"
     text = BRIEF.format(
         aim=AIMS[request.objective],
         results="\n\n".join([evidence.overview, *examples(evidence, room_in(conversation.window) // 2)]),
@@ -65,7 +80,7 @@ def brief(request: EditRequest, runtime: Runtime, conversation: Conversation) ->
         tools="native tool calls" if worker.native_tools else "no native tool calls",
         limits=settings,
         earlier=earlier and f"\n# Earlier edits, newest first\n\n{earlier}",
-        size=MAX_GENOME_BYTES,
+        work=work,
         own=conversation.limits,
         contract=CONTRACT,
         task=request.tasks[0].name,
@@ -73,6 +88,13 @@ def brief(request: EditRequest, runtime: Runtime, conversation: Conversation) ->
         code=code if len(code) <= conversation.window else "",  # characters, so about a quarter of it
     )
     return with_hint(text, settings.hint)
+
+
+def notes_advice(request: EditRequest, runtime: Runtime, room: int) -> str:
+    """Say what good notes are, and in about `room` characters what the project's own files already say."""
+    environment = environment_for(runtime.sandboxes, runtime.settings, request.tasks[0])
+    given = "\n\n".join(project_notes(environment, room))
+    return GOOD_NOTES + (given and f"\n\nThe agent is told this already, so do not repeat it. {given}")
 
 
 def reading(request: EditRequest) -> dict[str, str]:

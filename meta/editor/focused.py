@@ -1,4 +1,4 @@
-"""The edit for small models and windows: from a little evidence, rewrite one component or add a technique."""
+"""The edit for small models and windows: from a little evidence, change a component, technique or note."""
 
 from dataclasses import replace
 
@@ -7,10 +7,21 @@ from ...agent.host.episode import load_genome
 from ...agent.host.runtime import Runtime
 from ...agent.types import Message
 from ..proposal import STABLE_PROMPT, EditRequest, Notes, Proposal, one_line, with_hint
+from ..store.notes import notes_of, with_more_notes
+from .brief import GOOD_NOTES, notes_advice
 from .components import Component, components_of, swap
 from .evidence import clip, examples, room_in
 from .menu import TECHNIQUES, owner_of
-from .parsers import PARSERS, Parser, Unusable, first_paragraph, read_choice, read_direction, read_rule
+from .parsers import (
+    PARSERS,
+    Parser,
+    Unusable,
+    first_paragraph,
+    read_choice,
+    read_direction,
+    read_note,
+    read_rule,
+)
 from .screen import ngrams
 
 TEMPERATURE = 0.7  # two edits of one parent should differ
@@ -21,6 +32,7 @@ CHOICE_QUESTION = (
     "The agent can be given one of these techniques:\n\n{menu}\n\n"
     "Which one would most help it to {goal}? Reply with only its number."
 )
+NOTE_QUESTION = "Which one fact about this project did the agent lack? Reply with only that, in one sentence."
 GOALS = {"pass": "pass more tasks", "cost": "use fewer tokens", "utility": "pass more tasks on fewer tokens"}
 
 
@@ -78,6 +90,28 @@ class TechniqueEditor(_ToolFreeEditor):
         genome, notes = technique.applied_to(request.parent), replace(unchanged.notes, change=change)
         self._last: Proposal = replace(unchanged, target=technique.name, genome=genome, notes=notes)
         return self._last
+
+
+class NotesEditor(_ToolFreeEditor):
+    """Asks the model for one fact about the project, and adds that to the notes."""
+
+    def propose(self, request: EditRequest) -> Proposal:
+        self._unchanged = self._diagnose(request)
+        known = notes_of(request.parent)
+        advice = notes_advice(request, self._runtime, self._room // 2)
+        return self._add(advice + (f"\n\nThe notes so far:\n{known}" if known else ""))
+
+    def repair(self, reason: str) -> Proposal:
+        return self._add(f"That cannot be used: {reason}")
+
+    def _add(self, preface: str) -> Proposal:
+        reply, unchanged = self._ask(f"{preface}\n\n{NOTE_QUESTION}"), self._unchanged
+        fact = read_note(reply)
+        is_echo = {*ngrams(fact, ECHO_WORDS)} & {*ngrams(f"{GOOD_NOTES} {NOTE_QUESTION}", ECHO_WORDS)}
+        if not fact or is_echo or self._messages[-1].get("cut_off"):
+            return replace(unchanged, rejection="the reply held no whole fact about the project")
+        notes = replace(unchanged.notes, change=one_line(f"Add the note: {fact}"))
+        return replace(unchanged, genome=with_more_notes(unchanged.genome, [f"- {fact}"]), notes=notes)
 
 
 class FocusedEditor(_ToolFreeEditor):

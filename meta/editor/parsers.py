@@ -106,6 +106,13 @@ def read_choice(menu: Sequence[str], reply: str) -> str:
     raise Unusable("the reply chose no technique")
 
 
+def read_note(reply: str) -> str:
+    """Return the reply's first paragraph, without a lead-in, a code fence, a bullet or quotes around it."""
+    text = re.sub(r"(?m)^```\w*$|\A.*:[ \t]*\n", "", reply.strip())
+    note = re.sub(r"^([-*]|\d\.) ", "", first_paragraph(text))
+    return note[1:-1] if re.fullmatch(r'"[^"]*"', note) else note
+
+
 def first_paragraph(text: str) -> str:
     return one_line(text.strip().partition("\n\n")[0].partition("```")[0])
 

@@ -13,6 +13,7 @@ from ...utils.syntax import parse
 from ..policies.base import Edit
 from ..proposal import EditRequest, Notes, Proposal
 from ..store.ledger import EditRow, TrialRow
+from ..store.notes import notes_of, with_more_notes
 from ..store.state import RunState
 from .components import Component, assignment, components_of, components_used, swap
 from .evidence import Scores, gather, train_gains, train_scores, with_transcripts
@@ -56,6 +57,8 @@ class EditPlanner:
         menu = menu_for(parent, suitable(genome, state.settings, self.native_tools), state.edits, rng)
         if graft:
             mode, target = graft.mode, graft.target
+        elif self._mode(scores) == "focused" and state.settings.scope == "notes":
+            mode, target = "focused", "NOTES"
         elif self._mode(scores) == "focused" and menu:
             mode, target = "technique", ""
         elif self._mode(scores) == "focused" and (components := self._targets(parent, train)):
@@ -148,7 +151,8 @@ class EditPlanner:
         for edit in sorted(donors, key=lambda edit: -sum(gains[edit]))[:5]:
             if edit.child is None or str(edit.child) in tried:
                 continue
-            merged = _merge(*(state.agents[agent].genome for agent in (parent, edit.parent, edit.child)))
+            combine = _merge_notes if state.settings.scope == "notes" else _merge
+            merged = combine(*(state.agents[agent].genome for agent in (parent, edit.parent, edit.child)))
             if merged and not duplicate_of(merged, self.fingerprints()):
                 change = f"Bring in the change of agent {edit.child}: {edit.change}"
                 return Proposal(
@@ -161,6 +165,12 @@ def _success_rate(edits: Sequence[EditRow], scores: Scores, prior: float) -> flo
     """Return the edits' smoothed mean value: 0 if rejected, else a half plus half the train gain."""
     values = [0.0 if edit.rejection else 0.5 + fmean(train_gains(edit, scores) or [0]) / 2 for edit in edits]
     return (sum(values) + prior * PRIOR_EDITS) / (len(values) + PRIOR_EDITS)
+
+
+def _merge_notes(ours: GenomeFiles, base: GenomeFiles, theirs: GenomeFiles) -> GenomeFiles | None:
+    """Add the lines that their notes gained. A three-way merge would find any two additions in conflict."""
+    old, new = ((notes_of(genome) or "").splitlines() for genome in (base, theirs))
+    return with_more_notes(ours, [line for line in new if line not in old])
 
 
 def _merge(ours: GenomeFiles, base: GenomeFiles, theirs: GenomeFiles) -> GenomeFiles | None:

@@ -8,7 +8,7 @@ from ...agent.models.errors import BadRequestError, ContextWindowExceeded
 from ...utils.diffs import readable_diff
 from ..proposal import Editor, EditRequest, Notes, Proposal
 from .agentic import AgenticEditor, agentic_limits
-from .focused import FocusedEditor, TechniqueEditor
+from .focused import FocusedEditor, NotesEditor, TechniqueEditor
 from .screen import screen
 
 
@@ -39,6 +39,8 @@ def run_edit(runtime: Runtime, request: EditRequest) -> Proposal:
         proposal = screened(request.graft)
     elif request.mode == "technique":
         proposal = ask(TechniqueEditor(runtime, conversation))
+    elif request.mode == "focused" and runtime.settings.scope == "notes":
+        proposal = ask(NotesEditor(runtime, conversation))
     elif request.mode == "focused":
         proposal = ask(FocusedEditor(runtime, conversation))
     else:

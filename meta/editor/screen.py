@@ -13,6 +13,7 @@ from ...agent.types import is_test
 from ...eval.task import ImageTask, Task
 from ...utils.syntax import parse
 from ..proposal import EditRequest
+from ..store.notes import other_change
 from .components import UNPARSABLE
 from .imports import import_problem, outside_the_kit
 
@@ -24,14 +25,14 @@ DRY_RUN_SECONDS = 30
 
 def screen(runtime: Runtime, request: EditRequest, genome: GenomeFiles) -> tuple[str, Trajectory]:
     """Return why the genome is rejected, or an empty string, and what the check spent on the model."""
-    if problem := static_problem(request.parent, genome, request.tasks):
+    if problem := static_problem(request.parent, genome, request.tasks, runtime.settings.scope):
         return problem, Trajectory()
     if problem := duplicate_of(genome, request.fingerprints):
         return problem, Trajectory()
     return _dry_run(runtime, genome)
 
 
-def static_problem(parent: GenomeFiles, genome: GenomeFiles, tasks: Sequence[Task]) -> str:
+def static_problem(parent: GenomeFiles, genome: GenomeFiles, tasks: Sequence[Task], scope: str) -> str:
     """Return the first reason for rejection that shows without running the genome."""
     if problem := _oversize(genome):
         return problem
@@ -40,6 +41,8 @@ def static_problem(parent: GenomeFiles, genome: GenomeFiles, tasks: Sequence[Tas
             _normalised(text)
         except UNPARSABLE as error:
             return f"{name} is not valid Python: {error}"
+    if scope == "notes" and (problem := other_change(parent, genome)):
+        return problem
     # An older run's agent may have such imports, and its children are not to blame for those.
     if problem := import_problem(outside_the_kit(genome) - outside_the_kit(parent)):
         return problem

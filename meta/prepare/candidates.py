@@ -70,7 +70,7 @@ class Admission:
     def _enter(self, candidate: Candidate, why: str, required: bool) -> None:
         """Screen the candidate like a child of the seed. One that is `required` must pass."""
         name, genome = candidate["origin"], candidate["genome"]
-        problem = static_problem(self.seed.genome, genome, self.context.suite.tasks)
+        problem = static_problem(self.seed.genome, genome, self.context.suite.tasks, self.settings.scope)
         known = {fingerprint(other): agent for agent, other in enumerate(self.genomes)}
         if not problem and (twin := duplicate_of(genome, known)):
             self.callbacks.note(f"The candidate {name} is in the run already: {twin}.")

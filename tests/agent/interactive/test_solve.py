@@ -191,11 +191,10 @@ def test_attachments_may_have_spaces_and_say_where_they_are_cut(tmp_path, server
     assert "Sums matter." in server.seen[-1].text and "line\n[... cut" in server.seen[-1].text
 
 
-@pytest.mark.parametrize("name", ["AGENTS.md", "notes.txt"])
-def test_a_utf16_attachment_gets_a_message_that_names_the_cause(tmp_path, server, name):
-    make_project(tmp_path, **{name: "Prefer tabs.".encode("utf-16")})
+def test_a_utf16_attachment_gets_a_message_that_names_the_cause(tmp_path, server):
+    make_project(tmp_path, **{"notes.txt": "Prefer tabs.".encode("utf-16")})
     message = refusal("solve", "see @notes.txt", *server.flags("ollama"), cwd=tmp_path)
-    assert name in message and "UTF-16" in message and not server.seen
+    assert "notes.txt" in message and "UTF-16" in message and not server.seen
 
 
 def test_project_notes_are_found_in_any_case_and_encoding_mark(tmp_path, server):
