@@ -3,21 +3,23 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable
+from os.path import commonprefix
 
 from ...utils.files import content
 from .builder import CandidateRejected, Contents
 
 MAX_HINTS = 15  # more would amount to the solution
-_STRING_OR_COMMENT = re.compile(
-    r'''^[ \t]*[ru]?(?s:""".*?"""|\'\'\'.*?\'\'\'|/\*.*?\*/)|(?<!\S)(?:#(?![\w[])|//).*'''
-    r'''|(?P<raw>\b(?:r|rb|br|rf|fr))?(?:\b[fbu])?(?<![&<])(?P<quote>"""|\'\'\'|["'`])'''
-    r"""(?P<text>(?:\\(?s:.)|(?<=["'`]{3})(?s:.*?)|[^\\\n])*?)(?P=quote)""",
-    re.MULTILINE,
+_STRING = (
+    r'''(?P<raw>\b(?:r|rb|br|rf|fr))?(?:\b[fbu])?(?<![&<])(?P<quote>'{3}|"{3}|["'`])'''
+    r'''(?P<text>(?<='{3}|"{3})(?s:.*?)|(?:\\(?s:.)|[^\\\n])*?)(?P=quote)'''
 )
+_PYTHON = re.compile(r'''^[ \t]*[ru]?(?s:"{3}.*?"{3}|'{3}.*?'{3})|#.*|''' + _STRING, re.MULTILINE)
+_LIKE_C = re.compile(r"(?s:/\*.*?\*/)|//.*|" + _STRING)
 # Declarations, assignments to names and attributes, parameters and fields, and kinds of error.
 _DEFINED = re.compile(
     r"\b(?:def|class|fn|func(?: \(.*?\))?|function|const|type|struct|enum|trait|interface|as) (\w+)"
-    r"|(\w+) *(?:=(?!=)|:)|^\s*(?:async )?(\w+)(?:\(.*\{|,| +[\w.*[\]]+)$"
+    r"|\b(?!(?:else|try|finally|except|default):)(\w+)(?: = | ?:)"
+    r"|^\s*(?:async )?(\w+)(?:=|(?:\(.*\{|,| +[\w.*[\]]+)$)"
     r"|\b(\w*(?:Error|Exception|Warning))\b",
     re.MULTILINE,
 )
@@ -54,10 +56,20 @@ def hints(issue: str, given: Contents, hidden: Contents, solution: Contents) -> 
     return "".join(f"\n\n{part}" for part in parts)
 
 
-def tokens(code: str) -> list[str]:
-    """Return the tokens of code in any language, roughly, without its comments and docstrings."""
-    plain = _STRING_OR_COMMENT.sub(lambda found: found[0] if found["quote"] else "", code)
+def tokens(name: str, code: bytes) -> list[str]:
+    """Return the tokens of a file's code, roughly, without its comments and docstrings."""
+    plain = _scanner(name).sub(lambda found: found[0] if found["quote"] else "", code.decode(errors="replace"))
     return re.findall(r"\w+|[<>=!+*/&|-]+|\S", plain)
+
+
+def changes_one_token(given: Contents, solution: Contents) -> bool:
+    """Tell whether the solution only adds, removes or replaces one token, which a blind search could do."""
+    old, new = (
+        [token for name in solution for token in tokens(name, content(files.get(name, b"")))]
+        for files in (given, solution)
+    )
+    same = len(commonprefix([old, new])) + len(commonprefix([old[::-1], new[::-1]]))
+    return max(len(old), len(new)) - min(same, len(old), len(new)) <= 1
 
 
 def _needed_texts(written: list[str], expected: list[str], is_known: Callable[[str], bool]) -> list[str]:
@@ -68,7 +80,7 @@ def _needed_texts(written: list[str], expected: list[str], is_known: Callable[[s
     for text in dict.fromkeys(written):
         plain = re.sub(r"\\(\W)", r"\1", text)
         shared = [piece for piece in _pieces(_FIELD.split(plain)) if _occurs(piece, "\n".join(asked))]
-        shared += [piece for piece in asked_pieces if _occurs(piece, _FIELD.sub("\n", plain))]
+        shared += [piece for piece in asked_pieces if piece in _FIELD.sub("\n", plain)]
         if not all(map(is_known, shared)):
             needed.append(text)
     return needed
@@ -87,12 +99,17 @@ def _added(before: Contents, after: Contents, patterns: bool) -> tuple[str, list
     for name in after:
         for files, sign in ((after, 1), (before, -1)):
             text = _text(files, name)
-            for line in _STRING_OR_COMMENT.sub("", text).splitlines():
+            for line in _scanner(name).sub("", text).splitlines():
                 lines[line] += sign
-            for found in _STRING_OR_COMMENT.finditer(text):
+            for found in _scanner(name).finditer(text):
                 if found["text"] and (patterns or not found["raw"]):
                     strings[found["text"]] += sign
     return "\n".join(+lines), [*+strings]
+
+
+def _scanner(name: str) -> re.Pattern[str]:
+    """Return the pattern that finds a file's comments and strings."""
+    return _PYTHON if name.endswith(".py") else _LIKE_C
 
 
 def _pieces(texts: Iterable[str]) -> set[str]:

@@ -24,14 +24,14 @@ from .selection import file_of, last_line, varied, with_outcome
 from .stub_groups import MAX_LINES, Target, groups
 from .suite_profile import SuiteProfile
 
-MIN_TOKENS = 20  # a shorter body is trivial
+MIN_TOKENS = 15  # a shorter body is trivial
 MAX_VISIBLE, MAX_HIDDEN = 20, 60  # tests
 HIDDEN_FOR_EACH_VISIBLE = 2
 DOCUMENTED = 0.5  # docs this long, as a share of the body, count as describing all of it
 ISSUE = (
     "Implement {which}, whose {bodies} been replaced by `{placeholder}`:\n\n{listing}\n\n"
     "Work out what is wanted from the signatures, the docs, the callers and the tests. "
-    "Most of the tests are hidden, so write the general case and not only what the visible ones need."
+    "Hidden tests check it too, so write the general case and not only what the visible ones need."
 )
 
 
@@ -61,23 +61,26 @@ class StubMaker:
     base: str
 
     def candidates(self) -> Iterator[Candidate]:
-        seed = self.builder.settings.seed
+        project, seed = self.language.project, self.builder.settings.seed
         targets = sorted(
             self._targets(), key=lambda target: random.Random(f"{seed} {target.family}").random()
         )
-        sized = [t for t in targets if len(tokens(t.body.decode(errors="replace"))) >= MIN_TOKENS]
-        sized = [target for target in sized if len(target.lines) <= MAX_LINES]
-        sized = [target for target in sized if self.language.project.covers(target.file)]
-        if not sized:
-            raise UserError(
-                f"The tests that pass run no function in {self.language.project.folder} of {MIN_TOKENS} "
-                "tokens or more, so there is nothing to remove. Add tests, or use `tasks mutate`."
-            )
+        sized = [
+            target
+            for target in targets
+            if project.covers(target.file) and len(target.lines) <= MAX_LINES
+            if len(tokens(target.file, target.body)) >= MIN_TOKENS
+        ]
         copies = dict(zip(sized, find_copies(self.files, [(t.file, t.body) for t in sized]), strict=True))
         # Other files with a copy are left out of the task, but those that the tests run cannot be.
         twins = [
             t for t in sized if any(name in self.profile.coverage or is_test(name) for name in copies[t])
         ]
+        if len(twins) == len(sized):
+            raise UserError(
+                f"In {', '.join(project.paths) or project.folder}, the tests run no function that is neither "
+                "trivial nor written twice, so there is nothing to remove. Add tests, or use `tasks mine`."
+            )
         if names := sorted(target.function.name for target in twins):
             note = (
                 f"Left out {len(names)} functions that the source or the tests repeat: {first_few(names, 3)}"
@@ -185,7 +188,7 @@ class StubMaker:
         report = self.language.run({**files, **empty}, hidden, timeout=40)
         if report.passed:
             raise CandidateRejected("its hidden tests pass if it does nothing")
-        if not any("::" in test for test in with_outcome(report, "failed")):
+        if report.code is not None and not any("::" in test for test in with_outcome(report, "failed")):
             raise CandidateRejected("the tests do not start without it", last_line(report))
 
     def _issue(self, group: list[Target]) -> str:

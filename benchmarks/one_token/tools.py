@@ -1,0 +1,1 @@
+"""Genome: no tools, since no model is called."""
