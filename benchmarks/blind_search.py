@@ -22,7 +22,9 @@ def main() -> None:
     tasks = load_tasks(folders)
     with scratch(), scripted.Scripted(lambda seen: scripted.Say("OK.")) as server:
         flags = [*server.flags("compat"), *(word for folder in folders for word in ("--tasks", folder))]
-        run = timed(*support.COMMAND, "eval", *flags, "--agent", Path(__file__).with_name("one_token"), "--json")
+        run = timed(
+            *support.COMMAND, "eval", *flags, "--agent", Path(__file__).with_name("one_token"), "--json"
+        )
     outcomes = {trial["task"]: trial["outcome"] for trial in run.json["trials"]}
     for kind in sorted({task.kind for task in tasks}):
         chosen = [task for task in tasks if task.kind == kind]

@@ -192,7 +192,8 @@ class Task:
         hidden, readable = installed_copies(self.python, modules)
         readable = [*readable, *map(Path, grant.readable)]
         origin = self.folder / Path(options.origin).expanduser()
-        return replace(access, hidden=(origin, *hidden), readable=(*tools.readable, *readable))
+        suite = [self.folder.parent] if self.base else []  # `.base/` and the other tasks have the whole code
+        return replace(access, hidden=(origin, *suite, *hidden), readable=(*tools.readable, *readable))
 
     @property
     def has_tests(self) -> bool:

@@ -10,10 +10,10 @@ from .builder import CandidateRejected, Contents
 
 MAX_HINTS = 15  # more would amount to the solution
 _STRING = (
-    r'''(?P<raw>\b(?:r|rb|br|rf|fr))?(?:\b[fbu])?(?<![&<])(?P<quote>'{3}|"{3}|["'`])'''
-    r'''(?P<text>(?<='{3}|"{3})(?s:.*?)|(?:\\(?s:.)|[^\\\n])*?)(?P=quote)'''
+    r"""(?P<raw>\b(?:r|rb|br|rf|fr))?(?:\b[fbu])?(?<![&<])(?P<quote>'{3}|"{3}|["'`])"""
+    r"""(?P<text>(?<='{3}|"{3})(?s:.*?)|(?:\\(?s:.)|[^\\\n])*?)(?P=quote)"""
 )
-_PYTHON = re.compile(r'''^[ \t]*[ru]?(?s:"{3}.*?"{3}|'{3}.*?'{3})|#.*|''' + _STRING, re.MULTILINE)
+_PYTHON = re.compile(r"""^[ \t]*[ru]?(?s:"{3}.*?"{3}|'{3}.*?'{3})|#.*|""" + _STRING, re.MULTILINE)
 _LIKE_C = re.compile(r"(?s:/\*.*?\*/)|//.*|" + _STRING)
 # Declarations, assignments to names and attributes, parameters and fields, and kinds of error.
 _DEFINED = re.compile(
@@ -58,7 +58,9 @@ def hints(issue: str, given: Contents, hidden: Contents, solution: Contents) -> 
 
 def tokens(name: str, code: bytes) -> list[str]:
     """Return the tokens of a file's code, roughly, without its comments and docstrings."""
-    plain = _scanner(name).sub(lambda found: found[0] if found["quote"] else "", code.decode(errors="replace"))
+    plain = _scanner(name).sub(
+        lambda found: found[0] if found["quote"] else "", code.decode(errors="replace")
+    )
     return re.findall(r"\w+|[<>=!+*/&|-]+|\S", plain)
 
 

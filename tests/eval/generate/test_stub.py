@@ -12,10 +12,10 @@ from cladewright.eval.generate.builder import CandidateRejected
 from cladewright.eval.generate.fairness import changes_one_token, hints
 from cladewright.eval.splits import splits_of
 
-CHECK = '''    if amount_due < 0:
+CHECK = """    if amount_due < 0:
         raise ValueError(f"a refund of {amount_due} needs a manager")
     return amount_due + amount_due * rate // 100
-'''
+"""
 MONEY = f'''def with_tax(amount_due, rate):
     """Add `rate` percent of tax to an amount in cents, rounded down. A negative amount is refused."""
 {CHECK}
@@ -139,7 +139,11 @@ def test_code_that_the_source_repeats_is_not_removed(tmp_path):
 @pytest.mark.parametrize(
     ("code", "test", "told"),
     [
-        ('warn("it is outdated", UserWarning)', 'warns(UserWarning, match="is outd")', ["UserWarning", "it is outdated"]),
+        (
+            'warn("it is outdated", UserWarning)',
+            'warns(UserWarning, match="is outd")',
+            ["UserWarning", "it is outdated"],
+        ),
         ('warn("pay() is going away")', r'warns(match=r"pay\(\) is .* away")', ["pay() is going away"]),
         ('return "Till(%d open)" % n', 'assert repr(till) == "Till(3 open)"', ["Till(%d open)"]),
         ('return {"net_total": helper(n)}', 'assert pay()["net_total"]', ["net_total"]),
