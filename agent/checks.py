@@ -11,7 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any
 
-from . import repeatable, shell
+from . import lent, repeatable, shell
 from .types import Check, Report
 
 _RUNNER_SOURCE = Path(__file__).with_name("pytest_runner.py").read_text("utf-8")  # before confinement
@@ -59,6 +59,7 @@ def _run_in_interpreter(python: str, request: dict[str, Any]) -> shell.Ran:
     # This is isolated as by `-I`, which would also ignore the hash seed.
     command = [python, "-s", "-B", "-c", "import sys; del sys.path[0]; exec(sys.argv.pop())", _RUNNER_SOURCE]
     env = {k: v for k, v in os.environ.items() if not k.startswith("PYTHON") or k == "PYTHONHASHSEED"}
+    env["PYTHONPATH"] = os.environ.get(lent.VARIABLE, "")
     with tempfile.TemporaryFile("w+") as given:
         json.dump(request | {"environment": dict(os.environ)}, given)
         given.seek(0)

@@ -18,6 +18,7 @@ from typing import IO, Self
 
 from ...config import Limits
 from ...errors import UserError
+from .. import lent
 from ..bootstrap import PACKAGE, call_main
 from ..repeatable import SCRATCH_PREFIX
 from ..rpc import Channel, masked
@@ -208,6 +209,7 @@ class SandboxManager:
     def _start(self) -> None:
         """Start the fork server, and check that it can open a sandbox."""
         self._scratch = Path(tempfile.mkdtemp(prefix=SCRATCH_PREFIX)).resolve()
+        lent.lay_out(self._scratch / "lent", _pytest_home())
         self._control, far_socket = socket.socketpair()
         self._forkserver: subprocess.Popen[bytes] | None = None
         command = [sys.executable, "-s", "-P", "-B", "-X", "utf8"]  # `-I` would ignore the hash seed
@@ -237,6 +239,7 @@ class SandboxManager:
         pythons = [Path(sys.executable), *filter(None, [access.python])]
         readable = [*system_paths(access.network), *self._readable, *access.readable]
         readable += [path for python in pythons for path in python_paths(python)]
+        readable += [self._scratch / "lent"] if access.python else []
         installed = [site / "cladewright" for python in pythons for site in site_folders(python)]
         return resolve_mounts(readable, [*self.hidden, *access.hidden, *installed, self._scratch])
 
@@ -249,6 +252,9 @@ class SandboxManager:
         if is_scratch := workspace.is_relative_to(self._scratch):
             env |= FIXED_HASH_SEED
         env |= {"OPENBLAS_NUM_THREADS": "1", **dict(access.env)}  # a thread per core would break the limits
+        if access.python and is_scratch:
+            env[lent.VARIABLE] = str(self._scratch / "lent")
+            env["PYTHONPATH"] = os.pathsep.join(filter(None, [env.get("PYTHONPATH"), env[lent.VARIABLE]]))
         return SandboxSpec(
             backend=self.backend,
             workspace=str(workspace),

@@ -22,9 +22,11 @@ _sources: dict[str, str] = {}
 _tests: dict[str, Any] = {}
 
 
-def pytest_configure() -> None:
+def pytest_configure(config: pytest.Config) -> None:
     _request.update(json.loads(NOTES.read_text()))
     _sources.update({str(NOTES.parent / name): name for name in _request["sources"]})
+    for name in _request["unittest"]:  # such as tests.py, which only unittest would find
+        config.addinivalue_line("python_files", name)
 
 
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:

@@ -1,9 +1,12 @@
 """Finding out which of a project's tests can be relied on, and what code each of them runs."""
 
+import hashlib
 import json
 import re
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
@@ -12,7 +15,7 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 from ...agent.host.check_runner import run_check
 from ...agent.types import Check, Report, is_test
 from ...errors import UserError
-from ...utils.files import write_tree
+from ...utils.files import content, write_atomically, write_tree
 from ...utils.formatting import first_few
 from ..protection import is_test_material
 from ..task import Task
@@ -25,12 +28,16 @@ SUITE_SECONDS = 1800
 SLOW_SECONDS = 1  # of CPU time; a task runs its tests many times in a night
 TRACING_SLOWDOWN = 20
 NO_TESTS_FOUND = 5  # pytest's exit code
-_NOT_SOURCE = re.compile(r"^(docs?|examples?|benchmarks?|testing)/|(^|/)(setup|noxfile|_version)\.py$")
+_HAS_CASES = re.compile(rb"(?m)^class \w+\(.*Test")
+_NOT_SOURCE = re.compile(r"^(docs?|examples?|benchmarks?|testing)/|(^|/)(setup|noxfile|_version|manage|run_?tests)\.py$")
 
 
 class Trace(BaseModel):
     seconds: float
     lines: dict[str, list[int]]
+
+
+_Run = tuple[Report, dict[str, Trace]]
 
 
 @dataclass(frozen=True)
@@ -60,9 +67,10 @@ def profile_suite(builder: TaskBuilder, project: Project, files: Contents) -> Su
         )
     options = project.options(files) | {"base": builder.share(project.name, files), "tests": ["."]}
     with builder.staged(TaskDraft("Profile the tests.", {}, options=options)) as task:
+        run = partial(_remembered_run, builder, project, task)
         check = replace(task.full_check(), tests=[], timeout=SUITE_SECONDS, test_timeout=3 * SLOW_SECONDS)
         builder.progress("Running the project's tests", 0, 3)
-        first, times = _run(builder, task, check)
+        first, times = run(check)
         passed = [test for test in with_outcome(first, "passed") if is_test(file_of(test)) and test in times]
         if not passed:
             raise UserError(_why_none_passes(project, first))
@@ -72,9 +80,9 @@ def profile_suite(builder: TaskBuilder, project: Project, files: Contents) -> Su
         slow = [test for test in times if times[test].seconds >= SLOW_SECONDS and test not in check.tests]
         failed = [test for test in with_outcome(first, "failed") if test not in slow]
         again = [*check.tests, *(test for test in failed if test in times)]
-        second, _ = _run(builder, task, replace(check, tests=again), backwards=True)
+        second, _ = run(replace(check, tests=again), backwards=True)
         builder.progress("Running the project's tests", 2, 3)
-        third, traces = _run(builder, task, check, sources=list(filter(is_source, files)))
+        third, traces = run(check, sources=list(filter(is_source, files)))
     steady = {*with_outcome(second, "passed")} & {*with_outcome(third, "passed")} & traces.keys()
     reliable = [test for test in check.tests if test in steady]
     broken = [test for test in failed if second.outcomes.get(test) != "passed"]
@@ -99,10 +107,33 @@ def profile_suite(builder: TaskBuilder, project: Project, files: Contents) -> Su
     return SuiteProfile({test: times[test].seconds for test in reliable}, coverage, flaky)
 
 
-def _run(
-    builder: TaskBuilder, task: Task, check: Check, backwards: bool = False, sources: Collection[str] = ()
-) -> tuple[Report, dict[str, Trace]]:
-    request = json.dumps({"backwards": backwards, "sources": sources}).encode()
+def _remembered_run(
+    builder: TaskBuilder,
+    project: Project,
+    task: Task,
+    check: Check,
+    backwards: bool = False,
+    sources: Collection[str] = (),
+) -> _Run:
+    """Run the tests, unless an earlier command has, with the same code and in the same conditions."""
+    wanted = {"backwards": backwards, "sources": sources}
+    limits = [builder.settings.readable, builder.settings.memory_mb, builder.sandboxes.backend]
+    key = ascii([task.digest, task.access, project.libraries, limits, check, wanted])
+    stored = builder.out / ".profiles" / f"{hashlib.sha256(key.encode()).hexdigest()[:16]}.json"
+    with suppress(FileNotFoundError, ValidationError):
+        return TypeAdapter(_Run).validate_json(stored.read_bytes())
+    report, traces = _run(builder, task, check, wanted)
+    if traces and with_outcome(report, "passed"):
+        brief = Report(report.code, "\n".join(missing_dependencies(report)), report.outcomes)
+        write_atomically(stored, TypeAdapter(_Run).dump_json((brief, traces)).decode(), durable=False)
+    return report, traces
+
+
+def _run(builder: TaskBuilder, task: Task, check: Check, wanted: dict[str, object]) -> _Run:
+    tests = {name: file for name, file in task.project.items() if name.endswith(".py") and is_test(name)}
+    cases = [name for name, file in tests.items() if _HAS_CASES.search(content(file))]
+    unusual = {name for path in cases if re.fullmatch(r"test(?!_).*|.*tests\.py", name := Path(path).name)}
+    request = json.dumps(wanted | {"unittest": sorted(unusual)}).encode()
     source = Path(__file__).with_name("coverage_plugin.py")
     plugin: Contents = {f"{PLUGIN}.py": source, f"{PLUGIN}.json": request}
     check = replace(check, arguments=["-p", PLUGIN, "--tb=line"])
