@@ -6,45 +6,71 @@ import os
 import sys
 import tempfile
 import traceback
-from contextlib import chdir
 from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any
 
-from . import lent, repeatable, shell
+from . import lent, repeatable, rpc, shell
 from .types import Check, Report
 
 _RUNNER_SOURCE = Path(__file__).with_name("pytest_runner.py").read_text("utf-8")  # before confinement
+_for_host: list[object] = []  # the check that the host offers to run, and the conditions that it assumes
 
 
 def run(check: Check, explain: bool = True, stop_early: bool = True, last: str = "") -> Report:
     """Run a check. `explain` spends time on readable failures. The test file `last` runs after the rest."""
     if check.command:
         return Report(*shell.run(check.command, check.timeout))
-    with tempfile.TemporaryFile() as results:
-        request = {**vars(check), "explain": explain, "stop_early": stop_early, "last": last}
-        request["descriptor"] = results.fileno()
-        ran = _run_in_interpreter(check.python, request) if check.python else _run_in_fork(request)
-        results.seek(0)
-        try:
-            report = Report(output=ran.output, **json.load(results))
-        except (ValueError, TypeError):
-            return Report(None, f"{ran.output}\n[the tests did not run to the end]")
+    if _for_host and _for_host == _conditions(check) and not last:
+        report = Report(**rpc.request("tests", timeout=check.timeout, explain=explain, stop_early=stop_early))
+        report = replace(report, output=repeatable.clean(report.output))
+    else:
+        report = _run_here(check, explain=explain, stop_early=stop_early, last=last)
     messages = {test: repeatable.clean(message) for test, message in report.messages.items()}
     return replace(report, messages=messages)
 
 
+def leave_to_host(check: Check) -> None:
+    """Have the host's warm runner run this check, while this process's folder and variables stay the same."""
+    _for_host[:] = _conditions(check)
+
+
+def become_warm_runner(python: str, tmp: str, libraries: list[str]) -> None:
+    os.environ |= {"HOME": tmp, "TMPDIR": tmp}
+    request = json.dumps({"environment": dict(os.environ), "libraries": libraries})
+    os.set_inheritable(rpc.GUEST_FD, True)
+    os.set_blocking(rpc.GUEST_FD, True)
+    server = f"{os.environ[lent.VARIABLE]}/{lent.SERVER}"
+    os.execve(python, [python, "-s", "-B", server, request], _isolated_environment())
+
+
+def _conditions(check: Check) -> list[object]:
+    return [replace(check, timeout=0), os.getpid(), Path.cwd(), dict(os.environ)]
+
+
+def _isolated_environment() -> dict[str, str]:
+    """Return variables that isolate an interpreter as `-I` does, which would also ignore the hash seed."""
+    env = {k: v for k, v in os.environ.items() if not k.startswith("PYTHON") or k == "PYTHONHASHSEED"}
+    return env | {"PYTHONPATH": os.environ.get(lent.VARIABLE, "")}
+
+
+def _run_here(check: Check, **options: object) -> Report:
+    with tempfile.TemporaryFile() as results:
+        request = {**vars(check), **options}
+        request["descriptor"] = results.fileno()
+        ran = _run_in_interpreter(check.python, request) if check.python else _run_in_fork(request)
+        results.seek(0)
+        try:
+            return Report(output=ran.output, **json.load(results))
+        except (ValueError, TypeError):
+            return Report(None, f"{ran.output}\n[the tests did not run to the end]")
+
+
 def warm_up(folder: Path) -> None:
-    """Run pytest once, so that forks find its lazy imports and caches ready."""
+    """Get our own pytest ready to be forked."""
     from . import pytest_runner  # not sooner, since the Python mounted in a container has no pytest
 
-    os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
-    path = list(sys.path)
-    with tempfile.TemporaryDirectory(dir=folder) as project, chdir(project):
-        Path("test_warm_up.py").write_text("import unittest\ndef test():\n    assert [1] == [2]\n")
-        pytest_runner.run({**vars(Check()), "explain": True, "stop_early": True, "last": ""})
-    sys.path[:] = path
-    del sys.modules["test_warm_up"]
+    pytest_runner.warm_up(folder)
     _original_functions()
 
 
@@ -56,10 +82,8 @@ def _original_functions() -> dict[tuple[str, ...], object]:
 
 
 def _run_in_interpreter(python: str, request: dict[str, Any]) -> shell.Ran:
-    # This is isolated as by `-I`, which would also ignore the hash seed.
     command = [python, "-s", "-B", "-c", "import sys; del sys.path[0]; exec(sys.argv.pop())", _RUNNER_SOURCE]
-    env = {k: v for k, v in os.environ.items() if not k.startswith("PYTHON") or k == "PYTHONHASHSEED"}
-    env["PYTHONPATH"] = os.environ.get(lent.VARIABLE, "")
+    env = _isolated_environment()
     with tempfile.TemporaryFile("w+") as given:
         json.dump(request | {"environment": dict(os.environ)}, given)
         given.seek(0)

@@ -26,6 +26,8 @@ def main() -> None:
         channel.send(_try_loading(request["genome"]))
     elif request["op"] == "check":
         channel.send(vars(checks.run(Check(**request["check"]), **request["options"])))
+    elif request["op"] == "serve":
+        checks.become_warm_runner(request["python"], request["tmp"], request["libraries"])
     else:
         channel.send({"op": "done", **_run_episode(channel, request), "reads": sorted(rpc.current().reads)})
 
@@ -42,6 +44,8 @@ def _run_episode(channel: Channel, request: EpisodeRequest) -> dict[str, Any]:
     job = Job(**request["job"])
     if job.check:
         job.check = Check(**request["job"]["check"])
+        if request["warm_runner"]:
+            checks.leave_to_host(job.check)
     rpc.attach(channel, mode, job)
     if mode == "interactive":
         approval.require(job.check)

@@ -11,9 +11,10 @@ import os
 import re
 import signal
 import sys
+import tempfile
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Generator  # noqa: UP035
+from typing import Any, Generator, Sequence  # noqa: UP035
 
 import pytest
 
@@ -128,7 +129,23 @@ class ResultPlugin:
                 self.messages[report.nodeid] = report.longreprtext[-2000:]
 
 
-def run(request: dict[str, Any], original: dict[tuple[str, ...], object] | None = None) -> dict[str, Any]:
+def warm_up(folder: Path, plugins: Sequence[object] = ()) -> None:
+    """Run pytest once, so that forks find its lazy imports and caches ready."""
+    os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
+    request: dict[str, Any] = {"tests": [], "arguments": [], "pythonpath": [], "test_timeout": 60}
+    before = Path.cwd()
+    with tempfile.TemporaryDirectory(dir=folder) as project:
+        os.chdir(project)
+        Path("test_warm_up.py").write_text("import unittest\ndef test():\n    assert [1] == [2]\n")
+        run({**request, "explain": True, "stop_early": True, "last": ""}, plugins=plugins)
+        sys.path[:] = [entry for entry in sys.path if entry != str(Path.cwd())]
+        os.chdir(before)
+    sys.modules.pop("test_warm_up", None)
+
+
+def run(
+    request: dict[str, Any], original: dict[tuple[str, ...], object] | None = None, plugins: Sequence[object] = ()
+) -> dict[str, Any]:
     """Run pytest as `checks.run` asks, and return the fields of a `Report` but its output."""
     original = original or original_functions()
     _put_first_on_path([Path(folder).resolve() for folder in [*request["pythonpath"], "."]])
@@ -143,7 +160,7 @@ def run(request: dict[str, Any], original: dict[tuple[str, ...], object] | None 
     files = dict.fromkeys("./" + test.partition("::")[0] for test in request["tests"])
     plugin = ResultPlugin(request["tests"], request["last"], request["test_timeout"])
     sys.argv[:] = ["pytest"]
-    code = pytest.main([*arguments, *files], plugins=[plugin])
+    code = pytest.main([*arguments, *files], plugins=[plugin, *plugins])
     return {
         "code": int(code),
         "outcomes": plugin.outcomes,

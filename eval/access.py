@@ -1,13 +1,14 @@
 """What a task's sandbox may read: the compilers that it needs, and no unbroken copy of its code."""
 
 import os
+import re
 import shlex
 import shutil
 import subprocess
 import sys
 import threading
-from collections.abc import Iterable, Sequence
-from functools import cache
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Literal
 
@@ -31,6 +32,8 @@ exec {go} "$@"
 _lock = threading.Lock()
 SYSTEM_PYTHONS = ["/usr/bin/python3", "/usr/local/bin/python3"]  # their libraries are always readable
 TEST_RUNNER = {"pytest", "_pytest", "pluggy", "iniconfig"}
+_IMPORT = re.compile(rb"(?m)^(?:import ([\w.]+)|from (\w[\w.]*) import )")
+_PREPARES_IMPORTS = re.compile(rb"(?m)^[\w.]*(environ|monkey|sys\.modules|load_dotenv)")
 
 
 def access_to(toolchain: Toolchain) -> Access:
@@ -82,6 +85,29 @@ def module_paths(files: Iterable[str], pythonpath: Sequence[str]) -> frozenset[s
             folders = [str(folder) for folder in reversed(Path(name).parents[:-1])]
             found.add(next((folder for folder in folders if f"{folder}/__init__.py" in names), name))
     return frozenset(found - TEST_RUNNER)
+
+
+def libraries(files: Mapping[str, Path], modules: frozenset[str], pythonpath: Sequence[str]) -> tuple[str, ...]:
+    """Return the other modules that the project imports, or none if it must get ready for them first."""
+    roots = ["", *(f"{folder.rstrip('/')}/" for folder in pythonpath)]
+    outermost = {module for module in modules if "/" not in module} - {"setup.py", "noxfile.py"}
+    own, imported = set(), set()
+    for name in (name for name in files if name.endswith(".py")):
+        tops = {name.removeprefix(root).partition("/")[0] for root in roots}
+        own |= {top.removesuffix(".py") for top in tops}
+        if tops & outermost or is_test(name):
+            if (found := _imports(files[name])) is None:
+                return ()
+            imported |= set() if is_test(name) else found
+    if any(name.startswith("django.") for name in imported):  # much of it needs the project's settings
+        return () if "django" in own else ("django.test.runner", "django.core.management.commands.migrate")
+    return tuple(sorted(name for name in imported if name.partition(".")[0] not in own))
+
+
+@lru_cache(8192)
+def _imports(file: Path) -> set[str] | None:
+    source = file.read_bytes()
+    return None if _PREPARES_IMPORTS.search(source) else {b"".join(m).decode() for m in _IMPORT.findall(source)}
 
 
 @cache

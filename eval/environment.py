@@ -8,7 +8,8 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Protocol, TypeVar
 
-from ..agent.host.check_runner import check_in, run_check
+from ..agent.host.check_runner import check_in
+from ..agent.host.workspace import Workspace, open_workspace
 from ..agent.rpc import ProtocolError, masked
 from ..agent.sandbox.container import engine
 from ..agent.sandbox.container.client import Container, open_container
@@ -65,18 +66,20 @@ class FolderEnvironment:
 
     def edit(self, action: Callable[[Sandbox], Result]) -> tuple[Result, Changes]:
         project = self.task.project
-        with self._folder(project) as folder:
-            with self.sandboxes.open(folder, self.limits, self.task.access) as sandbox:
+        with self._workspace(project, for_agent=True) as copy:
+            folder = copy.folder
+            with self.sandboxes.open(folder, self.limits, copy.access) as sandbox:
+                sandbox.warm_runner = copy.check if copy.is_warm else None
                 result = action(sandbox)
             changed, secrets = workspace.changes(folder, project), self.task.access.secrets
             return result, {name: data and masked(data, secrets) for name, data in changed.items()}
 
     def check(self, files: ProjectFiles, check: Check, watched: Collection[str], **options: object) -> Report:
         present = {name: source for name, source in files.items() if source is not None}
-        with self._folder(present) as folder:
-            self._restore_modes(folder, present)
+        with self._workspace(present) as copy:
+            folder = copy.folder
             stamps = {name: _stamp(folder / name) for name in watched if name in present}
-            report = run_check(self.sandboxes, folder, self.limits, self.task.access, check, **options)
+            report = copy.check(check, **options)
             written = [name for name, stamp in stamps.items() if _stamp(folder / name) != stamp]
         return replace(report, altered=report.altered + written)
 
@@ -84,13 +87,15 @@ class FolderEnvironment:
         return {name: path.read_bytes() for name, path in self.task.project.items() if name in changed}
 
     @contextmanager
-    def _folder(self, files: Mapping[str, Path | bytes]) -> Iterator[Path]:
+    def _workspace(self, files: Mapping[str, Path | bytes], for_agent: bool = False) -> Iterator[Workspace]:
         """Write the files to a folder whose name, and whose parent's listing, is the same in every trial."""
         with self.sandboxes.folder() as parent:
             folder = parent / "project"
             folder.mkdir()
             write_tree(folder, files)
-            yield folder
+            self._restore_modes(folder, files)
+            with open_workspace(self.sandboxes, folder, self.limits, self.task.access, for_agent) as copy:
+                yield copy
 
     def _restore_modes(self, folder: Path, files: ProjectFiles) -> None:
         """Make changed scripts executable, since a change comes as bytes, without a mode."""

@@ -20,7 +20,7 @@ from ..agent.types import Check, is_test
 from ..config import Amount, AnyCase, Limits, parse, read_text, read_toml
 from ..errors import UserError
 from ..utils.files import IGNORED_NAMES, digest_of, walk
-from .access import Toolchain, access_to, installed_copies, module_paths
+from .access import Toolchain, access_to, installed_copies, libraries, module_paths
 from .grants import Grant, grant_for
 
 Split = Literal["train", "holdout", "sealed"]
@@ -189,6 +189,8 @@ class Task:
         if not options.origin:
             return access
         modules = module_paths(self.project, options.pythonpath)
+        if self.python:
+            access = replace(access, libraries=libraries(self.project, modules, options.pythonpath))
         hidden, readable = installed_copies(self.python, modules)
         readable = [*readable, *map(Path, grant.readable)]
         origin = self.folder / Path(options.origin).expanduser()

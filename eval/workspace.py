@@ -9,6 +9,7 @@ from ..utils.files import BUILD_FOLDERS, IGNORED_NAMES, Entry, content, walk
 
 Changes = dict[str, bytes | None]  # None is a deletion
 MAX_NEW_FILE, MAX_CHANGES = 2**20, 32 * 2**20
+_NO_LINK = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
 
 
 class TooManyChanges(Exception):
@@ -33,7 +34,7 @@ def changes(folder: Path, original: Mapping[str, Path | bytes]) -> Changes:
                 continue
             if entry.stat().st_size > MAX_NEW_FILE + len(before or b""):
                 continue
-            after = Path(entry.path).read_bytes()
+            after = _read(folder, name)
             if after == before:
                 del found[name]
             elif before is not None or b"\0" not in after:  # a new binary file is a build product
@@ -42,3 +43,16 @@ def changes(folder: Path, original: Mapping[str, Path | bytes]) -> Changes:
         if room < 0:
             raise TooManyChanges(f"changed over {MAX_CHANGES // 2**20} MB of files")
     return dict(sorted(found.items()))
+
+
+def _read(folder: Path, name: str) -> bytes:
+    """Read a file without following a link, even one that a warm runner's interpreter has just made."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        for part in name.split("/"):
+            above, descriptor = descriptor, os.open(part, _NO_LINK, dir_fd=descriptor)
+            os.close(above)
+        with os.fdopen(descriptor, "rb", closefd=False) as file:
+            return file.read() or b""
+    finally:
+        os.close(descriptor)

@@ -12,7 +12,8 @@ from ..sandbox.manager import Access, Sandbox, SandboxManager
 from ..types import Check, Report
 
 GRACE_SECONDS = 10
-_REPORT = TypeAdapter(Report)
+REPORT = TypeAdapter(Report)
+LOST = (EOFError, ConnectionError, TimeoutError, ProtocolError, ValidationError)  # no report came
 
 
 def run_check(
@@ -27,8 +28,8 @@ def check_in(sandbox: Sandbox, check: Check, **options: object) -> Report:
     """Run a check in a sandbox that has just been opened, and stop the sandbox."""
     try:
         sandbox.channel.send(CheckRequest(op="check", check=asdict(check), options=options))
-        report = _REPORT.validate_python(sandbox.channel.receive(check.timeout + GRACE_SECONDS))
-    except (EOFError, ConnectionError, TimeoutError, ProtocolError, ValidationError):
+        report = REPORT.validate_python(sandbox.channel.receive(check.timeout + GRACE_SECONDS))
+    except LOST:
         report = Report(None, f"{sandbox.output()}\n[the tests did not run to the end]")
     if exceeded_limit := sandbox.stop():
         return Report(None, f"[the tests {exceeded_limit}]")

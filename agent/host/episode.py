@@ -2,12 +2,13 @@
 
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from typing import Any, ClassVar, Literal, NamedTuple
 
 from ...config import Limits
 from .. import toolcalls
+from ..attempts import WIND_UP_SECONDS
 from ..models.errors import BadRequestError, ContextWindowExceeded
 from ..protocol import EpisodeRequest, GuestOp, LoadRequest, Mode
 from ..rpc import ProtocolError
@@ -128,7 +129,7 @@ class _Episode:
 
     def __init__(self, sandbox: Sandbox, conversation: Conversation, config: EpisodeConfig) -> None:
         self.channel, self.conversation, self.config = sandbox.channel, conversation, config
-        self.trajectory = conversation.trajectory
+        self.trajectory, self.warm_runner = conversation.trajectory, sandbox.warm_runner
         self.interaction = config.mode if isinstance(config.mode, Interaction) else None
         self.edit = config.mode if isinstance(config.mode, EditMode) else EditMode()
         self.host_schemas = {
@@ -150,6 +151,7 @@ class _Episode:
             "host_tool": self._host_tool,
             "approve": self._approve,
             "check": self._check,
+            "tests": self._tests,
             "note": self._note,
             "budget": self._budget,
             "keep": self._keep,
@@ -186,6 +188,7 @@ class _Episode:
             genome=config.genome,
             job=asdict(job),
             history=list(config.history),
+            warm_runner=bool(self.warm_runner),
             prompt=self.edit.prompt,
             host_tools=list(self.host_schemas.values()),
             attached=list(self.edit.attached),
@@ -273,6 +276,18 @@ class _Episode:
         report = self.interaction.run_check()
         self.seconds_left -= time.monotonic() - started
         return {"code": report.code, "output": report.output}
+
+    def _tests(self, request: dict[str, Any]) -> dict[str, Any]:
+        if not (self.warm_runner and self.config.check):
+            raise ProtocolError("a request for tests that the host does not run")
+        left = self.seconds_left - WIND_UP_SECONDS * self.has_kept_work
+        check = replace(self.config.check, timeout=max(0.1, min(left, _field(request, "timeout", int | float))))
+        started = time.monotonic()
+        report = self.warm_runner(check, **{key: bool(request.get(key)) for key in ("explain", "stop_early")})
+        spent = time.monotonic() - started
+        self.seconds_left -= spent
+        self.trajectory.seconds += spent
+        return vars(report)
 
     def _host_tool(self, request: dict[str, Any]) -> dict[str, Any]:
         attached = {name: _field(request.get("attached"), name, str) for name in self.edit.attached}

@@ -7,6 +7,7 @@ import shutil
 from pathlib import Path
 
 VARIABLE = "CLADEWRIGHT_LENT"  # names the folder in the sandbox
+SERVER = "warm-runner/server.py"
 PYTEST_PARTS = ("pytest", "_pytest", "py.py", "pluggy", "iniconfig", "packaging", "pygments")
 
 
@@ -18,6 +19,9 @@ def lay_out(folder: Path, pytest_home: Path) -> None:
     (plugin / "entry_points.txt").write_text("[pytest11]\ncladewright_django = cladewright_django\n")
     shutil.copyfile(here / "django_plugin.py", plugin.with_name("cladewright_django.py"))
     shutil.copyfile(here / "startup.py", folder / "sitecustomize.py")
+    (folder / SERVER).parent.mkdir()
+    for source in (here / "server.py", here.with_name("pytest_runner.py")):
+        shutil.copyfile(source, (folder / SERVER).with_name(source.name))
     (folder / "for-unittest").mkdir()
     for name in PYTEST_PARTS:
         (folder / "for-unittest" / name).symlink_to(pytest_home / name)

@@ -10,7 +10,7 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -22,8 +22,10 @@ from .. import lent
 from ..bootstrap import PACKAGE, call_main
 from ..repeatable import SCRATCH_PREFIX
 from ..rpc import Channel, masked
+from ..types import Report
 from . import handles, processes, scratch
 from .file_requests import FileRules, MonitoredChannel
+from .spares import Spares
 from .spec import SYSTEM_PATH, SandboxSpec, python_paths, resolve_mounts, site_folders, system_paths
 
 START_SECONDS = 120
@@ -47,13 +49,15 @@ class Access:
     secrets: tuple[str, ...] = ()  # values in `env`, masked in all that the sandbox sends
     network: bool = False
     read_only: tuple[str, ...] = ()  # the workspace, or paths in it
+    libraries: tuple[str, ...] = ()  # modules that a warm runner may import beforehand
 
 
 class Sandbox:
     """A confined guest, waiting on its channel."""
 
-    def __init__(self, channel: Channel, supervisor: Channel, log: IO[bytes]) -> None:
-        self.channel, self._supervisor, self._log = channel, supervisor, log
+    def __init__(self, channel: Channel, supervisor: Channel, log: IO[bytes], tmp: Path) -> None:
+        self.channel, self._supervisor, self._log, self.tmp = channel, supervisor, log, tmp
+        self.warm_runner: Callable[..., Report] | None = None  # runs checks on the same workspace
         self._is_stopped = False
         self._exceeded_limit = ""
 
@@ -108,6 +112,7 @@ class SandboxManager:
         self._mounts = functools.lru_cache(64)(self._resolve_mounts)
         self._open_sandboxes: set[Sandbox] = set()
         self._lock = threading.Lock()
+        self.spares = Spares()
         failures = []
         for candidate in _candidates(backend):
             self.backend = candidate
@@ -130,6 +135,7 @@ class SandboxManager:
 
     def close(self) -> None:
         """Kill every sandbox, and remove every scratch file."""
+        self.spares.close()
         with self._lock:
             self._control.close()
             for sandbox in self._open_sandboxes:
@@ -183,7 +189,7 @@ class SandboxManager:
             channel = Channel(ours)
             if files and spec.journal:
                 channel = MonitoredChannel(ours, supervisor, files.decide)
-            sandbox = Sandbox(channel, supervisor, log)
+            sandbox = Sandbox(channel, supervisor, log, Path(spec.tmp))
             with guest_end, supervisor_end, self._lock:
                 try:
                     handles.send(control_socket, [supervisor_end.fileno(), guest_end.fileno(), log.fileno()])
@@ -203,8 +209,12 @@ class SandboxManager:
                 with self._lock:
                     self._open_sandboxes.discard(sandbox)
                 sandbox.stop()
-            if shutil.disk_usage(self._scratch).free < LEAST_FREE:  # the guest's writes may have failed
-                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(self._scratch.parent))
+            self.require_room()
+
+    def require_room(self) -> None:
+        """Raise OSError if the disk is full, since a guest's writes may then have failed."""
+        if shutil.disk_usage(self._scratch).free < LEAST_FREE:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(self._scratch.parent))
 
     def _start(self) -> None:
         """Start the fork server, and check that it can open a sandbox."""

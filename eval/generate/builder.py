@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import tomli_w
 
-from ...agent.host.check_runner import run_check
+from ...agent.host.workspace import open_workspace
 from ...agent.host.runtime import no_progress, open_sandboxes
 from ...agent.models.base import ProgressCallback
 from ...agent.sandbox.manager import Access, SandboxManager
@@ -154,7 +154,8 @@ class TaskBuilder:
         """Run a check on these files in the sandbox. `options` are those of `agent.checks.run`."""
         with self.sandboxes.folder() as folder:
             write_tree(folder, files)
-            return run_check(self.sandboxes, folder, self.settings, access or Access(), check, **options)
+            with open_workspace(self.sandboxes, folder, self.settings, access or Access()) as workspace:
+                return workspace.check(check, **options)
 
     def share(self, name: str, files: Contents) -> str:
         """Store files that several tasks have in common. Return the value for `base`."""

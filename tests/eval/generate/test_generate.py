@@ -292,8 +292,6 @@ def test_wrong_places_are_refused(repo, tmp_path):
     assert "git fetch --unshallow" in refusal("tasks", "mine", tmp_path / "shallow", *out)
     assert "never written to" in refusal("tasks", "mutate", repo, "--out", repo / "tasks")
     assert "is not a program" in refusal("tasks", "mutate", repo, *out, "--python", os.devnull)
-    venv.create(tmp_path / "bare", symlinks=True)
-    assert "No module named 'pytest'" in refusal("tasks", "mutate", repo, *out, "--python", tmp_path / "bare")
     assert not (repo / "tasks").exists()
 
 
