@@ -6,7 +6,9 @@ from .types import Message, ToolSchema
 
 Mode = Literal["trial", "dry run", "edit", "interactive"]
 # What the guest may ask of the host during an episode. The host checks every field, in host/episode.py.
-GuestOp = Literal["ask", "tool_start", "tool_end", "host_tool", "approve", "check", "tests", "note", "budget", "keep"]
+GuestOp = Literal[
+    "ask", "tool_start", "tool_end", "host_tool", "approve", "check", "tests", "note", "budget", "keep"
+]
 
 
 class LoadRequest(TypedDict):

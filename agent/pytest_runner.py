@@ -144,7 +144,9 @@ def warm_up(folder: Path, plugins: Sequence[object] = ()) -> None:
 
 
 def run(
-    request: dict[str, Any], original: dict[tuple[str, ...], object] | None = None, plugins: Sequence[object] = ()
+    request: dict[str, Any],
+    original: dict[tuple[str, ...], object] | None = None,
+    plugins: Sequence[object] = (),
 ) -> dict[str, Any]:
     """Run pytest as `checks.run` asks, and return the fields of a `Report` but its output."""
     original = original or original_functions()

@@ -87,7 +87,9 @@ def module_paths(files: Iterable[str], pythonpath: Sequence[str]) -> frozenset[s
     return frozenset(found - TEST_RUNNER)
 
 
-def libraries(files: Mapping[str, Path], modules: frozenset[str], pythonpath: Sequence[str]) -> tuple[str, ...]:
+def libraries(
+    files: Mapping[str, Path], modules: frozenset[str], pythonpath: Sequence[str]
+) -> tuple[str, ...]:
     """Return the other modules that the project imports, or none if it must get ready for them first."""
     roots = ["", *(f"{folder.rstrip('/')}/" for folder in pythonpath)]
     outermost = {module for module in modules if "/" not in module} - {"setup.py", "noxfile.py"}
@@ -107,7 +109,9 @@ def libraries(files: Mapping[str, Path], modules: frozenset[str], pythonpath: Se
 @lru_cache(8192)
 def _imports(file: Path) -> set[str] | None:
     source = file.read_bytes()
-    return None if _PREPARES_IMPORTS.search(source) else {b"".join(m).decode() for m in _IMPORT.findall(source)}
+    return (
+        None if _PREPARES_IMPORTS.search(source) else {b"".join(m).decode() for m in _IMPORT.findall(source)}
+    )
 
 
 @cache

@@ -281,7 +281,9 @@ class _Episode:
         if not (self.warm_runner and self.config.check):
             raise ProtocolError("a request for tests that the host does not run")
         left = self.seconds_left - WIND_UP_SECONDS * self.has_kept_work
-        check = replace(self.config.check, timeout=max(0.1, min(left, _field(request, "timeout", int | float))))
+        check = replace(
+            self.config.check, timeout=max(0.1, min(left, _field(request, "timeout", int | float)))
+        )
         started = time.monotonic()
         report = self.warm_runner(check, **{key: bool(request.get(key)) for key in ("explain", "stop_early")})
         spent = time.monotonic() - started

@@ -42,7 +42,9 @@ class WarmWorkspace(Workspace):
 
     def __init__(self, sandboxes: SandboxManager, limits: Limits, access: Access, key: object) -> None:
         self._folders, self._running, self._key = ExitStack(), ExitStack(), key
-        super().__init__(sandboxes, limits, access, self._folders.enter_context(sandboxes.folder()) / "project")
+        super().__init__(
+            sandboxes, limits, access, self._folders.enter_context(sandboxes.folder()) / "project"
+        )
         self.folder.mkdir()
         self._mode = self.folder.stat().st_mode
         self._sandbox: Sandbox | None = None

@@ -13,7 +13,7 @@ if __name__ == "sitecustomize":
     with suppress(ImportError):
         import_module(__name__)  # the interpreter's own
     sys.modules.setdefault(__name__, this)
-    if sys.version_info >= (3, 11) and not find_spec("pytest"):  # noqa: UP036
+    if sys.version_info >= (3, 11) and not find_spec("pytest"):
         sys.path.append(f"{here}/for-unittest")
     if find_spec("django"):
         sys.path.append(f"{here}/for-django")

@@ -26,7 +26,9 @@ def prepare(spec: SandboxSpec) -> Enter:
     if not os.path.sameopenfile(owner, user_space):
         spaces.append(user_space)
     rules = seccomp.ALWAYS + seccomp.socket_rules(internet=True) + file_monitor.rules(spec)
-    rules.append(seccomp.Rule("mq_open", seccomp.DENY))  # a queue could stay unseen in a warm runner's sandbox
+    rules.append(
+        seccomp.Rule("mq_open", seccomp.DENY)
+    )  # a queue could stay unseen in a warm runner's sandbox
 
     def enter() -> int | None:
         for space in spaces:

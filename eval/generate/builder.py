@@ -16,8 +16,8 @@ from typing import NamedTuple
 
 import tomli_w
 
-from ...agent.host.workspace import open_workspace
 from ...agent.host.runtime import no_progress, open_sandboxes
+from ...agent.host.workspace import open_workspace
 from ...agent.models.base import ProgressCallback
 from ...agent.sandbox.manager import Access, SandboxManager
 from ...agent.types import Check, Report

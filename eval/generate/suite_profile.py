@@ -15,6 +15,7 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 from ...agent.host.check_runner import run_check
 from ...agent.types import Check, Report, is_test
 from ...errors import UserError
+from ...utils import threads
 from ...utils.files import content, write_atomically, write_tree
 from ...utils.formatting import first_few
 from ..protection import is_test_material
@@ -29,7 +30,9 @@ SLOW_SECONDS = 1  # of CPU time; a task runs its tests many times in a night
 TRACING_SLOWDOWN = 20
 NO_TESTS_FOUND = 5  # pytest's exit code
 _HAS_CASES = re.compile(rb"(?m)^class \w+\(.*Test")
-_NOT_SOURCE = re.compile(r"^(docs?|examples?|benchmarks?|testing)/|(^|/)(setup|noxfile|_version|manage|run_?tests)\.py$")
+_NOT_SOURCE = re.compile(
+    r"^(docs?|examples?|benchmarks?|testing)/|(^|/)(setup|noxfile|_version|manage|run_?tests)\.py$"
+)
 
 
 class Trace(BaseModel):
@@ -80,9 +83,10 @@ def profile_suite(builder: TaskBuilder, project: Project, files: Contents) -> Su
         slow = [test for test in times if times[test].seconds >= SLOW_SECONDS and test not in check.tests]
         failed = [test for test in with_outcome(first, "failed") if test not in slow]
         again = [*check.tests, *(test for test in failed if test in times)]
-        second, _ = run(replace(check, tests=again), backwards=True)
-        builder.progress("Running the project's tests", 2, 3)
+        backwards = threads.start(partial(run, replace(check, tests=again), backwards=True))
         third, traces = run(check, sources=list(filter(is_source, files)))
+        builder.progress("Running the project's tests", 2, 3)
+        second, _ = backwards.result()
     steady = {*with_outcome(second, "passed")} & {*with_outcome(third, "passed")} & traces.keys()
     reliable = [test for test in check.tests if test in steady]
     broken = [test for test in failed if second.outcomes.get(test) != "passed"]

@@ -56,7 +56,9 @@ def trials(tasks, command):
         return Say("Done.") if turn(seen) else Say(calls=[("bash", {"command": command})])
 
     with Scripted(script) as server:
-        return cli_json("eval", *server.flags("compat"), "--tasks", tasks, "--workers", 1, "--max-rounds", 0)["trials"]
+        return cli_json("eval", *server.flags("compat"), "--tasks", tasks, "--workers", 1, "--max-rounds", 0)[
+            "trials"
+        ]
 
 
 def test_a_unittest_project_needs_no_pytest_and_is_profiled_once(tmp_path):
