@@ -9,8 +9,8 @@ from typing import Literal
 Conclusion = Literal["improved", "not shown", "worse"]
 
 TAIL = 0.025  # the chance that the truth lies below a 95% interval, and that it lies above
-# A few families that agree do not prove that all would. Two pseudo-observations, +1 and -1, each of up to this
-# weight, stop the interval from collapsing.
+# A few families that agree do not prove that all would. Two pseudo-observations, +1 and -1, each of up
+# to this weight, stop the interval from collapsing.
 PSEUDO_COUNT = 0.5
 # Fewer families cannot be convincing: four coins all land heads one time in 16.
 FEWEST_FAMILIES = 5

@@ -15,7 +15,7 @@ from .objectives import Comparison, Ending
 from .paired import FEWEST_FAMILIES, TAIL, Interval
 
 FIRST_LOOK = 60  # pairs; a suite of under twice as many tasks first has one pair for each family
-MOST_REPEATS = 8
+MOST_REPEATS = 5
 SURE_LOOKS = 4  # however small the budget, the test may grow to this many times its first look
 LAST_TAIL = 0.012  # about what the last look is left with
 USEFUL = 0.03  # a smaller difference is not worth more trials

@@ -30,7 +30,7 @@ def noisy(random, gain, families=40):
 
 
 def test_the_looks():
-    assert plan_looks(60, 60, 540) == [60, 120, 180, 300, 480]
+    assert plan_looks(60, 60, 540) == [60, 120, 180, 300]
     assert plan_looks(23, 23, 20) == [23, 46, 69, 92]
     assert plan_looks(500, 200, 540) == [60, 120, 180, 300, 540]
     assert plan_looks(9, 4, 540) == [9]
@@ -66,7 +66,7 @@ def test_intervals_hold_under_the_stopping_and_more_looks_show_smaller_gains():
     equal, better = ([noisy(random, gain) for _ in range(150)] for gain in (0, 0.12))
     for runs, truth in (equal, 0), (better, 0.12):
         assert np.mean([r.decision.interval.low <= truth <= r.decision.interval.high for r in runs]) >= 0.93
-    assert np.mean([run.decision.result == "improved" for run in better]) > 0.5  # one pass shows a fifth
+    assert np.mean([run.decision.result == "improved" for run in better]) > 0.4  # one pass shows a fifth
     assert np.mean([run.pairs for run in equal]) < 4 * 40
 
 
