@@ -33,6 +33,7 @@ def test_the_looks():
     assert plan_looks(60, 60, 540) == [60, 120, 180, 300]
     assert plan_looks(23, 23, 20) == [23, 46, 69, 92]
     assert plan_looks(500, 200, 540) == [60, 120, 180, 300, 540]
+    assert plan_looks(112, 64, 90) == [64, 128, 192, 256]
     assert plan_looks(9, 4, 540) == [9]
 
 
