@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable
-from os.path import commonprefix
+from pathlib import PurePosixPath
 
 from ...utils.files import content
 from .builder import CandidateRejected, Contents
@@ -48,8 +48,11 @@ def hints(issue: str, given: Contents, hidden: Contents, solution: Contents) -> 
     if len(names) + len(texts) > MAX_HINTS:
         raise CandidateRejected("its hidden tests need many names or messages that nothing gives")
     parts = []
+    mentioned = {*_words(" ".join([tests, *expected]))}
     if names:
         parts.append("The tests expect these new names: {}.".format(", ".join(f"`{name}`" for name in names)))
+    if files := [name for name in solution if name not in given and _module(name) in mentioned]:
+        parts.append("The tests import these new files: {}.".format(", ".join(f"`{name}`" for name in files)))
     if texts:
         parts.append("The tests expect these keys, messages or formats:")
         parts.append("\n".join(f"- `{text}`" for text in texts))
@@ -70,8 +73,11 @@ def changes_one_token(given: Contents, solution: Contents) -> bool:
         [token for name in solution for token in tokens(name, content(files.get(name, b"")))]
         for files in (given, solution)
     )
-    same = len(commonprefix([old, new])) + len(commonprefix([old[::-1], new[::-1]]))
-    return max(len(old), len(new)) - min(same, len(old), len(new)) <= 1
+    for _ in ("end", "start"):
+        while old and new and old[-1] == new[-1]:
+            del old[-1], new[-1]
+        old, new = old[::-1], new[::-1]
+    return len(old) <= 1 and len(new) <= 1
 
 
 def _needed_texts(written: list[str], expected: list[str], is_known: Callable[[str], bool]) -> list[str]:
@@ -112,6 +118,11 @@ def _added(before: Contents, after: Contents, patterns: bool) -> tuple[str, list
 def _scanner(name: str) -> re.Pattern[str]:
     """Return the pattern that finds a file's comments and strings."""
     return _PYTHON if name.endswith(".py") else _LIKE_C
+
+
+def _module(name: str) -> str:
+    path = PurePosixPath(name)
+    return path.parent.name if path.stem in ("__init__", "index", "mod") else path.stem
 
 
 def _pieces(texts: Iterable[str]) -> set[str]:

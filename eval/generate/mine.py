@@ -13,6 +13,7 @@ from ...utils.diffs import readable_diff
 from ...utils.files import content
 from ..task import Files, Task
 from .builder import BuildResult, Candidate, CandidateRejected, Contents, TaskBuilder, TaskDraft
+from .fairness import changes_one_token, hints
 from .functions import family, functions
 from .redaction import Redactor, redacting
 from .repository import Commit, GitHistory, Project
@@ -23,11 +24,11 @@ IssueWriter = Callable[[str, str], str]  # from a commit's message and its diff 
 
 MAX_SOURCES, MAX_LINES, MAX_CHARACTERS = 5, 400, 20_000
 MAX_NEW, MAX_OLD = 50, 60  # tests that the commit makes pass, and tests that it must not break
+LONG_HISTORY = 20  # candidates; a shorter one cannot spare its one-token fixes
 COMMITS_PER_BASE = 20  # neighbours in history differ in few files
 _SHALLOW = "The history is shallow. `git fetch --unshallow` brings the rest."
 _TRAILER = re.compile(r"^([\w-]+-by|Change-Id|git-svn-id): .*$|^\(cherry picked from .*$", re.M | re.I)
 _NOT_BEHAVIOUR = re.compile(r"^(docs?|examples?)/|(^|/)\.|^[^/]*(?<!\.py)$|\.(md|rst)$|^(setup|noxfile)\.py$")
-_DEFINITION = re.compile(r"^\s*(?:async def|def|class) (\w+)", re.M)
 
 
 def mine(
@@ -71,9 +72,10 @@ class Miner:
     def candidates(self, commits: list[Commit]) -> Iterator[Candidate]:
         for number, commit in enumerate(commits):
             neighbour = commits[number - number % COMMITS_PER_BASE]
-            yield Candidate(f"{self.project.name}-{commit.id[:10]}", partial(self._build, commit, neighbour))
+            build = partial(self._build, commit, neighbour, len(commits) >= LONG_HISTORY)
+            yield Candidate(f"{self.project.name}-{commit.id[:10]}", build)
 
-    def _build(self, commit: Commit, neighbour: Commit) -> TaskDraft:
+    def _build(self, commit: Commit, neighbour: Commit, has_plenty: bool) -> TaskDraft:
         sources = sorted(filter(is_source, commit.changed), key=lambda name: -commit.changed[name])
         if len(sources) > MAX_SOURCES or sum(commit.changed[name] for name in sources) > MAX_LINES:
             raise CandidateRejected(f"it changes over {MAX_SOURCES} source files or {MAX_LINES} lines")
@@ -96,6 +98,8 @@ class Miner:
         files += [name for name in busiest_files(related, 1) if name in before and name not in files]
         if not files or not solution:
             raise CandidateRejected("it only removes files or changes the tests' helpers")
+        if has_plenty and changes_one_token(before, solution):
+            raise CandidateRejected("it changes only one token")
         options = self.project.options(before) | {
             "family": self._family(sources[0], before, after),
             "kind": "mined",
@@ -113,7 +117,8 @@ class Miner:
             old = {name: content(before[name]) for name in solution if name in before}
             new = {name: content(solution[name]) for name in sorted(solution)}
             issue = self.write_issue(issue, readable_diff(old, new))
-        return replace(draft, issue=issue + _new_names(before, hidden, solution), options=options | tests)
+        issue += hints(issue, before, hidden, solution)
+        return replace(draft, issue=issue, options=options | tests)
 
     def _choose_tests(self, task: Task, related: set[str]) -> dict[str, list[str]]:
         def run(changes: Files, tests: list[str]) -> Report:
@@ -157,15 +162,3 @@ def _is_test_code(name: str) -> bool:
 
 def _changed(before: Contents, after: Contents) -> Contents:
     return {name: file for name, file in after.items() if before.get(name) != file}
-
-
-def _new_names(before: Contents, hidden: Contents, solution: Contents) -> str:
-    """Return a sentence with the new names that the hidden tests use, since nobody could guess them."""
-
-    def text(files: Contents, wanted: Callable[[str], bool]) -> str:
-        return b"\n".join(content(files[name]) for name in filter(wanted, files)).decode(errors="replace")
-
-    old, used = ({*re.findall(r"\w+", code)} for code in (text(before, is_source), text(hidden, bool)))
-    names = sorted({*_DEFINITION.findall(text(solution, is_source))} - old & used)
-    listed = ", ".join(f"`{name}`" for name in names)
-    return f"\n\nThe tests expect these new names: {listed}." if names else ""

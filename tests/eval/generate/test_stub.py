@@ -10,6 +10,7 @@ from test_generate import commit, environment, git, options, snapshot, trials
 
 from cladewright.eval.generate.builder import CandidateRejected
 from cladewright.eval.generate.fairness import changes_one_token, hints
+from cladewright.eval.generate.mine import LONG_HISTORY
 from cladewright.eval.splits import splits_of
 
 CHECK = """    if amount_due < 0:
@@ -68,6 +69,7 @@ def named_so_that(tmp_path, same_split):
         splits = splits_of([f"{name}-shop-money-with-tax", f"{name}-shop-till-bill"])
         if (len({*splits.values()}) == 1) == same_split:
             return tmp_path / name
+    raise AssertionError("No name has that effect.")
 
 
 def test_stub_removes_code_and_leaves_no_copy_to_read(tmp_path, monkeypatch):
@@ -160,6 +162,29 @@ def test_the_issue_gets_what_hidden_tests_need_and_no_more(code, test, told):
     solution = {"shop.py": given["shop.py"] + code.encode()}
     added = hints("Say that the till is shut.", given, {"test_shop.py": test.encode()}, solution)
     assert added.split("`")[1::2] == told
+
+
+def test_mine_tells_the_expected_message_and_passes_over_one_token_fixes(tmp_path):
+    def version(limit, refusal=""):
+        test = f"import pytest, shop\ndef test_limit():\n    assert shop.pay(999) == {limit}\n"
+        if refusal:
+            test += "def test_debt():\n    pytest.raises(KeyError, shop.pay, -1).match('no debts')\n"
+        return {"shop.py": f"def pay(n):\n{refusal}    return min(n, {limit})\n", "test_shop.py": test}
+
+    repo, out = tmp_path / "shop", tmp_path / "out"
+    for limit in range(LONG_HISTORY):
+        commit(repo, "Raise the limit", version(limit))
+    commit(repo, "Refuse debts", version(limit, "    if n < 0:\n        raise KeyError('no debts here')\n"))
+    made = cli_json("tasks", "mine", repo, "--out", out)
+    assert {drop["reason"] for drop in made["dropped"]} == {"it changes only one token"}
+    [task] = made["tasks"]
+    assert (out / task / "issue.md").read_text().split("`")[1::2] == ["KeyError", "no debts here"]
+
+
+def test_the_issue_names_a_new_file_that_hidden_tests_import():
+    solution = {"shop/refunds.py": b"", "shop/inner.py": b""}
+    added = hints("Allow refunds.", {}, {"test_shop.py": b"from shop import refunds"}, solution)
+    assert added.split("`")[1::2] == ["shop/refunds.py"]
 
 
 def test_a_task_that_needs_too_many_hints_is_dropped():
