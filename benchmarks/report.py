@@ -1,4 +1,4 @@
-"""How long the report of a large, made-up run takes to build and to open.
+"""How long the report of a large, made-up run takes to build, to open and to filter.
 
 python benchmarks/report.py [--agents 200] [--trials 8000] [--keep DIR]
 """
@@ -201,6 +201,22 @@ def time_opening(browser, page):
     return drawn / 1000, cpu, unpacking / 1000
 
 
+def time_filtering(browser):
+    """Seconds from a change of the filter until the page is drawn again, for the slowest of several."""
+    script = """
+        const [name, value, done] = arguments;
+        const field = byId("filter").elements[name];
+        const started = performance.now();
+        field.value = value;
+        field.dispatchEvent(new Event("input", { bubbles: true }));
+        requestAnimationFrame(() => setTimeout(() => done(performance.now() - started)));
+    """
+    browser.execute_script("byId('filter').scrollIntoView()")
+    changes = {"words": "task-1", "agent": "7", "outcome": "fail", "cause": "wrong fix", "split": "holdout"}
+    times = [browser.execute_async_script(script, n, v) for n, value in changes.items() for v in (value, "")]
+    return [max(times) / 1000]
+
+
 def medians(measure, *arguments):
     return map(statistics.median, zip(*(measure(*arguments) for _ in range(REPEATS)), strict=True))
 
@@ -229,6 +245,8 @@ def main():
             sys.exit("Install chromium and chromedriver to time the opening too.")
         with browser:
             wall, cpu, unpacking = medians(time_opening, browser, page)
+            [filtering] = medians(time_filtering, browser)
+        print(f"The slowest filter: {filtering:.3f} s")
         print(f"Open: {wall:.2f} s, {cpu:.2f} s of CPU on the page's thread")
         print(f"Unpack a transcript: {unpacking:.3f} s. Times are medians of {REPEATS}.")
 

@@ -2,16 +2,24 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from ..meta.events import Plan
+from ..meta.report.terms import Glossary
 from ..meta.store.records import RunSummary
 from ..meta.store.summary import caveats, replayed_in_words, times_in_words
 from ..utils.formatting import cost, duration, money
 from .output import say
 
+if TYPE_CHECKING:
+    from ..meta.report.overview import Overview
+
 MAX_PREFIX = 28  # columns; deeper down, the parent is named and not drawn
 LARGE_GAIN = 0.15
-BOUND_LEGEND = "Bound: the one-sided 95% lower bound on the true score."
+BOUND_LEGEND = (
+    "Train, Holdout: passes/trials. Score: an estimate for the holdout tasks, which also draws on relatives.\n"
+    "  Bound: the one-sided 95% lower bound on the true score. Neither says which edit helped."
+)
 LINEAGE_LEGEND = "These trials also chose the agent, so the intervals are widened for the number of edits."
 STYLES = {"improved": "bold green", "worse": "bold red"}
 
@@ -97,7 +105,16 @@ def _print_tree(run: RunSummary) -> None:
         mark = "*" if agent["id"] == run["selected"] else " "
         lines.append(f"{mark} {'  '.join(cells)}  {change}")
     say("\n".join(lines))
-    say(f"  {BOUND_LEGEND}\n", "dim")
+    say(f"  {BOUND_LEGEND}", "dim")
+    if diagnostic := run["diagnostic"]:
+        shown = {name: "n/a" if value is None else f"{value:.2f}" for name, value in diagnostic.items()}
+        say(
+            f"  Correlation with the best descendant, over {diagnostic['agents']} agents: clade estimate "
+            f"{shown['clade']} ({shown['clade_weighted']} weighted), own score {shown['own']} "
+            f"({shown['own_weighted']} weighted).",
+            "dim",
+        )
+    say()
 
 
 def _print_lineage(run: RunSummary) -> None:
@@ -108,14 +125,14 @@ def _print_lineage(run: RunSummary) -> None:
     say(f"  {LINEAGE_LEGEND}\n", "dim")
 
 
-def print_run(run: RunSummary) -> None:
-    """Print the tree of agents, and then the verdict."""
+def print_run(run: RunSummary, overview: "Overview | None" = None) -> None:
+    """Print the tree of agents and the verdict, and last what happened, why, and what to do next."""
     _print_tree(run)
     if run["lineage"]:
         _print_lineage(run)
     verdict = run["verdict"]
+    style = STYLES.get(verdict["result"] or "", "bold")
     rejected = sum(edit["child"] is None for edit in run["edits"])
-    say(f"Verdict: {verdict['summary']}", STYLES.get(verdict["result"] or "", "bold"))
     lines = [
         verdict["explanation"],
         *caveats(run),
@@ -123,9 +140,15 @@ def print_run(run: RunSummary) -> None:
         f"{len(run['edits'])} edits ({rejected} rejected): {run['tokens']:,} tokens, "
         f"{cost(run['dollars'])}, {duration(run['seconds'])}.",
         replayed_in_words(run["replayed"]),
-        run["promotion"],
     ]
+    say(f"Verdict: {verdict['summary']}", style)
     say("\n".join(filter(None, lines)))
+    if overview:
+        terms = Glossary().new_in(" ".join([*overview.reasons, *(step.text for step in overview.steps)]))
+        say(f"\n{overview.headline}", style)
+        say("\n".join(overview.reasons))
+        say("\n".join(f"  {term}: {meaning}" for term, meaning in terms.items()), "dim")
+        say("\n" + "\n".join(map(str, overview.steps)))
 
 
 def _verdict_trials(plan: Plan) -> str:

@@ -1,7 +1,7 @@
 """The stages of a run, in order: set up, search, reach a verdict, promote the winner, write the report."""
 
 import errno
-import shlex
+import re
 import sqlite3
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -23,12 +23,14 @@ from .plan import make_plan
 from .policies import make_policy
 from .policies.base import Policy
 from .progress import ProgressReporter
+from .report.commands import is_private
+from .report.overview import Overview, overview, stopped
 from .report.page import remove_report, write_report
 from .startup import IncompatibleResume, RunRequest, RunSetup, load_state, resume_run, start_run
 from .store.clock import keep_time
 from .store.pricing import record_unpriced
 from .store.projects import project_at
-from .store.records import RunSummary
+from .store.records import RunSummary, Stop
 from .store.runs import Run
 from .store.state import RunState
 from .store.summary import summarise
@@ -37,6 +39,7 @@ from .verdict import kept_seed, promote, reach_verdict
 
 class Finished(NamedTuple):
     summary: RunSummary
+    overview: Overview
     report: Path | None  # None if it could not be written
 
 
@@ -60,6 +63,7 @@ class Evolution:
         self.setup = setup
         self.run = setup.run
         self.callbacks = callbacks
+        self._is_under_way = False
 
     @interrupts.unwinding_on_termination()
     def run_and_report(self) -> Finished:
@@ -70,10 +74,12 @@ class Evolution:
         except BaseException:
             # A run that never began has been removed.
             with suppress(UserError, sqlite3.Error), Run.open(self.run.folder) as run:
-                self._replace_report(run)
+                if report := self._replace_report(run):
+                    self.callbacks.note(f"Report: {report}")
             raise
         with Run.open(self.run.folder) as run:
-            return Finished(summarise(run), self._replace_report(run))
+            summary = summarise(run)
+            return Finished(summary, overview(run, summary), self._replace_report(run))
 
     def run_stages(self) -> None:
         """Set up, search and conclude, skipping what a resumed run has done."""
@@ -109,6 +115,8 @@ class Evolution:
 
     def _load_state(self, context: EvalContext, seed: Agent) -> RunState:
         state = load_state(self.setup, context, seed, self.callbacks)
+        self.run.ledger.set(stop=None)
+        self._is_under_way = True
         if "stage" in (self.setup.changes or {}):
             self._replace_report(self.run)  # now, since a kill would leave the earlier verdict on show
         return state
@@ -139,32 +147,36 @@ class Evolution:
         try:
             self.run_stages()
         except KeyboardInterrupt:
-            raise KeyboardInterrupt(
-                f"Stopped. Nothing that had finished is lost. {self._resume_hint()}"
-            ) from None
+            stop = Stop(kind="interrupt", message="It was interrupted, by Ctrl-C or a signal to end.")
+            raise KeyboardInterrupt(self._record_stop(stop)) from None
         except IncompatibleResume:
             raise
         except (UserError, OSError, sqlite3.OperationalError) as error:
             if self.setup.changes is None and not self._has_begun():
                 self.run.discard()
                 raise
-            raise UserError(
-                f"{_explain(error)}\nThe run has stopped, and is intact. {self._resume_hint()}"
-            ) from error
+            raise UserError(self._record_stop(Stop(kind="error", message=_explain(error)))) from error
+        except Exception as error:
+            self._record_stop(Stop(kind="error", message=f"Cladewright itself failed: {error!r}."))
+            raise
+
+    def _record_stop(self, stop: Stop) -> str:
+        """Store why the run stopped, and return what to tell the user."""
+        settings = self.setup.settings
+        message = stop["message"]
+        for address in filter(None, (settings.base_url, settings.editor_base_url)):
+            if is_private(address):  # a report may be shared
+                message = re.sub(r"\w+://\S+", "its address", message)
+        with suppress(sqlite3.Error):
+            self.run.ledger.set(stop=Stop(kind=stop["kind"], message=message))
+        if self.setup.changes and not self._is_under_way:  # the options given just now are not stored
+            return f"{stop['message']}\nThe run is intact. To go on, give the same `evolve --resume` again."
+        return str(stopped(stop, self.run.folder, dict(settings)))
 
     def _has_begun(self) -> bool:
         with suppress(sqlite3.Error):
             return bool(self.run.ledger.tasks())
         return True
-
-    def _resume_hint(self) -> str:
-        settings = self.setup.settings
-        command = ["cladewright", "evolve", "--resume", "--run-dir", str(self.run.folder)]
-        if settings.sandbox == "none":
-            command += ["--sandbox", "none"]
-        if settings.scheduler:
-            command += ["--scheduler", settings.scheduler]
-        return f"To go on:\n  {shlex.join(command)}"
 
     def _replace_report(self, run: Run) -> Path | None:
         try:

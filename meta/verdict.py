@@ -123,18 +123,9 @@ def promote(run: Run, verdict: Verdict) -> str:
         if best and best.name == winner.name and metadata.get("promotion") == promoted:
             save_choices(model, project, choices(model, project)[:-1])
             outcome = f"{winner.name} is no longer the current agent for {whose}."
-        if verdict["result"] == "not shown":
-            outcome += (
-                f" To try the winner anyway, give `--agent {winner.name}`, or make it the current agent:\n"
-                f"  cladewright use {winner.name}"
-            )
         return outcome
     if best and best.genome != agent_of(run, 0).genome and not best.name.startswith(f"{run.id}:"):
-        return (
-            f"This run did not start from the current agent, {best.name}, so that one stays. To choose:\n"
-            f"  cladewright compare best {winner.name} --model {model}\n"
-            f"  cladewright use {winner.name} --model {model}"
-        )
+        return f"This run did not start from the current agent, {best.name}, so that one stays."
     make_current(model, project, winner)
     return promoted
 

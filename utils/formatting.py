@@ -16,6 +16,10 @@ def first_few(names: list[str], most: int = 8) -> str:
     return f"{listed} and {len(names) - most} more" if len(names) > most else listed
 
 
+def counted(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
 def money(dollars: float | None) -> str:
     if dollars is None:
         return "unknown"

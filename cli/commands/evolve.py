@@ -64,10 +64,10 @@ def evolve(
 
     with LiveView() as view:
         request = RunRequest(flags, folders, origin, run_dir, resume, quick, candidates)
-        summary, report = run_evolution(request, view)
+        summary, overview, report = run_evolution(request, view)
     if as_json:
         print_json(summary)
     else:
-        print_run(summary)
+        print_run(summary, overview)
     if report:
         say(f"Report: {report}", stderr=as_json)

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -11,6 +12,7 @@ from .. import options
 from ..output import print_diff, print_json, say
 
 if TYPE_CHECKING:
+    from ...meta.report.overview import Overview
     from ...meta.store.records import RunSummary
     from ...meta.store.runs import Kind, Run
 
@@ -26,6 +28,7 @@ def show(name: str | None, agent: int | None, trial: int | None, edit: int | Non
 
     RUN is an id or a folder. Default: the latest.
     """
+    from ...meta.report.overview import overview
     from ...meta.store.runs import find_run
     from ...meta.store.summary import summarise
 
@@ -42,7 +45,8 @@ def show(name: str | None, agent: int | None, trial: int | None, edit: int | Non
         elif edit is not None:
             document, printer = _transcript(run, summary, "edit", edit), _print_transcript
         else:
-            document, printer = summary, _print_summary
+            told = None if as_json else overview(run, summary)
+            document, printer = summary, partial(_print_summary, overview=told)
     if as_json:
         print_json(document)
     else:
@@ -71,18 +75,11 @@ def _transcript(run: "Run", summary: "RunSummary", kind: "Kind", number: int) ->
     return row | {"transcript": entries, "diff": diff}
 
 
-def _print_summary(summary: "RunSummary") -> None:
+def _print_summary(summary: "RunSummary", overview: "Overview | None") -> None:
     from ..results import print_run
 
     say(f"Run {summary['id']} ({summary['state']}), with {summary['model']}, in {summary['folder']}\n")
-    print_run(summary)
-    if diagnostic := summary["diagnostic"]:
-        shown = {name: "n/a" if value is None else f"{value:.2f}" for name, value in diagnostic.items()}
-        say(
-            f"Correlation with the best descendant, over {diagnostic['agents']} agents: clade estimate "
-            f"{shown['clade']} ({shown['clade_weighted']} weighted), own score {shown['own']} "
-            f"({shown['own_weighted']} weighted)."
-        )
+    print_run(summary, overview)
 
 
 def _print_agent(agent: dict[str, Any]) -> None:

@@ -5,6 +5,7 @@ import hashlib
 import shlex
 import time
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
@@ -14,12 +15,20 @@ from ...errors import UserError
 from ...utils.diffs import readable_diff
 from ...utils.files import write_atomically
 from ...utils.formatting import duration, money, printable
-from ..store.runs import Run, runs_folder
-from ..store.summary import caveats, summarise
+from ..stats.objectives import UNITS
+from ..stats.tokens import PARTS, token_use
+from ..store.effects import every_effect
+from ..store.ledger import AgentRow, TrialRow
+from ..store.runs import Run
+from ..store.summary import caveats, replayed_in_words, summarise
+from .commands import Commands
+from .overview import overview
+from .terms import CAUSES, Glossary
 from .transcripts import bundles
 
 HERE = Path(__file__).parent
-SCRIPTS = ("elements", "run", "transcript", "lineage", "progress", "grid", "edits", "start")
+SCRIPTS = ("elements", "run", "transcript", "lineage", "progress", "grid", "trials", "edits", "start")
+MEASURED_TASKS = 60
 FILE_NAME = "report.html"
 SIGNATURE = b'<meta name="generator" content="Cladewright">'
 
@@ -56,11 +65,26 @@ def _contents(run: Run) -> dict[str, Any]:
     summary = summarise(run)
     style = (HERE / "style.css").read_text("utf-8")
     script = "\n".join((HERE / "scripts" / f"{name}.js").read_text("utf-8") for name in SCRIPTS)
-    listed = (runs_folder() / run.id).resolve() == run.folder
-    handle = run.id if listed else shlex.quote(str(run.folder))  # how a command names this run
+    agents, objective = run.ledger.agents(), summary["objective"]
+    families = {task["name"]: task["family"] for task in summary["tasks"]}
+    trials = run.ledger.trials()
+    candidates = [agent["id"] for agent in summary["agents"] if agent["candidate"]]
+    commands = Commands(run)
+    extras = {
+        "handle": shlex.quote(commands.handle),
+        "measure": [commands.compare_with_parent(s["agent"], s["parent"], objective) for s in summary["lineage"]],
+        "effects": every_effect([agent.parent for agent in agents], trials, families, objective),
+        "from_seed": {n: _diff(agents[0], agents[n]) for n in [*candidates, summary["selected"]] if n},
+        "causes": CAUSES,
+        "unit": UNITS[objective],
+    }
     return {
-        "run": {**summary, "handle": handle, "change": _change(run, summary["selected"])},
+        "run": {**summary, **extras},
+        "overview": overview(run, summary),
         "caveats": caveats(summary),
+        "replayed": replayed_in_words(summary["replayed"]),
+        "tokens": _tokens(run, trials, summary["selected"]),
+        "glossary": Glossary(),
         "bundles": bundles(run, summary),
         "written": time.time(),
         "style": Markup(style),
@@ -73,12 +97,18 @@ def _contents(run: Run) -> dict[str, Any]:
     }
 
 
-def _change(run: Run, selected: int) -> str:
-    if not selected:
-        return ""
-    agents = run.ledger.agents()
-    seed, winner = ({name: text.encode() for name, text in agents[n].genome.items()} for n in (0, selected))
-    return readable_diff(seed, winner)
+def _diff(before: AgentRow, after: AgentRow) -> str:
+    return readable_diff(*({name: text.encode() for name, text in a.genome.items()} for a in (before, after)))
+
+
+def _tokens(run: Run, trials: list[TrialRow], winner: int) -> list[dict[str, float]]:
+    """Return the mean tokens of a trial by part: the seed's and, on the same tasks, the winner's."""
+    scored = [trial for trial in trials if trial.outcome != "unscored" and trial.phase != "control"]
+    latest = [{t.task: t for t in scored if t.agent == agent} for agent in sorted({0, winner})]
+    tasks = [task for task in latest[-1] if task in latest[0]][-MEASURED_TASKS:]
+    uses = [[token_use(run.transcript("trial", own[task].id)[0]) for task in tasks] for own in latest]
+    means = [{part: fmean(use[part] for use in own) for part in PARTS} for own in uses if own]
+    return means if all(any(mean.values()) for mean in means) else []
 
 
 def _digest(source: str) -> str:
@@ -97,7 +127,6 @@ def _templates() -> Environment:
     templates.filters |= {
         "money": money,
         "duration": duration,
-        "quoted": shlex.quote,
         "count": "{:,}".format,
         "moment": lambda seconds: time.strftime("%Y-%m-%d %H:%M %Z", time.localtime(seconds)),
     }

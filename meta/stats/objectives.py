@@ -1,5 +1,6 @@
 """What a run tries to improve: the search's reward, the verdict's rule, and its result in words."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from statistics import fmean
 from typing import Literal, NamedTuple, TypedDict
@@ -8,12 +9,14 @@ from ...errors import UserError
 from .paired import TAIL, Conclusion, Interval, paired
 
 OBJECTIVES = ("pass", "cost", "utility")
+UNITS = {"pass": " points", "cost": "% of cost saved", "utility": " points of utility"}
 # Under `cost`, the measured pass rate may fall by this much and still count as the same.
 PASS_TOLERANCE = 0.02
 # SICA caps cost and time at $10 and 300 s. A multiple of the seed's suits any model.
 UTILITY_CAP = 4
 # Cost and time seldom swing from one end of their scale to the other, as a pass does.
 SMOOTH_PSEUDO_COUNT = 0.02
+MOST_FAMILIES = 1000  # that it makes sense to advise
 
 
 class Metrics(NamedTuple):
@@ -70,6 +73,18 @@ def decide(objective: str, pairs: Pairs, tail: float = TAIL) -> Decision:
     if interval.result == "improved" and not (holds_up and after.score > 0):
         return Decision("not shown", interval, passes)  # it saved only by passing less
     return Decision(interval.result, interval, passes)
+
+
+def families_needed(objective: str, pairs: Pairs, tail: float) -> int | None:
+    """Return how many families with these same results would show a gain, in whole copies of them."""
+
+    def shows(copies: int) -> bool:
+        copied = {f"{copy} {family}": rows for family, rows in pairs.items() for copy in range(copies)}
+        return decide(objective, copied, tail).result == "improved"
+
+    choices = range(2, MOST_FAMILIES // max(len(pairs), 1) + 1)
+    found = bisect_left(choices, True, key=shows)
+    return choices[found] * len(pairs) if found < len(choices) else None
 
 
 def _differences(pairs: Pairs, value: Callable[[Metrics], float]) -> dict[str, list[float]]:
@@ -182,6 +197,5 @@ def _explain(comparison: Comparison, objective: str, names: tuple[str, str]) -> 
 
 def describe(objective: str, interval: Interval, name: str = "95% interval") -> str:
     """Return a difference and its interval in words, in the objective's unit."""
-    unit = {"pass": " points", "cost": "% of cost saved", "utility": " points of utility"}[objective]
     low, difference, high = (100 * value for value in (interval.low, interval.difference, interval.high))
-    return f"{difference:+.1f}{unit} ({name} {low:+.1f} to {high:+.1f})"
+    return f"{difference:+.1f}{UNITS[objective]} ({name} {low:+.1f} to {high:+.1f})"

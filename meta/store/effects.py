@@ -4,7 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Literal, NotRequired, TypedDict
 
-from ..stats.objectives import Metrics, decide, describe
+from ...utils.formatting import counted
+from ..stats.objectives import Pairs, decide, describe
 from ..stats.paired import FEWEST_FAMILIES, TAIL, Conclusion
 from .ledger import TrialRow
 from .state import measure_of
@@ -20,6 +21,7 @@ class Effect(TypedDict):
     result: Conclusion | Literal["too little"]
     pairs: int
     families: int
+    inert: bool  # in every pair, one trial replayed the other from start to end
     summary: str
     difference: NotRequired[float]  # these three are absent where there is too little
     low: NotRequired[float]
@@ -35,19 +37,17 @@ def effect_of(
     tail: float = TAIL,
 ) -> Effect:
     """Compare two agents wherever `trials` has both on one task and repeat. `families` is by task name."""
-    before, after = _by_repeat(trials, parent), _by_repeat(trials, agent)
-    pairs = defaultdict(list)
-    for key in sorted(before.keys() & after.keys()):
-        pairs[families[key[0]]].append((before[key], after[key]))
-    count = sum(map(len, pairs.values()))
-    basis = f"paired trials: {count}, families: {len(pairs)}"
+    searched = [trial for trial in trials if trial.guides_search]
+    pairs, rows = pairs_of(agent, parent, searched, families), _paired_rows(agent, parent, searched)
+    basis = f"{counted(len(rows), 'paired trial')} in {counted(len(pairs), 'family', 'families')}"
     effect = Effect(
         agent=agent,
         parent=parent,
         result="too little",
-        pairs=count,
+        pairs=len(rows),
         families=len(pairs),
-        summary=f"too little evidence ({basis})",
+        inert=bool(rows) and all(_is_copy(*pair) for pair in rows),
+        summary=f"too few trials to tell ({basis})",
     )
     if len(pairs) >= FEWEST_FAMILIES:
         decision = decide(objective, pairs, tail)
@@ -57,6 +57,8 @@ def effect_of(
         effect["summary"] = (
             f"{decision.result}, {describe(objective, decision.interval, 'interval')}; {basis}"
         )
+    if effect["inert"]:
+        effect["summary"] = f"inert ({basis})"
     return effect
 
 
@@ -72,19 +74,58 @@ def lineage_effects(
     These trials chose the steps from among all of the run's agents, so lucky ones are likelier to be here.
     The intervals are widened for that (Bonferroni's correction).
     """
-    effects = []
+    steps = []
     while (parent := parents[winner]) is not None:
-        tail = min(TAIL, FALSE_CREDIT / (len(parents) - 1))
-        effects.append(effect_of(winner, parent, trials, families, objective, tail))
+        steps.append((winner, parent))
         winner = parent
-    return effects[::-1]
+    return _effects(steps[::-1], len(parents) - 1, trials, families, objective)
 
 
-def _by_repeat(trials: Sequence[TrialRow], agent: int) -> dict[tuple[str, int, int], Metrics]:
+def every_effect(
+    parents: Sequence[int | None], trials: Sequence[TrialRow], families: Mapping[str, str], objective: str
+) -> list[Effect]:
+    """Return the effect of each agent but the seed, by the same rule as `lineage_effects`."""
+    steps = [(agent, parent) for agent, parent in enumerate(parents) if parent is not None]
+    return _effects(steps, len(steps), trials, families, objective)
+
+
+def pairs_of(agent: int, other: int, trials: Sequence[TrialRow], families: Mapping[str, str]) -> Pairs:
+    """Return each family's results for `other` and `agent`, where both ran one task and repeat."""
+    pairs = defaultdict(list)
+    for before, after in _paired_rows(agent, other, trials):
+        pairs[families[before.task]].append((measure_of(before), measure_of(after)))
+    return pairs
+
+
+def _effects(
+    steps: Sequence[tuple[int, int]],
+    children: int,
+    trials: Sequence[TrialRow],
+    families: Mapping[str, str],
+    objective: str,
+) -> list[Effect]:
+    own = defaultdict(list)
+    for trial in trials:
+        own[trial.agent].append(trial)
+    tail = min(TAIL, FALSE_CREDIT / max(children, 1))
+    return [effect_of(a, parent, own[parent] + own[a], families, objective, tail) for a, parent in steps]
+
+
+def _is_copy(one: TrialRow, other: TrialRow) -> bool:
+    is_alike = (one.steps, one.tokens, one.score) == (other.steps, other.tokens, other.score)
+    return is_alike and 0 in (one.paid_share, other.paid_share)
+
+
+def _paired_rows(agent: int, other: int, trials: Sequence[TrialRow]) -> list[tuple[TrialRow, TrialRow]]:
+    before, after = _by_repeat(trials, other), _by_repeat(trials, agent)
+    return [(before[key], after[key]) for key in sorted(before.keys() & after.keys())]
+
+
+def _by_repeat(trials: Sequence[TrialRow], agent: int) -> dict[tuple[str, int, int], TrialRow]:
     seen: Counter[tuple[str, int]] = Counter()  # version 0.1.0 stored every search trial as repeat 0
     found = {}
     for trial in trials:
-        if trial.agent == agent and trial.guides_search:
-            found[trial.task, trial.repeat, seen[trial.task, trial.repeat]] = measure_of(trial)
+        if trial.agent == agent and trial.outcome != "unscored":
+            found[trial.task, trial.repeat, seen[trial.task, trial.repeat]] = trial
             seen[trial.task, trial.repeat] += 1
     return found

@@ -41,6 +41,13 @@ class Candidate(TypedDict):
     genome: dict[str, str]
 
 
+class Stop(TypedDict):
+    """Why a run stopped before its end."""
+
+    kind: Literal["interrupt", "error", "killed"]
+    message: str
+
+
 class RunMetadata(TypedDict, total=False):
     """The ledger's `facts` table. A key is absent until the run has come far enough to set it."""
 
@@ -66,6 +73,7 @@ class RunMetadata(TypedDict, total=False):
     candidates: list[Candidate]
     baseline: BaselineResult
     stage: Stage
+    stop: Stop | None
     seconds: float
     leader: int
     standings: list[tuple[float, float]]  # each agent's score and lower bound
@@ -95,6 +103,7 @@ class RunHeadline(TypedDict):
     id: str
     folder: str
     state: Literal["running", "stopped", "finished"]
+    stop: Stop | None  # None unless it is stopped, and had time to say why
     started: float
     model: str
     project: str | None

@@ -37,6 +37,7 @@ def headline(run: Run) -> RunHeadline:
         "id": run.id,
         "folder": str(run.folder),
         "state": "finished" if finished else unfinished,
+        "stop": metadata.get("stop") if not finished and unfinished == "stopped" else None,
         "started": metadata["started"],
         "model": metadata["model"],
         "project": metadata.get("project"),
@@ -150,7 +151,8 @@ def _diagnostic(parents: list[int | None], trials: list[TrialRow]) -> dict[str, 
 
 def caveats(run: RunHeadline) -> list[str]:
     """Return the sentences to show beside the verdict."""
-    lines = []
+    # Version 0.1.0 stored advice after the first sentence.
+    lines = [run["promotion"].partition(" To ")[0]] if run["promotion"] else []
     if control := run["verdict"].get("control"):
         lines.append(f"At equal cost: {control['result']}. {control['explanation']}")
     if openings := run["verdict"].get("openings"):

@@ -47,7 +47,7 @@ def test_a_winner_that_is_not_shown_to_be_better_is_only_usable_by_name(usual):
     winner = f"{run['id']}:1"
     assert (run["selected"], run["verdict"]["result"], run["verdict"]["difference"]) == (1, "not shown", 50)
     assert [(step["agent"], step["result"]) for step in run["lineage"]] == [(1, "too little")]
-    assert "Agent 0 → 1: too little evidence" in done.stdout
+    assert "Agent 0 → 1: too few trials to tell" in done.stdout
     assert cli_json("use", "--model", run["model"])["current"] == "seed"
     for text in (done.stdout, Path(run["folder"], "report.html").read_text()):
         assert f"cladewright use {winner}" in text and f"--agent {winner}" in text

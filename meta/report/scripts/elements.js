@@ -43,6 +43,19 @@ function facts(pairs) {
   return html("dl", { class: "facts" }, rows);
 }
 
+// Shows the first items, and more on request.
+function longList(items, itemView, first) {
+  const list = html("ul");
+  const more = link("", () => extend(100));
+  function extend(size) {
+    list.append(...items.slice(list.children.length, list.children.length + size).map(itemView));
+    more.hidden = list.children.length === items.length;
+    fill(more, `Show more (${(items.length - list.children.length).toLocaleString("en")} left)`);
+  }
+  extend(first);
+  return [list, more];
+}
+
 function diffView(diff) {
   const lines = diff.trimEnd().split("\n");
   const startsFile = (at) => lines[at]?.startsWith("--- a/") && lines[at + 1]?.startsWith("+++ b/");
@@ -55,6 +68,8 @@ function diffView(diff) {
 }
 
 const percent = (share) => `${Math.round(100 * share)}%`;
-const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
+const count = (number, noun, plural = `${noun}s`) =>
+  `${number.toLocaleString("en")} ${number === 1 ? noun : plural}`;
+const inOrder = new Intl.Collator("en", { numeric: true }).compare;
 const dollars = (amount) =>
   `$${amount > 0 && amount < 0.1 ? Number(amount.toPrecision(2)) : amount.toFixed(amount % 1 ? 2 : 0)}`;

@@ -3,10 +3,9 @@
 const GRID = { smallest: 12, finger: 20, largest: 24, margins: 120 }; // in pixels
 const SPLITS = ["train", "holdout", "sealed"];
 
-function gridRows() {
-  const groups = groupBy(run.trials, (trial) => (trial.phase === "control" ? "control" : trial.agent));
-  const rank = (agent) =>
-    agent.id === run.selected ? 3 : agent.id === 0 ? 2 : scoreOf(agent) === null ? -1 : (agent.bound ?? 0);
+function gridRows(shown) {
+  const groups = groupBy(shown, (trial) => (trial.phase === "control" ? "control" : trial.agent));
+  const rank = (agent) => (agent.id === run.selected ? -1 : agent.id);
   return [...groups]
     .map(([key, trials]) => {
       const agent = run.agents[trials[0].agent];
@@ -14,14 +13,14 @@ function gridRows() {
       const name = `Agent ${agent.id}${key === "control" ? " with retries" : ""}`;
       return { agent, role, name, trials: groupBy(trials, (trial) => trial.task) };
     })
-    .sort((a, b) => rank(b.agent) - rank(a.agent));
+    .sort((a, b) => rank(a.agent) - rank(b.agent));
 }
 
 // Null stands for the gap between two splits.
-function gridColumns() {
-  const tasks = [...groupBy(run.trials, (trial) => trial.task)]
-    .map(([name, trials]) => ({ name, split: trials[0].split, ease: meanScore(trials) }))
-    .sort((a, b) => b.ease - a.ease);
+function gridColumns(shown) {
+  const tasks = [...groupBy(shown, (trial) => trial.task)]
+    .map(([name, trials]) => ({ name, split: trials[0].split }))
+    .sort((a, b) => inOrder(a.name, b.name));
   const groups = SPLITS.map((split) => tasks.filter((task) => task.split === split));
   return groups.flatMap((group) => (group.length ? [null, ...group] : [])).slice(1);
 }
@@ -52,8 +51,8 @@ function gridPaths(rows, columns, size) {
   return Object.entries(paths).map(([outcome, d]) => svg("path", { class: outcome, d }));
 }
 
-function drawGrid(box) {
-  const [rows, columns] = [gridRows(), gridColumns()];
+function drawGrid(box, shown) {
+  const [rows, columns] = [gridRows(shown), gridColumns(shown)];
   const size = squareSize(box, columns);
   box.style.setProperty("--square", `${size}px`);
   const cursor = svg("rect", { class: "cursor", width: size, height: size });
@@ -103,7 +102,7 @@ function drawGrid(box) {
       "div",
       {},
       html("b", {}, split),
-      tasks.map((task) => html("span", {}, task.name)),
+      tasks.map((task) => html("span", { title: printable(task.name) }, shortNames.get(task.name))),
     ),
   );
   const names = rows.map(({ agent, role }) => html("div", {}, role && html("small", {}, role), agent.id));

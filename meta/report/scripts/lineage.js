@@ -8,7 +8,7 @@ const TREE = {
   leastSpread: 0.3, // of the colour scale, so that a difference of a few points does not look large
   ...(isDense
     ? { row: 14, radius: 5, narrowest: 18, widest: 44 }
-    : { row: 34, radius: 13, narrowest: 46, widest: 96 }),
+    : { row: 34, radius: 13, narrowest: 36, widest: 96 }),
 };
 const nodes = new Map();
 const branchTo = new Map(); // each agent's branch from its parent, as path data
@@ -99,7 +99,6 @@ function drawTree(box) {
   const attributes = { ...size, role: "group", "aria-label": "Agents; use the arrow keys" };
   fill(box, svg("svg", attributes, paths, [...nodes.values()]));
   chooseAgent(run.selected);
-  box.scrollLeft = x(run.selected) + 2 * TREE.margin - box.clientWidth;
 }
 
 function walkTree(event, places, agent) {
@@ -131,21 +130,25 @@ function chooseAgent(id) {
   }
   byId("descent").setAttribute("d", pathOf(lineTo(id)));
   const agent = run.agents[id];
-  const [edit, score] = [birthOf(agent), scoreOf(agent)];
+  const score = scoreOf(agent);
   const tally = ([total, trials]) => (trials ? `${Number(total.toFixed(1))}/${trials}` : "–");
   const figures = [
-    ["Score", score === null ? "–" : percent(score)],
+    ["Estimated score", score === null ? "–" : percent(score)],
     ["95% lower bound", score === null || agent.bound === null ? "–" : percent(agent.bound)],
-    ["Holdout", tally(agent.holdout)],
-    ["Train", tally(agent.train)],
+    ["Holdout passes", tally(agent.holdout)],
+    ["Train passes", tally(agent.train)],
   ].map(([name, value]) => html("div", {}, html("dt", {}, name), html("dd", {}, value)));
   fill(
     byId("agent"),
     html("h3", {}, `Agent ${id}`, roleOf(agent) && html("span", { class: "badge" }, roleOf(agent))),
-    id === 0 && hint("The agent that the run started from."),
-    agent.candidate && hint(`A candidate, from ${agent.candidate}.`),
-    edit && hint("From ", agentLink(edit.parent), ", by ", editLink(edit), ` (${edit.mode}).`),
+    id ? [originView(agent, agentLink(agent.parent)), evidenceView(agent)] : hint("The run started from it."),
     html("dl", { class: "figures" }, figures),
-    edit && [facts(reasoning(edit)), diffView(edit.diff)],
+    score !== null &&
+      hint(
+        "The score and the bound also draw on its relatives' trials and on how hard each task is, " +
+          "so they can be far from its own few passes.",
+      ),
+    id > 0 && changeView(agent),
+    failuresView(agent),
   ).scrollTop = 0;
 }

@@ -40,3 +40,30 @@ function meanScore(trials) {
   const scored = trials.filter((trial) => trial.outcome !== "unscored");
   return scored.length ? scored.reduce((sum, trial) => sum + trial.score, 0) / scored.length : null;
 }
+
+const trialsByAgent = groupBy(
+  run.trials.filter((trial) => trial.phase !== "control" && trial.outcome !== "unscored"),
+  (trial) => trial.agent,
+);
+
+// The seed's trials and the winner's, for each task that both ran.
+const rivalsByTask = (() => {
+  const [seed, winner] = [0, run.selected].map((id) => groupBy(trialsByAgent.get(id) ?? [], (t) => t.task));
+  const tasks = run.selected ? [...seed.keys()].filter((task) => winner.has(task)) : [];
+  return new Map(tasks.map((task) => [task, [seed.get(task), winner.get(task)]]));
+})();
+
+const meaningOf = (cause) => (Object.hasOwn(run.causes, cause) ? run.causes[cause] : "");
+const explainedCause = (cause) => (meaningOf(cause) ? `${cause} (${meaningOf(cause)})` : cause);
+
+// Generated names differ at their ends, so a long one keeps as much of its end as tells it from the others.
+const shortNames = (() => {
+  const names = [...new Set(run.trials.map((trial) => trial.task))];
+  const short = new Map();
+  for (let [left, size] = [names, 24]; left.length; size += 8) {
+    const labels = groupBy(left, (name) => (name.length > size + 1 ? `…${name.slice(-size)}` : name));
+    for (const [label, same] of labels) if (same.length === 1) short.set(same[0], label);
+    left = left.filter((name) => !short.has(name));
+  }
+  return short;
+})();

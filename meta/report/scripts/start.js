@@ -4,9 +4,10 @@ const VIEWS = {
   reader: prepareReader,
   tree: drawTree,
   progress: (box) => followWidth(box, drawProgress),
-  grid: drawGrid,
+  filter: prepareFilter,
+  shifts: drawShifts,
   steps: drawSteps,
-  change: (box) => fill(box, diffView(run.change)),
+  change: (box) => fill(box, diffView(run.from_seed[run.selected])),
   rejected: drawRejected,
   restored: drawRestored,
 };

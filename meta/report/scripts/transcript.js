@@ -45,7 +45,7 @@ function entryView([role, content, calls, replayed]) {
   return html(
     "div",
     { class: `entry ${role}` },
-    html("h4", {}, replayed ? "Model, replayed" : (SPEAKERS[role] ?? "Action")),
+    html("h4", {}, replayed ? "Model, replayed at no cost" : (SPEAKERS[role] ?? "Action")),
     html("div", {}, parts),
   );
 }
@@ -80,23 +80,25 @@ function usage(work) {
 function read(title, ...parts) {
   fill(byId("reader-title"), title);
   fill(byId("reader-body"), parts);
-  byId("reader").showModal();
+  byId("reader").classList.toggle("wide", Boolean(byId("reader").querySelector(".sides")));
+  if (!history.state?.reading) history.pushState({ reading: true }, ""); // so that Back closes it
+  if (!byId("reader").open) byId("reader").showModal();
   byId("reader-body").scrollTop = 0;
 }
 
 function readEdit(edit) {
   const outcome = edit.child === null ? `Rejected: ${edit.rejection}` : `It made agent ${edit.child}.`;
-  const about = facts([["Outcome", outcome], ...reasoning(edit), ["Used", usage(edit)]]);
+  const about = facts([["Outcome", outcome], ["Method", `An edit ${methodOf(edit)}.`], ...reasoning(edit), ["Used", usage(edit)]]);
   read(`Edit ${edit.id}, of agent ${edit.parent}`, about, transcriptView("edit", edit.id));
 }
 
-function readTrials(title, trials) {
+function trialsView(trials, first = trials[0]) {
   const view = html("div");
   const choose = (trial) => {
     tabs.forEach((tab, at) => tab.setAttribute("aria-pressed", trials[at] === trial));
     const partial = trial.score > 0 && trial.score < 1 ? `, scoring ${percent(trial.score)}` : "";
     const about = facts([
-      ["Outcome", trial.outcome + (trial.cause && ` (${trial.cause})`) + partial],
+      ["Outcome", trial.outcome + partial + (trial.cause && `: ${explainedCause(trial.cause)}`)],
       ["Grader", foldedText(trial.detail)],
       ["Used", `${count(trial.steps, "step")}, ${usage(trial)}`],
     ]);
@@ -110,11 +112,42 @@ function readTrials(title, trials) {
       `Trial ${trial.id}`,
     ),
   );
-  choose(trials[0]);
-  read(title, html("div", { class: "tabs" }, tabs), view);
+  choose(first);
+  return [html("div", { class: "tabs" }, tabs), view];
+}
+
+function readTrials(title, trials) {
+  const { task } = trials[0];
+  const standing = roleOf(run.agents[run.selected]);
+  const both = link(`The seed and the ${standing} on this task, side by side`, () => readSideBySide(task));
+  read(title, rivalsByTask.has(task) && html("p", { id: "both" }, both), trialsView(trials));
+}
+
+const trialLink = (trial) =>
+  link(shortNames.get(trial.task), () =>
+    readTrials(`Agent ${trial.agent} on ${trial.task} (${trial.split})`, [trial]),
+  );
+
+// It opens on the trials that show the difference: the best of the better agent, and the worst of the other.
+function readSideBySide(task) {
+  const sides = rivalsByTask.get(task);
+  const side = (trials, at) => {
+    const sign = meanScore(trials) > meanScore(sides[1 - at]) ? -1 : 1;
+    const [telling] = [...trials].sort((a, b) => sign * (a.score - b.score));
+    const agent = run.agents[trials[0].agent];
+    const heading = html("h3", {}, `Agent ${agent.id}, the ${roleOf(agent)}`);
+    return html("div", { tabindex: 0 }, heading, trialsView(trials, telling));
+  };
+  read(task, html("div", { class: "sides" }, sides.map(side)));
 }
 
 function prepareReader(reader) {
   byId("reader-close").addEventListener("click", () => reader.close());
   reader.addEventListener("mousedown", (event) => event.target === reader && reader.close()); // the backdrop
+  history.replaceState(null, ""); // a reload keeps the state, but not the transcript
+  reader.addEventListener("close", () => !reader.open && history.state?.reading && history.back());
+  window.addEventListener("popstate", ({ state }) => {
+    if (!state?.reading) reader.close();
+    else if (!reader.open && byId("reader-body").hasChildNodes()) reader.showModal();
+  });
 }
