@@ -208,7 +208,7 @@ def time_filtering(browser):
         const field = byId("filter").elements[name];
         const started = performance.now();
         field.value = value;
-        field.dispatchEvent(new Event("input", { bubbles: true }));
+        field.dispatchEvent(new Event(name === "words" ? "input" : "change"));
         requestAnimationFrame(() => setTimeout(() => done(performance.now() - started)));
     """
     browser.execute_script("byId('filter').scrollIntoView()")

@@ -144,10 +144,10 @@ def print_run(run: RunSummary, overview: "Overview | None" = None) -> None:
     say(f"Verdict: {verdict['summary']}", style)
     say("\n".join(filter(None, lines)))
     if overview:
-        terms = Glossary().new_in(" ".join([*overview.reasons, *(step.text for step in overview.steps)]))
+        terms = Glossary().new_in("\n".join([*lines, overview.headline, *overview.reasons]))
+        say("\n" + "\n".join(f"  {term}: {meaning}" for term, meaning in terms.items()), "dim")
         say(f"\n{overview.headline}", style)
         say("\n".join(overview.reasons))
-        say("\n".join(f"  {term}: {meaning}" for term, meaning in terms.items()), "dim")
         say("\n" + "\n".join(map(str, overview.steps)))
 
 

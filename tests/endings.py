@@ -80,7 +80,7 @@ ENDINGS = {
     "improved-elsewhere": ({"sealed": [WIN] * 10}, ["is better"], "compare best {run}:1 --tasks '{run}/my tasks'"),
     "not-shown": (
         {"sealed": [WIN] * 3 + [TIE] * 6 + [LOSS]},
-        ["was not shown to be better", "about 40 more, 50 in all, would have decided it"],
+        ["was not shown to be better", "about 50 more, 60 in all, would have decided it"],
         "tasks mutate . --out",
     ),
     "no-lead": ({"sealed": [TIE] * 10}, ["was no better on the sealed"], f"{RESUME} --budget 200"),
@@ -99,7 +99,7 @@ ENDINGS = {
     "cap": (
         {"ending": CAPPED, "settings": {"max_cost": 0.7}},
         ["reached its cap of $0.70", "used 65 of its budget of 100"],
-        f"{RESUME} --max-cost 3.4",
+        f"{RESUME} --max-cost 3.9",
     ),
     "dead-key": ({"stage": "search", "stop": DEAD_KEY}, ["stopped before", DEAD_KEY["message"]], RESUME),
     "ctrl-c": (

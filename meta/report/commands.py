@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -56,33 +56,28 @@ class Commands:
         return _command("export", self._name(agent), out=f"agent-{self.folder.name}-{agent}")
 
     def make_tasks(self, count: int) -> str:
-        flags = _chosen(self.settings, ["sandbox"])
+        # The run's tasks may have come from the same command, which would make them again.
+        flags = {"seed": len(self.tasks)} | _chosen(self.settings, ["sandbox"])
         return _command("tasks", "mutate", ".", out=self.new_tasks, count=count, **flags)
 
-    def compare_with_current(self, agent: int, objective: str) -> str:
-        return self._compare("best", agent, self.tasks, objective)
+    def compare(self, rival: int | None, agent: int, objective: str) -> str:
+        """Return the command that tests an agent against another or, for None, against the current one."""
+        settings = _chosen(self.settings, TRIALS) | ({} if objective == "pass" else {"objective": objective})
+        first = "best" if rival is None else self._name(rival)
+        return _command("compare", first, self._name(agent), tasks=self.tasks, **settings)
 
-    def compare_with_parent(self, agent: int, parent: int, objective: str) -> str:
-        return self._compare(self._name(parent), agent, self.tasks, objective)
-
-    def compare_on_new_tasks(self, agent: int, objective: str) -> str:
-        return self._compare(self._name(0), agent, [self.new_tasks], objective)
-
-    def evolve(self, with_new_tasks: bool = False, **flags: object) -> str:
+    def evolve(self, with_new_tasks: bool = False, candidate: int = 0, **flags: object) -> str:
         """Return the command for a new run from this run's seed."""
         tasks = [*self.tasks, self.new_tasks] if with_new_tasks else self.tasks
-        settings = _chosen(self.settings, [*TRIALS, *EDITOR, "policy", "objective", "budget"])
-        return _command("evolve", "--from", self._name(0), tasks=tasks, **settings | flags)
-
-    def _compare(self, rival: str, agent: int, tasks: list[str] | list[Path], objective: str) -> str:
-        settings = _chosen(self.settings, TRIALS) | ({} if objective == "pass" else {"objective": objective})
-        return _command("compare", rival, self._name(agent), tasks=tasks, **settings)
+        settings = _chosen(self.settings, [*TRIALS, *EDITOR, "policy", "objective", "budget"]) | flags
+        rivals = [self._name(candidate)] if candidate else []
+        return _command("evolve", "--from", self._name(0), candidate=rivals, tasks=tasks, **settings)
 
     def _name(self, agent: int) -> str:
         return f"{self.handle}:{agent}"
 
 
-def _chosen(settings: Mapping[str, Any], names: list[str] | tuple[str, ...]) -> dict[str, object]:
+def _chosen(settings: Mapping[str, Any], names: Iterable[str]) -> dict[str, object]:
     """Return those of the named settings that are not at their defaults."""
     values = {name: settings.get(name) for name in names}
     return {

@@ -105,7 +105,7 @@ class _Finished:
             Step("Keep a copy of its two files:", commands.export(winner)),
         ]
         if "is now the current agent" not in self.summary["promotion"]:
-            compare = commands.compare_with_current(winner, self.objective)
+            compare = commands.compare(None, winner, self.objective)
             steps[:1] = [
                 Step("Test it against your current agent:", compare),
                 Step("If it wins, switch to it:", commands.use(winner)),
@@ -139,22 +139,21 @@ class _Finished:
         return found
 
     def _advise_on_a_lead(self, found: Overview) -> None:
-        use = next((u for u in self.ledger.metadata().get("openings", []) if u["winner"] == self.winner), None)
-        trials = [t for t in self.ledger.trials() if t.phase == "verdict" and (not use or t.opening == use["number"])]
-        pairs = pairs_of(self.winner, 0, trials, self.families)
-        lead = f"It led on the sealed tasks, but with {counted(len(pairs), 'family', 'families')} that may be luck."
+        # A resumed run may have tested other winners, and the seed with each.
+        trials = [trial for trial in self.ledger.trials() if trial.phase == "verdict"]
+        uses = {trial.opening for trial in trials if trial.agent == self.winner}
+        pairs = pairs_of(self.winner, 0, [trial for trial in trials if trial.opening in uses], self.families)
+        families = counted(len(pairs), "family", "families")
+        lead = f"It led on the sealed tasks, but with {families} that may be luck."
         if not (needed := families_needed(self.objective, pairs, LAST_TAIL)):
             found.reasons.append(f"{lead} Even {MOST_FAMILIES:,} would not show so small a gain.")
             self._advise_on_no_lead(found)
             return
         found.reasons.append(
-            f"{lead} The same results on about {needed - len(pairs)} more, {needed} in all, would have decided it."
+            f"{lead} The same results on about {needed - len(pairs)} more, {needed} in all, "
+            "would have decided it."
         )
-        compare = self.commands.compare_on_new_tasks(self.winner, self.objective)
-        found.steps = [
-            Step(f"In your project's folder, make {needed} new tasks:", self.commands.make_tasks(needed)),
-            Step("Then test it on those, with no new search:", compare),
-        ]
+        found.steps = self._add_families(needed - len(pairs), self.settings["budget"], self.winner)
 
     def _advise_on_no_lead(self, found: Overview) -> None:
         """Suggest a longer search or, if no search could have been confirmed, more tasks."""
@@ -163,16 +162,20 @@ class _Finished:
             return
         wanted = next(n for n in count(1) if smallest_gain(n, SURE_LOOKS, LAST_TAIL) <= TYPICAL_GAIN)
         more = wanted - self.sealed_families
+        families = counted(self.sealed_families, "sealed family", "sealed families")
         found.reasons.append(
-            f"With only {counted(self.sealed_families, 'sealed family', 'sealed families')}, no gain could have "
-            f"been shown. One of {100 * TYPICAL_GAIN:.0f} points takes about {more} more."
+            f"With only {families}, no gain could have been shown. "
+            f"One of {100 * TYPICAL_GAIN:.0f} points takes about {more} more."
         )
-        tasks = _rounded_up(more / SEALED_SHARE)
-        make = f"In your project's folder, make {tasks:g} more tasks, of which {SEALED_SHARE:.0%} get sealed:"
-        budget = max(self._larger_budget(), Settings().budget)
-        found.steps += [
-            Step(make, self.commands.make_tasks(int(tasks))),
-            Step("Then start a new run:", self.commands.evolve(with_new_tasks=True, budget=budget)),
+        found.steps += self._add_families(more, max(self.settings["budget"], Settings().budget))
+
+    def _add_families(self, sealed: int, budget: int, candidate: int = 0) -> list[Step]:
+        tasks = int(_rounded_up(sealed / SEALED_SHARE))
+        make = f"In your project's folder, make {tasks} more tasks, since about {SEALED_SHARE:.0%} get sealed:"
+        start = "Then start a new run" + (f", which agent {candidate} enters:" if candidate else ":")
+        return [
+            Step(make, self.commands.make_tasks(tasks)),
+            Step(start, self.commands.evolve(with_new_tasks=True, candidate=candidate, budget=budget)),
         ]
 
     def _kept_seed(self) -> Overview:
@@ -194,12 +197,13 @@ class _Finished:
             return Overview("The run ended before its first edit.", [why], [self._search_on()])
         [(rejection, times)] = Counter(edit["rejection"] for edit in edits).most_common(1)
         example = next(edit for edit in reversed(edits) if edit["rejection"] == rejection)
-        why = f"{times} of {counted(len(edits), 'edit')} failed for this reason: {rejection[:200].rstrip('.')}."
-        steps = [Step("Read one of them:", self.commands.show(edit=example["id"]))]
+        reason = rejection[:200].rstrip(".")
+        why = f"{times} of {counted(len(edits), 'edit')} failed for this reason: {reason}."
         if any(edit["mode"] == "agentic" for edit in edits):
-            steps.append(self._search_on("Go on with small edits, which are easier.", edit_mode="focused"))
+            go_on = self._search_on("Go on with small edits, which are easier.", edit_mode="focused")
         else:
-            steps.append(self._search_on("Start anew with a stronger --editor-model, or go on."))
+            go_on = self._search_on("Start anew with a stronger --editor-model, or go on.")
+        steps = [Step("Read one of them:", self.commands.show(edit=example["id"])), go_on]
         return Overview("Every edit was rejected, so there was no agent to test.", [why], steps)
 
     def _gave_up(self, ending: str) -> Overview:
@@ -217,14 +221,15 @@ class _Finished:
         searching = max(0, settings["budget"] - summary["spent"]) if summary["ending"] else 0
         judged = sum(trial["phase"] == "verdict" for trial in summary["trials"])
         why = f"The search used {summary['spent']} of its budget of {settings['budget']}"
-        why += f", and the verdict ran {counted(judged, 'trial')}." if judged else ", and no sealed task was tried."
+        why += f", and the verdict had {counted(judged, 'trial')}."
         caps, price = self._allowance(searching, settings["budget"], cap)
         found = Overview(f"The run reached its cap of {limit} before it could show a gain.", [why])
         found.steps.append(Step(f"Raise the cap, and go on.{price}", self.commands.resume(**caps)))
         return found
 
     def _headline(self, verb: str) -> str:
-        return f"Agent {self.winner} {verb} {self.better} than the seed {self.verdict.get('note', '')}".strip() + "."
+        note = f" {self.verdict['note']}" if self.verdict.get("note") else ""
+        return f"Agent {self.winner} {verb} {self.better} than the seed{note}."
 
     def _was_capped(self) -> bool:
         return "--max-" in self.summary["ending"] or not self.verdict.get("complete", not self.winner)
@@ -233,14 +238,18 @@ class _Finished:
         return self.sealed_families < FEWEST_FAMILIES
 
     def _read_a_failure(self) -> list[Step]:
-        failures = [t for t in self.summary["trials"] if t["agent"] == 0 and t["outcome"] == "fail"]
+        # Only train tasks, since a hint drawn from a holdout task would spoil the choice of a winner.
+        wanted = (0, "train", "fail")
+        failures = [t for t in self.summary["trials"] if (t["agent"], t["split"], t["outcome"]) == wanted]
         if not failures:
             return []
         [(cause, times)] = Counter(trial["cause"] for trial in failures).most_common(1)
-        # A hint that was drawn from a holdout task would spoil the choice of a winner.
-        example = max(failures, key=lambda trial: (trial["split"] == "train", trial["cause"] == cause))
-        what = f"In {times} of the seed's {counted(len(failures), 'failure')}, {CAUSES.get(cause, 'it scored low')}."
-        return [Step(f"{what} Read one, for an idea to give as --hint:", self.commands.show(trial=example["id"]))]
+        example = next(trial["id"] for trial in failures if trial["cause"] == cause)
+        text = (
+            f"In {times} of the seed's {counted(len(failures), 'failure')} on train tasks, "
+            f"{CAUSES.get(cause, 'it scored low')}. Read one, for an idea to give as --hint:"
+        )
+        return [Step(text, self.commands.show(trial=example))]
 
     def _trials_per_edit(self) -> float:
         """Return the budget that one more edit takes, with its child's trials."""
@@ -262,18 +271,19 @@ class _Finished:
         return Step(text, self.commands.resume(budget=budget, **caps, **flags))
 
     def _allowance(self, searching: int, budget: int, reached: str = "") -> tuple[dict[str, float], str]:
-        """Return the caps that so much more search and a whole verdict need raised, and their price in words."""
+        """Return the caps to raise for so much more search and a whole verdict, and the price in words."""
         summary = self.summary
         wanted = searching + 2 * plan_looks(len(self.sealed), self.sealed_families, budget)[-1]
         done = summary["spent"] + sum(trial["phase"] != "search" for trial in summary["trials"])
         used = {"max_cost": summary["dollars"] or 0, "max_hours": summary["seconds"] / 3600}
-        more = {cap: amount * wanted / max(done, 1) for cap, amount in used.items()}
-        caps = {cap: _rounded_up(used[cap] + CAP_MARGIN * more[cap]) for cap in used if more[cap]}
-        caps = {cap: amount for cap, amount in caps.items() if amount > self.settings[cap]}
-        if reached:
-            caps[reached] = max(caps.get(reached, 0), 2.0 * self.settings[reached])
+        ratio = wanted / max(done, 1)
+        more = {cap: amount * ratio for cap, amount in used.items()}
+        if reached:  # all of it counts, since part of a cap is held back for calls that must fit under it
+            used[reached] = self.settings[reached]
+        needed = {cap: amount * (1 + CAP_MARGIN * ratio) for cap, amount in used.items()}
+        caps = {cap: _rounded_up(amount) for cap, amount in needed.items() if amount > self.settings[cap]}
         dollars = f"{money(more['max_cost'])} and " if more["max_cost"] else ""
-        price = f" With the verdict, expect up to {dollars}{duration(3600 * more['max_hours'])} more."
+        price = f" With the verdict, that may take {dollars}{duration(3600 * more['max_hours'])} more."
         return caps, price if done else ""
 
 

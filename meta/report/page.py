@@ -72,7 +72,7 @@ def _contents(run: Run) -> dict[str, Any]:
     commands = Commands(run)
     extras = {
         "handle": shlex.quote(commands.handle),
-        "measure": [commands.compare_with_parent(s["agent"], s["parent"], objective) for s in summary["lineage"]],
+        "measure": [commands.compare(s["parent"], s["agent"], objective) for s in summary["lineage"]],
         "effects": every_effect([agent.parent for agent in agents], trials, families, objective),
         "from_seed": {n: _diff(agents[0], agents[n]) for n in [*candidates, summary["selected"]] if n},
         "causes": CAUSES,

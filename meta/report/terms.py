@@ -7,7 +7,7 @@ TERMS = {
     "seed": "agent 0, which the run started from",
     "winner": "the agent that the search chose",
     "leader": "the agent that the search would choose now",
-    "verdict": "the test of the winner against the seed",
+    "verdict": "the final test, of the search's choice against the seed",
     "current agent": "the one that the REPL uses, and that a new run starts from",
     "trial": "one agent's attempt at one task",
     "paired": "both agents ran the same task",

@@ -1,5 +1,6 @@
 """However a run stops, its report and its time are up to date."""
 
+import html
 import signal
 import subprocess
 import sys
@@ -50,12 +51,17 @@ def test_a_signal_leaves_no_earlier_verdict_and_loses_no_time(report, stop):
     assert "no verdict yet" in report.read_text()
     assert "Verdict: not shown" not in report.read_text()
     assert (STOPPED in report.read_text()) == (stop != signal.SIGKILL)
+    assert ("was interrupted" in report.read_text()) == (stop != signal.SIGKILL)
 
 
 def test_a_dead_key_rewrites_the_report(report):
     with Scripted(lambda seen: Fault("dead_key")) as server:
-        assert "is intact" in refusal("evolve", "--resume", *server.flags("ollama"), "--budget", 9)
-    assert STOPPED in report.read_text()
+        said = refusal("evolve", "--resume", *server.flags("ollama"), "--budget", 9)
+    stop = cli_json("show")["stop"]
+    assert stop["kind"] == "error"
+    assert "is intact" in said
+    for text in (said, cli("show").stdout, html.unescape(report.read_text())):
+        assert STOPPED in text and stop["message"] in text and said.splitlines()[-1].strip() in text
 
 
 def test_the_api_reports_a_stop_and_counts_the_time_spent_in_a_listener(tmp_path):

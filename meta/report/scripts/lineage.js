@@ -135,8 +135,8 @@ function chooseAgent(id) {
   const figures = [
     ["Estimated score", score === null ? "–" : percent(score)],
     ["95% lower bound", score === null || agent.bound === null ? "–" : percent(agent.bound)],
-    ["Holdout passes", tally(agent.holdout)],
-    ["Train passes", tally(agent.train)],
+    ["Holdout", tally(agent.holdout)],
+    ["Train", tally(agent.train)],
   ].map(([name, value]) => html("div", {}, html("dt", {}, name), html("dd", {}, value)));
   fill(
     byId("agent"),
@@ -148,7 +148,7 @@ function chooseAgent(id) {
         "The score and the bound also draw on its relatives' trials and on how hard each task is, " +
           "so they can be far from its own few passes.",
       ),
-    id > 0 && changeView(agent),
     failuresView(agent),
+    id > 0 && changeView(agent),
   ).scrollTop = 0;
 }

@@ -61,7 +61,8 @@ const shortNames = (() => {
   const names = [...new Set(run.trials.map((trial) => trial.task))];
   const short = new Map();
   for (let [left, size] = [names, 24]; left.length; size += 8) {
-    const labels = groupBy(left, (name) => (name.length > size + 1 ? `…${name.slice(-size)}` : name));
+    const end = (name) => name.slice(-size).replace(/^[^-]{0,8}-/, ""); // from the start of a word
+    const labels = groupBy(left, (name) => (name.length > size + 1 ? `…${end(name)}` : name));
     for (const [label, same] of labels) if (same.length === 1) short.set(same[0], label);
     left = left.filter((name) => !short.has(name));
   }

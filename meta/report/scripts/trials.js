@@ -42,7 +42,8 @@ function prepareFilter(form) {
       ...values.sort(inOrder).map((value) => html("option", { value }, label(value))),
     );
   }
-  form.addEventListener("input", applyFilter);
+  form.elements.words.addEventListener("input", applyFilter);
+  for (const name of FILTERS) form.elements[name].addEventListener("change", applyFilter);
   form.addEventListener("submit", (event) => event.preventDefault());
   fill(
     byId("clear"),
