@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 MAX_PREFIX = 28  # columns; deeper down, the parent is named and not drawn
 LARGE_GAIN = 0.15
 BOUND_LEGEND = (
-    "Train, Holdout: passes/trials. Score: an estimate for the holdout tasks, which also draws on relatives.\n"
+    "Train, Holdout: passes/trials. Score: a holdout estimate, which also draws on relatives.\n"
     "  Bound: the one-sided 95% lower bound on the true score. Neither says which edit helped."
 )
 LINEAGE_LEGEND = "These trials also chose the agent, so the intervals are widened for the number of edits."

@@ -33,7 +33,16 @@ def write_run(folder, solved=(10, 20), sealed=(), rejected=0, inert=(), settings
         run.ledger.add(*(TaskRow(task_name(*task), task_name(*task), task[0], "") for task in tasks))
         for agent in range(len(solved) + rejected):
             child, parent = (agent, agent - 1) if agent < len(solved) else (None, 0)
-            what = ("agentic", "", "" if child else "it changed nothing", "Why.", f"Rule {agent}.", "", "", "+")
+            what = (
+                "agentic",
+                "",
+                "" if child else "it changed nothing",
+                "Why.",
+                f"Rule {agent}.",
+                "",
+                "",
+                "+",
+            )
             if agent:
                 run.ledger.add(EditRow(agent, parent, child, *what, 100, 0.01, 1))
             if child is not None:
@@ -44,7 +53,12 @@ def write_run(folder, solved=(10, 20), sealed=(), rejected=0, inert=(), settings
             played += [(0, task, scores[0]), (winner, task, scores[1])]
         run.ledger.add(*(_trial(number, *each, inert) for number, each in enumerate(played, 1)))
         run.ledger.close_call(run.ledger.open_call(0), 0.01 * len(played))
-        ending = {"stage": "finished", "selected": winner, "verdict": _verdict(sealed, winner), "seconds": 600}
+        ending = {
+            "stage": "finished",
+            "selected": winner,
+            "verdict": _verdict(sealed, winner),
+            "seconds": 600,
+        }
         run.ledger.set(**ending | metadata)
     return folder
 
@@ -77,20 +91,32 @@ ENDINGS = {
         ["Agent 1 is better than the seed."],
         "--agent {run}:1 --model compat/m --base-url http://127.0.0.1:9/v1 --price 1,5",
     ),
-    "improved-elsewhere": ({"sealed": [WIN] * 10}, ["is better"], "compare best {run}:1 --tasks '{run}/my tasks'"),
+    "improved-elsewhere": (
+        {"sealed": [WIN] * 10},
+        ["is better"],
+        "compare best {run}:1 --tasks '{run}/my tasks'",
+    ),
     "not-shown": (
         {"sealed": [WIN] * 3 + [TIE] * 6 + [LOSS]},
         ["was not shown to be better", "about 50 more, 60 in all, would have decided it"],
         "tasks mutate . --out",
     ),
     "no-lead": ({"sealed": [TIE] * 10}, ["was no better on the sealed"], f"{RESUME} --budget 200"),
-    "few-families": ({"sealed": [TIE] * 3}, ["only 3 sealed families", "takes about"], "tasks mutate . --out"),
+    "few-families": (
+        {"sealed": [TIE] * 3},
+        ["only 3 sealed families", "takes about"],
+        "tasks mutate . --out",
+    ),
     "kept": (
         {"solved": (10, 10, 9), "inert": [1]},
         ["kept its seed", "tried 2 other agents", "1 of them turned out inert"],
         f"{RESUME} --budget 200",
     ),
-    "worse": ({"sealed": [LOSS] * 10}, ["is worse than the seed", "15 holdout trials"], "show {run} --agent 1"),
+    "worse": (
+        {"sealed": [LOSS] * 10},
+        ["is worse than the seed", "15 holdout trials"],
+        "show {run} --agent 1",
+    ),
     "rejected": (
         {"solved": [10], "rejected": 3},
         ["Every edit was rejected", "3 of 3 edits failed for this reason: it changed nothing."],

@@ -54,7 +54,9 @@ class Firefox:
 
     def value(self, expression):
         script = f"JSON.stringify(({expression}) ?? null)"
-        found = self._call("script.evaluate", expression=script, target={"context": self._tab}, awaitPromise=False)
+        found = self._call(
+            "script.evaluate", expression=script, target={"context": self._tab}, awaitPromise=False
+        )
         assert found["type"] == "success", found
         return json.loads(found["result"]["value"])
 

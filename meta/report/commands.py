@@ -9,6 +9,7 @@ from typing import Any
 from ...config import Settings, data_folder
 from ...eval.task import BUNDLED
 from ...utils.credentials import secret_values
+from ..store.projects import store_of
 from ..store.runs import Run, runs_folder
 
 MODEL = ("model", "base_url", "window", "price", "effort")
@@ -35,7 +36,11 @@ class Commands:
         self.handle = run.id if (runs_folder() / run.id).resolve() == run.folder else str(run.folder)
         self.settings = metadata["settings"]
         self.tasks = metadata.get("folders") or [str(BUNDLED)]
+        self.task_count = len(run.ledger.tasks())
         self.new_tasks = data_folder() / "suites" / f"after-{run.id}"
+        # The project, if `init` made the tasks and so can add to them.
+        is_own = run.project and Path(self.tasks[0]).is_relative_to(store_of(run.project))
+        self.project = run.project if is_own else None
 
     def resume(self, **flags: object) -> str:
         return resume_command(self.folder, self.settings, **flags)
@@ -56,9 +61,13 @@ class Commands:
         return _command("export", self._name(agent), out=f"agent-{self.folder.name}-{agent}")
 
     def make_tasks(self, count: int) -> str:
-        # The run's tasks may have come from the same command, which would make them again.
-        flags = {"seed": len(self.tasks)} | _chosen(self.settings, ["sandbox"])
-        return _command("tasks", "mutate", ".", out=self.new_tasks, count=count, **flags)
+        flags = _chosen(self.settings, ["sandbox"])
+        if self.project:
+            return _command("init", count=self.task_count + count, **flags)
+        # A new seed, since the run's tasks may have come from this same command.
+        return _command(
+            "tasks", "mutate", ".", out=self.new_tasks, count=count, seed=len(self.tasks), **flags
+        )
 
     def compare(self, rival: int | None, agent: int, objective: str) -> str:
         """Return the command that tests an agent against another or, for None, against the current one."""
@@ -68,7 +77,7 @@ class Commands:
 
     def evolve(self, with_new_tasks: bool = False, candidate: int = 0, **flags: object) -> str:
         """Return the command for a new run from this run's seed."""
-        tasks = [*self.tasks, self.new_tasks] if with_new_tasks else self.tasks
+        tasks = [*self.tasks, self.new_tasks] if with_new_tasks and not self.project else self.tasks
         settings = _chosen(self.settings, [*TRIALS, *EDITOR, "policy", "objective", "budget"]) | flags
         rivals = [self._name(candidate)] if candidate else []
         return _command("evolve", "--from", self._name(0), candidate=rivals, tasks=tasks, **settings)

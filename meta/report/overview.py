@@ -63,7 +63,9 @@ def overview(run: Run, summary: RunSummary) -> Overview:
     if summary["state"] == "stopped":
         found = stopped(summary["stop"] or UNRECORDED, run.folder, summary["settings"])
     else:
-        found = Overview("This run is still going.", [], [Step("For a newer report:", Commands(run).report())])
+        found = Overview(
+            "This run is still going.", [], [Step("For a newer report:", Commands(run).report())]
+        )
     leader = f"Agent {summary['selected']}" if summary["selected"] else "The seed"
     so_far = f"{leader} leads so far, but only the sealed tasks can show a real gain."
     found.reasons.append(so_far if summary["trials"] else "No trial has finished yet.")
@@ -75,7 +77,11 @@ class _Finished:
 
     def __init__(self, run: Run, summary: RunSummary) -> None:
         self.ledger, self.summary, self.commands = run.ledger, summary, Commands(run)
-        self.verdict, self.settings, self.winner = summary["verdict"], summary["settings"], summary["selected"]
+        self.verdict, self.settings, self.winner = (
+            summary["verdict"],
+            summary["settings"],
+            summary["selected"],
+        )
         self.objective = summary["objective"]
         self.families = {task["name"]: task["family"] for task in summary["tasks"]}
         self.sealed = [task["name"] for task in summary["tasks"] if task["split"] == "sealed"]
@@ -171,7 +177,8 @@ class _Finished:
 
     def _add_families(self, sealed: int, budget: int, candidate: int = 0) -> list[Step]:
         tasks = int(_rounded_up(sealed / SEALED_SHARE))
-        make = f"In your project's folder, make {tasks} more tasks, since about {SEALED_SHARE:.0%} get sealed:"
+        place = self.commands.project or "your project's folder"
+        make = f"In {place}, make {tasks} more tasks, since about {SEALED_SHARE:.0%} get sealed:"
         start = "Then start a new run" + (f", which agent {candidate} enters:" if candidate else ":")
         return [
             Step(make, self.commands.make_tasks(tasks)),
@@ -180,7 +187,9 @@ class _Finished:
 
     def _kept_seed(self) -> Overview:
         agents = self.summary["agents"]
-        effects = every_effect([a["parent"] for a in agents], self.ledger.trials(), self.families, self.objective)
+        effects = every_effect(
+            [a["parent"] for a in agents], self.ledger.trials(), self.families, self.objective
+        )
         untold = sum(effect["result"] == "too little" and not effect["inert"] for effect in effects)
         inert = sum(effect["inert"] for effect in effects)
         why = f"The search tried {counted(len(effects), 'other agent')}, and none was shown to beat the seed."

@@ -64,7 +64,18 @@ def test_a_capped_run_goes_on_to_its_verdict_with_the_printed_command(tmp_path):
     tasks = make_suite(tmp_path / "my tasks", (1, 2, 1))
     with Scripted(evolving()) as server:
         flags = [*server.flags("compat"), "--price", "100,100", "--max-rounds", 0, "--workers", 1]
-        done = cli("evolve", *flags, "--tasks", tasks, "--run-dir", tmp_path / "my run", "--budget", 14, "--max-cost", 2)
+        done = cli(
+            "evolve",
+            *flags,
+            "--tasks",
+            tasks,
+            "--run-dir",
+            tmp_path / "my run",
+            "--budget",
+            14,
+            "--max-cost",
+            2,
+        )
         ending = done.stdout[done.stdout.index("The run reached its cap of $2.00") :].partition("Report:")[0]
         assert ending in shown(tmp_path / "my run")
         run = cli_json(*shlex.split(commands_in(ending)[0]))

@@ -40,11 +40,12 @@ LOW_CONTRASTS = """(() => {
   const behind = (at) => style(at).backgroundColor.startsWith("rgba") ? behind(at.parentElement)
     : style(at).backgroundColor;
   const [pass, fail] = all("#grid path.pass, #grid path.fail").map((path) => style(path).fill);
+  const card = behind(byId("grid"));
   return [
     ...all("main *:not(svg *, option, i)").map((at) => [at, style(at).color, behind(at), 4.5]),
     ...all(".disc + text:not(.role)").map((at) => [at, style(at).fill, style(at.previousSibling).fill, 4.5]),
     ...all(".branches, .disc, path.unscored").map((at) => [at, style(at).stroke, behind(at), 3]),
-    ...[[pass, fail], [pass, behind(byId("grid"))], [fail, behind(byId("grid"))]].map((two) => [0, ...two, 3]),
+    ...[[pass, fail], [pass, card], [fail, card]].map((two) => [0, ...two, 3]),
   ].filter(([, a, b, least]) => ratio(a, b) < least).map(([at, a, b]) => `${at.tagName} ${a} on ${b}`);
 })()"""
 
@@ -312,7 +313,9 @@ def test_evolve_writes_a_report_in_which_model_text_stays_text(page, tmp_path):
 
 def test_task_names_and_reasons_stay_text(page, run_dir):
     trial = TrialRow(999, 0, NASTY, "train", "search", 0, 0, "unscored", 0, NASTY, NASTY, 0, 0, 0, 0)
-    amend(run_dir, trial, TaskRow(NASTY, NASTY, "train", ""), left_out={NASTY: NASTY}, model=NASTY, ending=NASTY)
+    amend(
+        run_dir, trial, TaskRow(NASTY, NASTY, "train", ""), left_out={NASTY: NASTY}, model=NASTY, ending=NASTY
+    )
     page.open(run_dir)
     assert AS_TEXT in page.text("header")
     assert AS_TEXT in page.text("#verdict")
