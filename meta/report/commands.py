@@ -52,13 +52,13 @@ class Commands:
         return _command("report", self.handle)
 
     def use(self, agent: int) -> str:
-        return _command("use", self._name(agent), **_chosen(self.settings, ["sandbox"]))
+        return _command("use", self.name(agent), **_chosen(self.settings, ["sandbox"]))
 
     def repl(self, agent: int) -> str:
-        return _command(agent=self._name(agent), **_chosen(self.settings, [*MODEL, "sandbox"]))
+        return _command(agent=self.name(agent), **_chosen(self.settings, [*MODEL, "sandbox"]))
 
     def export(self, agent: int) -> str:
-        return _command("export", self._name(agent), out=f"agent-{self.folder.name}-{agent}")
+        return _command("export", self.name(agent), out=f"agent-{self.folder.name}-{agent}")
 
     def make_tasks(self, count: int) -> str:
         flags = _chosen(self.settings, ["sandbox"])
@@ -72,17 +72,17 @@ class Commands:
     def compare(self, rival: int | None, agent: int, objective: str) -> str:
         """Return the command that tests an agent against another or, for None, against the current one."""
         settings = _chosen(self.settings, TRIALS) | ({} if objective == "pass" else {"objective": objective})
-        first = "best" if rival is None else self._name(rival)
-        return _command("compare", first, self._name(agent), tasks=self.tasks, **settings)
+        first = "best" if rival is None else self.name(rival)
+        return _command("compare", first, self.name(agent), tasks=self.tasks, **settings)
 
     def evolve(self, with_new_tasks: bool = False, candidate: int = 0, **flags: object) -> str:
         """Return the command for a new run from this run's seed."""
         tasks = [*self.tasks, self.new_tasks] if with_new_tasks and not self.project else self.tasks
         settings = _chosen(self.settings, [*TRIALS, *EDITOR, "policy", "objective", "budget"]) | flags
-        rivals = [self._name(candidate)] if candidate else []
-        return _command("evolve", "--from", self._name(0), candidate=rivals, tasks=tasks, **settings)
+        rivals = [self.name(candidate)] if candidate else []
+        return _command("evolve", "--from", self.name(0), candidate=rivals, tasks=tasks, **settings)
 
-    def _name(self, agent: int) -> str:
+    def name(self, agent: int) -> str:
         return f"{self.handle}:{agent}"
 
 

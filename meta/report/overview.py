@@ -1,5 +1,6 @@
 """What happened in a run, why, and what to do next. The terminal and the report both show this."""
 
+import shlex
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -141,7 +142,9 @@ class _Finished:
                 f"It led the search, but was no {self.better} on the sealed tasks, so its lead may be luck."
             )
             self._advise_on_no_lead(found)
-        found.steps.append(Step("To make it the current agent anyway:", self.commands.use(self.winner)))
+        name = shlex.quote(self.commands.name(self.winner))
+        anyway = f"To try it anyway, give --agent {name}, or make it the current agent:"
+        found.steps.append(Step(anyway, self.commands.use(self.winner)))
         return found
 
     def _advise_on_a_lead(self, found: Overview) -> None:
