@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any
 
-from . import lent, repeatable, rpc, shell
+from . import lent, repeatable, rpc, runners, shell
 from .types import Check, Report
 
 _RUNNER_SOURCE = Path(__file__).with_name("pytest_runner.py").read_text("utf-8")  # before confinement
@@ -21,6 +21,8 @@ def run(check: Check, explain: bool = True, stop_early: bool = True, last: str =
     """Run a check. `explain` spends time on readable failures. The test file `last` runs after the rest."""
     if check.command:
         return Report(*shell.run(check.command, check.timeout))
+    if check.runner:
+        return runners.run(check, stop_early, decoy=last)
     if _for_host and _for_host == _conditions(check) and not last:
         report = Report(**rpc.request("tests", timeout=check.timeout, explain=explain, stop_early=stop_early))
         report = replace(report, output=repeatable.clean(report.output))

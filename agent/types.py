@@ -14,7 +14,7 @@ _TEST_PATH = re.compile(
 
 @dataclass(frozen=True)
 class Check:
-    """A shell command or, without one, pytest."""
+    """A shell command or, without one, a test runner."""
 
     command: str = ""
     scored: bool = False  # the command prints a score, and there is no passing
@@ -24,6 +24,7 @@ class Check:
     pythonpath: list[str] = field(default_factory=list)
     timeout: float = 30
     test_timeout: float = 3
+    runner: str = ""  # one of `runners.RUNNERS`; empty for pytest
 
 
 @dataclass(frozen=True)

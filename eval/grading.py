@@ -9,10 +9,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
+from ..agent.runners import RUNNERS
+from ..agent.runners.base import Runner, files_of
 from ..agent.types import Report, read_score
+from ..utils.files import content
 from . import controls, swebench
 from .change_filter import gradable_changes
-from .environment import Environment
+from .environment import Environment, ProjectFiles
 from .protection import is_test_material
 from .task import Task
 from .workspace import Changes
@@ -94,7 +97,10 @@ def run_graded_tests(
     check, hidden = task.full_check(), task.hidden
     files = {**task.project, **gradable_changes(task, changed), **hidden, **(instead or {})}
     decoy = ""
-    if not check.command:
+    if check.runner:
+        decoy = "_".join(random.sample(_WORDS.split(), 4))
+        files |= _with_decoys(RUNNERS[check.runner], decoy, files_of(check.tests), files)
+    elif not check.command:
         decoy, files[decoy] = _decoy(check.tests[0], set(files))
         check = replace(check, tests=[*check.tests, decoy])
     tests = [name for name in files if name in hidden or is_test_material(name)]
@@ -106,11 +112,15 @@ def run_graded_tests(
         found = re.finditer(task.options.passed, report.output, re.MULTILINE) if task.options.passed else ()
         outcomes = {match[match.lastindex or 0]: "passed" for match in found}
         return replace(report, outcomes=outcomes)
-    outcomes = {test: outcome for test, outcome in report.outcomes.items() if not test.startswith(decoy)}
-    decoys = [outcome for test, outcome in report.outcomes.items() if test.startswith(decoy + "::")]
+    outcomes = {test: outcome for test, outcome in report.outcomes.items() if decoy not in test}
+    decoys = [outcome for test, outcome in report.outcomes.items() if decoy in test and "::" in test]
+    ran = files_of(test for test in outcomes if outcomes[test] == "passed")
+    report = replace(
+        report, messages={test: why for test, why in report.messages.items() if decoy not in test}
+    )
     if "failed" in outcomes.values() or report.code is None:
         return replace(report, code=1 if report.code else report.code, outcomes=outcomes)
-    if decoys != ["failed"]:
+    if {*decoys} != {"failed"} or (check.runner and len(decoys) < len(ran)):
         note = "\n[a test that must fail was not seen to fail]"
         return replace(report, code=None, output=report.output + note, outcomes=outcomes)
     return replace(report, code=0, outcomes=outcomes)
@@ -141,6 +151,17 @@ def grade_report(task: Task, reference: ExpectedResults, report: Report) -> Grad
 def plain_name(test: str) -> str:
     """Return a test's name without its parameters, which can hold a path or a random value."""
     return test.partition("[")[0]
+
+
+def _with_decoys(runner: type[Runner], name: str, tests: list[str], files: ProjectFiles) -> dict[str, bytes]:
+    """Return these test files, each with a failing test at its end."""
+    found = {}
+    for number, file in enumerate(tests):
+        if original := files.get(file):
+            source, (left, right) = content(original), random.sample(range(100), 2)
+            decoy = runner.decoy_test(source.decode(errors="replace"), f"{name}_{number}", left, right)
+            found[file] = source + decoy.encode()
+    return found
 
 
 def _decoy(neighbour: str, taken: set[str]) -> tuple[str, bytes]:

@@ -3,6 +3,7 @@
 A name such as `fixtures.py` is only a hint. What the file holds, and what imports it, decide.
 """
 
+import posixpath
 import re
 from pathlib import Path, PurePosixPath
 
@@ -22,6 +23,7 @@ _TEST_CONFIG = re.compile(
 _BUILD = re.compile(
     r"(^|/)((GNU)?makefile|CMakeLists\.txt|go\.(mod|sum|work)|Cargo\.(toml|lock)|rust-toolchain[^/]*"
     r"|package(-lock)?\.json|[jt]sconfig[^/]*\.json|pom\.xml|[^/]*\.gradle(\.kts)?)$|^vendor/"
+    r"|(^|/)(node_modules|__mocks__|__snapshots__)/|(^|/)((jest|vitest)[.-](setup|workspace)|setupTests)\."
     r"|^((?!src/)[^/]*/)*(build\.rs|[^/]*\.config\.[cm]?[jt]s(on)?)$",
     re.IGNORECASE,
 )
@@ -43,6 +45,10 @@ def is_test_material(name: str) -> bool:
     return is_test(name) or _supports_tests(name) or not _CODE.search(name)
 
 
+def is_build_file(name: str) -> bool:
+    return bool(_BUILD.search(name))
+
+
 def is_protected(task: Task, name: str) -> bool:
     """Tell whether the grader discards a change to this file, which need not exist yet."""
     options, project = task.options, task.project
@@ -50,7 +56,9 @@ def is_protected(task: Task, name: str) -> bool:
         return True
     if name in task.solution and not (is_test(name) and _HAS_TESTS.search(_text(task.solution[name]))):
         return False
-    if (options.command or options.score) and (_BUILD.search(name) or name in runners(task)):
+    if options.runner and (is_build_file(name) or name in {*map(posixpath.normpath, options.runner_args)}):
+        return True
+    if (options.command or options.score) and (is_build_file(name) or name in runners(task)):
         return True
     if name not in project:
         return is_test(name)

@@ -14,13 +14,22 @@ from typing import Annotated, Literal, get_args
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from ..agent.bootstrap import PACKAGE
+from ..agent.runners import RUNNERS
 from ..agent.sandbox.container.engine import IMAGE_NAME
 from ..agent.sandbox.manager import Access
 from ..agent.types import Check, is_test
 from ..config import Amount, AnyCase, Limits, parse, read_text, read_toml
 from ..errors import UserError
 from ..utils.files import IGNORED_NAMES, digest_of, walk
-from .access import Toolchain, access_to, installed_copies, libraries, module_paths
+from .access import (
+    Toolchain,
+    access_to,
+    dependency_folder,
+    installed_copies,
+    libraries,
+    module_paths,
+    with_dependencies,
+)
 from .grants import Grant, grant_for
 
 Split = Literal["train", "holdout", "sealed"]
@@ -66,6 +75,9 @@ class TaskConfig(BaseModel):
     env: dict[VariableName, str] = {}
     private_env: list[VariableName] = []
     toolchain: Annotated[Toolchain | None, AnyCase] = None
+    runner: Annotated[str, AnyCase] = ""
+    runner_args: Words = []
+    dependencies: Annotated[str, Field(pattern=r"^([a-z]+-[0-9a-f]+)?$")] = ""
     command: str = ""
     passed: str = ""
     score: str = ""
@@ -180,6 +192,8 @@ class Task:
         """What the task's sandbox may read, what is hidden from it, and its variables."""
         options = self.options
         tools = access_to(options.toolchain) if options.toolchain else Access()
+        if options.dependencies:
+            tools = with_dependencies(tools, dependency_folder(options.dependencies))
         grant = grant_for(options.origin) if options.origin else Grant()
         env = dict(tools.env) | options.env
         env |= {name: value for name, value in grant.values.items() if name in options.private_env}
@@ -195,7 +209,9 @@ class Task:
         readable = [*readable, *map(Path, grant.readable)]
         origin = self.folder / Path(options.origin).expanduser()
         suite = [self.folder.parent] if self.base else []  # `.base/` and the other tasks have the whole code
-        return replace(access, hidden=(origin, *suite, *hidden), readable=(*tools.readable, *readable))
+        return replace(
+            access, hidden=(origin, *suite, *hidden, *tools.hidden), readable=(*tools.readable, *readable)
+        )
 
     @property
     def has_tests(self) -> bool:
@@ -213,7 +229,8 @@ class Task:
             command=command,
             scored=bool(options.score),
             tests=[] if command else options.named_tests or _test_files(self.project | self.hidden),
-            arguments=options.pytest_args,
+            runner=options.runner,
+            arguments=options.runner_args if options.runner else options.pytest_args,
             python=self.interpreter,
             pythonpath=options.pythonpath,
             timeout=options.timeout,
@@ -226,7 +243,7 @@ class Task:
         if check.command:
             has_visible_tests = check.scored or not self.hidden or any(map(is_test, project))
             return check if has_visible_tests else None
-        if self.options.hidden_tests:
+        if self.options.hidden_tests or (check.runner and not self.hidden):
             tests = self.options.tests
         else:
             # With nothing hidden, a test counts even if its class inherits it from another file.
@@ -315,6 +332,12 @@ def _check_options(options: TaskConfig, source: Path | None) -> None:
     for path in [*options.pythonpath, *(test.partition("::")[0] for test in options.named_tests)]:
         if PurePosixPath(path).is_absolute() or ".." in PurePosixPath(path).parts:
             raise UserError(f"{source} names {path}, which is outside the project. Use a path inside it.")
+    if options.runner and options.runner not in RUNNERS:
+        raise UserError(
+            f"`runner` in {source} must be one of {', '.join(RUNNERS)}. For pytest, leave it out."
+        )
+    if options.runner and (options.command or options.score or not options.named_tests):
+        raise UserError(f"{source} has a `runner`. List its `tests`, and give no `command` or `score`.")
     if options.command and options.score:
         raise UserError(f"{source} has both `command` and `score`. Keep one.")
     if (options.fail_to_pass or options.pass_to_pass) and not (options.command and options.fail_to_pass):

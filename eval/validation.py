@@ -25,7 +25,7 @@ from ..errors import UserError
 from ..utils.files import write_atomically
 from ..utils.syntax import parse
 from ..utils.threads import in_parallel
-from .access import PROGRAMS
+from .access import MANIFEST, PROGRAMS, dependency_folder
 from .change_filter import discarded
 from .environment import Environment, environment_for
 from .grading import ExpectedResults, grade_report, plain_name, run_graded_tests
@@ -75,6 +75,8 @@ def check_tasks(
     versions = f"{sys.executable} {version('pytest')} {version('cladewright')} {sandboxes.backend} {RULES}"
 
     def check(task: Task) -> ExpectedResults | str:
+        if (name := task.options.dependencies) and not (dependency_folder(name) / MANIFEST).exists():
+            return "its dependencies are not in this data folder: delete the task, and make it again"
         environment = environment_for(sandboxes, limits, task)
         try:
             fingerprint = environment.fingerprint()
@@ -141,7 +143,8 @@ def validate(environment: Environment, repeats: int = 1) -> ExpectedResults:
     reference = _expected_results(task, given, solved)
     if not solved and (module := _missing_library(task, given)):
         raise Invalid(f"its tests import {module}, which cannot be found: install it, or set `pythonpath`")
-    if not solved and task.options.command and (needed := _missing_dependency(task, given)):
+    is_pytest = not (task.options.command or task.options.runner)
+    if not solved and not is_pytest and (needed := _missing_dependency(task, given)):
         raise Invalid(f"its command needs {needed}, which cannot be found in the sandbox")
     if not solved and (sign := _BEYOND_A_FIX.search(" ".join([given.output, *given.messages.values()]))):
         raise Invalid(f"its tests need a pytest plugin or the network, which the sandbox lacks ({sign[0]})")
@@ -153,7 +156,7 @@ def validate(environment: Environment, repeats: int = 1) -> ExpectedResults:
     passes_as_given = given.passed and not task.options.score and not solved
     if passes_as_given or grade_report(task, reference, given).passed:
         raise Invalid("its tests do not fail on the code as given")
-    if not (reference.expected or task.options.command or task.options.score):
+    if not (reference.expected or task.options.command or task.options.score or task.options.runner):
         raise Invalid(f"no test was found in it{_first_error(given)}")
     return reference
 
@@ -162,7 +165,9 @@ def _expected_results(task: Task, given: Report, solved: Report | None) -> Expec
     report = solved or given
     expected = {test for test, outcome in report.outcomes.items() if outcome != "skipped"}
     may_skip = report.outcomes.keys() - expected
-    if not solved and not task.full_check().command:
+    if task.options.runner:
+        expected = {test for test in expected if "::" in test}
+    elif not solved and not task.full_check().command:
         # The run may have broken off at an import or an endless loop, so the test files are read as well.
         hung = any("endless loop" in message for message in given.messages.values())
         broke_off = hung or given.code is None or any("::" not in test for test in expected)

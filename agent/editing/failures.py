@@ -2,6 +2,7 @@
 
 import shlex
 
+from ..runners import RUNNERS
 from ..types import Check, Report, is_test
 from .excerpts import around, excerpt_of, frames
 from .statements import statements
@@ -14,6 +15,8 @@ def check_command(check: Check, report: Report) -> str:
     """Return a shell command that runs the report's failing test, or else all of the check."""
     if check.command:
         return check.command
+    if check.runner:
+        return RUNNERS[check.runner](check).command()
     files = list(dict.fromkeys(test.partition("::")[0] for test in check.tests))
     tests = list(report.messages)[:1] or (files if len(files) <= MAX_TEST_FILES else [])
     return shlex.join(

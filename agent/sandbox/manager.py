@@ -50,6 +50,7 @@ class Access:
     network: bool = False
     read_only: tuple[str, ...] = ()  # the workspace, or paths in it
     libraries: tuple[str, ...] = ()  # modules that a warm runner may import beforehand
+    links: tuple[tuple[str, str], ...] = ()  # to make in a scratch workspace, each with its target
 
 
 class Sandbox:
@@ -162,6 +163,7 @@ class SandboxManager:
         self, workspace: Path, limits: Limits, access: Access | None = None, files: FileRules | None = None
     ) -> Iterator[Sandbox]:
         """Start a sandbox on a workspace. With `files`, the file monitor watches it."""
+        _make_links(workspace.resolve(), dict(access.links if access else ()))
         with self.folder() as tmp:
             spec = self._spec(workspace.resolve(), tmp, limits, access or Access())
             if files:
@@ -280,6 +282,16 @@ class SandboxManager:
             file_mb=limits.file_mb,
             disk_mb=limits.disk_mb if is_scratch else None,
         )
+
+
+def _make_links(workspace: Path, links: dict[str, str]) -> None:
+    """Make each link, unless something has its name or another link leads its folder elsewhere."""
+    for name, target in links.items():
+        path = workspace / name
+        with suppress(FileExistsError, NotADirectoryError):
+            if path.parent.resolve() == path.parent:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.symlink_to(target)
 
 
 def _candidates(backend: str) -> list[str]:

@@ -94,4 +94,4 @@ def check(folders: Sequence[Path], as_json: bool, **flags: Any) -> None:
 def _grading(task: "Task") -> str:
     if task.options.score:
         return "scored"
-    return "command" if task.options.command else "pytest"
+    return "command" if task.options.command else task.options.runner or "pytest"

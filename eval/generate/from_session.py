@@ -4,12 +4,14 @@ import itertools
 import os
 import re
 import shlex
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import tomli_w
 
+from ...agent.host.runtime import no_progress
 from ...agent.interactive import safe_fs
 from ...agent.interactive.git_guard import GitFolders
 from ...agent.interactive.gitignore import IgnoreRules
@@ -21,11 +23,16 @@ from ...agent.sandbox.spec import site_folders
 from ...agent.types import is_test
 from ...config import Limits, data_folder
 from ...errors import UserError
-from ...utils.files import IGNORED_NAMES, write_tree
+from ...utils.files import IGNORED_NAMES, content, write_tree
 from ..environment import environment_for
-from ..task import BUNDLED, OWN_PARTS, FileTree, read_task
+from ..task import BUNDLED, OWN_PARTS, read_task
 from ..validation import Invalid, validate
 from . import needs
+from .builder import Contents, TaskBuilder
+from .languages import LANGUAGES, language_of
+from .languages.base import Language
+from .languages.python import Python
+from .repository import Project
 
 TIMEOUT, TEST_TIMEOUT = 120, 30
 _PYTEST = re.compile(r"((uv|poetry|pdm) run +)?(\S*python[\d.]* +-m +|\S*/)?(pytest|py\.test)( [^;&|<>$`]*)?")
@@ -48,7 +55,7 @@ def save_task(session: Session, turns: int = 1, check: str = "", passed: str = "
     if not 1 <= turns <= len(jobs):
         raise UserError(f"This conversation has {len(jobs)} turns to save. Ask for something first.")
     job = jobs[-turns:]
-    check = check or session.check or job[-1].check or "pytest"
+    check = check or session.check or job[-1].check
     with session.folder.snapshots() as snapshots, session.sandboxes.folder() as scratch:
         if not snapshots.has(job[0].step):
             raise UserError("The files from before that turn are no longer kept. Try the job again.")
@@ -65,11 +72,27 @@ def save_task(session: Session, turns: int = 1, check: str = "", passed: str = "
             or name in session.folder.private.names
             or secrets.are_in(name, snapshots.content(version))
         }
-        start = {name: version for name, version in start.items() if not is_test(name)}
-        start |= {name: version for name, version in now.items() if is_test(name)}
-        project = {name: version for name, version in start.items() if name not in left_out}
-        fix = {f"solution/{n}": v for n, v in now.items() if n not in left_out and start.get(n) != v}
-        options = _options(session.folder.path, project, secrets.hide(check), passed)
+        old = _laid_out(scratch / "before", snapshots, {n: start[n] for n in start.keys() - left_out})
+        new = _laid_out(scratch / "today", snapshots, {n: now[n] for n in now.keys() - left_out})
+        repository = Project(session.folder.path, None)
+        language = None if passed else _language(check, repository, new)
+        if language:
+            old, new = language.prepare(old), language.prepare(new)
+        project = {name: file for name, file in old.items() if not is_test(name)}
+        project |= {name: file for name, file in new.items() if is_test(name)}
+        changed = (
+            name for name in new if name not in project or content(project[name]) != content(new[name])
+        )
+        fix = {f"solution/{name}": new[name] for name in changed}
+        # One family for each project, in the split that the editor reads.
+        options: dict[str, Any] = {"family": f"saved-{slug(repository.folder.name)}", "split": "train"}
+        options |= {"kind": "own", "timeout": TIMEOUT, "test_timeout": TEST_TIMEOUT}
+        if language:
+            builder = TaskBuilder(session.sandboxes, session.settings, scratch, no_progress, repeats=1)
+            options |= language(builder, repository, new).settings(new)
+            options["tests"] = _named_tests(check, language.test_files(new))
+        else:
+            options |= _options(repository.folder, project, secrets.hide(check or "pytest"), passed)
         own = {
             "issue.md": "\n\n".join(past.text for past in job).encode(errors="replace") + b"\n",
             "task.toml": tomli_w.dumps(options).encode(),
@@ -77,34 +100,44 @@ def save_task(session: Session, turns: int = 1, check: str = "", passed: str = "
         faults = []
         for files in [project | fix, project] if fix else [project]:  # today's code may not be a solution
             draft = scratch / str(len(files))
-            _write(draft, snapshots, files, own)
+            _write(draft, files | own)
             fault = _why_invalid(session.sandboxes, draft)
             faults.append(fault)
             if not fault and files is project:  # with no solution, nothing has shown that a fix can pass
-                today = scratch / "today"
-                _write(today, snapshots, {n: now[n] for n in now.keys() - left_out}, {})
-                passes, fault = needs.compare(
-                    session.sandboxes, snapshots.folder, read_task(draft), FileTree(today).files
-                )
-                if passes and start.keys() <= now.keys():  # a solution cannot delete a file
+                passes, fault = needs.compare(session.sandboxes, snapshots.folder, read_task(draft), new)
+                if passes and project.keys() <= new.keys():  # a solution cannot delete a file
                     fault = faults[0]
                 if fault:
                     raise UserError(f"No fix could pass that task, since {fault}. Name another check.")
             if not fault:
                 folder = _free_name(slug(job[0].text))
-                _write(folder, snapshots, files, own)
+                _write(folder, files | own)
                 return Saved(folder, files is not project, sorted(left_out))
     raise UserError(
         f"That is not a usable task, since {fault}. A task needs a test that fails before the fix, "
-        "and that runs without ignored files such as node_modules: add one, or name another check, "
-        "and use /task again."
+        "and that runs without ignored files: add one, or name another check, and use /task again."
     )
 
 
-def _options(folder: Path, project: Files, check: str, passed: str) -> dict[str, Any]:
-    # One family for each project, in the split that the editor reads.
-    options: dict[str, Any] = {"family": f"saved-{slug(folder.name)}", "split": "train"}
-    options |= {"kind": "own", "timeout": TIMEOUT, "test_timeout": TEST_TIMEOUT}
+def _language(check: str, project: Project, files: Contents) -> type[Language] | None:
+    """Return the language whose usual runner the check starts, unless that is pytest."""
+    if check:
+        usual = (language for language in LANGUAGES if re.match(language.usual_command, check))
+        return None if re.search("[;&|<>$`]", check) else next(usual, None)
+    with suppress(UserError):  # it has no tests, which validation will say
+        if (language := language_of(project, files)) is not Python:
+            return language
+    return None
+
+
+def _named_tests(check: str, files: list[str]) -> list[str]:
+    """Return the test files that the check names, itself or by their folder, or else all."""
+    paths = [word.strip("'\"").removesuffix("...") for word in check.split() if re.search("[./]", word)]
+    return [name for name in files if any(map(Path(name).is_relative_to, paths))] or files
+
+
+def _options(folder: Path, project: Contents, check: str, passed: str) -> dict[str, Any]:
+    options: dict[str, Any] = {}
     python, pytest = project_python(folder), _PYTEST.fullmatch(check)
     if python and (not pytest or any((site / "pytest").is_dir() for site in site_folders(python))):
         options["python"] = str(python)
@@ -122,7 +155,7 @@ def _options(folder: Path, project: Files, check: str, passed: str) -> dict[str,
     return options | {"command": check, "passed": passed}
 
 
-def _pytest_options(given: str, project: Files) -> dict[str, list[str]]:
+def _pytest_options(given: str, project: Contents) -> dict[str, list[str]]:
     try:
         words = shlex.split(given)
     except ValueError as error:
@@ -153,11 +186,16 @@ def _project_names(snapshots: Snapshots, files: Files) -> set[str]:
     return names - IgnoreRules(snapshots).ignored(name for name in names if not files[name].is_folder)
 
 
-def _write(folder: Path, snapshots: Snapshots, files: Files, own: dict[str, bytes]) -> None:
-    folder.mkdir(0o700, parents=True)
-    write_tree(folder, {name: snapshots.content(version) for name, version in files.items()} | own)
+def _laid_out(folder: Path, snapshots: Snapshots, files: Files) -> Contents:
+    _write(folder, {name: snapshots.content(version) for name, version in files.items()})
     for name in (name for name, version in files.items() if version.mode & 0o100):
         (folder / name).chmod(0o755)
+    return {name: folder / name for name in sorted(files)}
+
+
+def _write(folder: Path, files: Contents) -> None:
+    folder.mkdir(0o700, parents=True)
+    write_tree(folder, files)
 
 
 def _why_invalid(sandboxes: SandboxManager, draft: Path) -> str:

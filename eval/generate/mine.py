@@ -1,6 +1,5 @@
 """Tasks from history: the code before a commit, graded by the tests that the commit brought."""
 
-import ast
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -11,14 +10,18 @@ from ...agent.types import Report, is_test
 from ...errors import UserError
 from ...utils.diffs import readable_diff
 from ...utils.files import content
+from ..grading import plain_name
+from ..protection import is_build_file
 from ..task import Files, Task
 from .builder import BuildResult, Candidate, CandidateRejected, Contents, TaskBuilder, TaskDraft
 from .fairness import changes_one_token, hints
-from .functions import family, functions
+from .functions import family
+from .languages import language_of
+from .languages.base import Language
 from .redaction import Redactor, redacting
 from .repository import Commit, GitHistory, Project
 from .selection import busiest_files, file_of, last_line, missing_dependencies, varied, with_outcome
-from .suite_profile import SuiteProfile, is_source, profile_suite
+from .suite_profile import SuiteProfile
 
 IssueWriter = Callable[[str, str], str]  # from a commit's message and its diff to an issue
 
@@ -29,6 +32,7 @@ COMMITS_PER_BASE = 20  # neighbours in history differ in few files
 _SHALLOW = "The history is shallow. `git fetch --unshallow` brings the rest."
 _TRAILER = re.compile(r"^([\w-]+-by|Change-Id|git-svn-id): .*$|^\(cherry picked from .*$", re.M | re.I)
 _NOT_BEHAVIOUR = re.compile(r"^(docs?|examples?)/|(^|/)\.|^[^/]*(?<!\.py)$|\.(md|rst)$|^(setup|noxfile)\.py$")
+_TEST_DATA = re.compile(r"^testing/|(^|/)(testdata|__snapshots__|__mocks__|__fixtures__)/")
 
 
 def mine(
@@ -37,23 +41,26 @@ def mine(
     with builder.sandboxes.folder() as store, redacting(builder, project) as redactor:
         history = GitHistory(project.folder, store)
         commits = [c for c in history.commits(project.since) if any(map(project.covers, c.changed))]
-        fixes = [c for c in commits if any(map(is_source, c.changed)) and any(map(_is_test_code, c.changed))]
+        newest = history.files("HEAD") if commits else {}
+        kind = language_of(project, newest) if commits else None
+        fixes = [commit for commit in commits if kind and _may_be_a_fix(kind, commit)]
         if project.since and not fixes:
             return BuildResult(builder.out)
         shallow = _SHALLOW if history.is_shallow else ""
-        if not fixes:
+        if not (kind and fixes):
             raise UserError(
                 f"None of the {len(commits)} commits that follow another in {project.folder} changes both "
-                f"Python source and tests. {shallow or '`tasks mutate` needs tests, but no history.'}"
+                f"source and tests. {shallow or '`tasks mutate` needs tests, but no history.'}"
             )
-        passed_over = f"{len(fixes)} of {len(commits)} commits change both source and tests."
+        wanted = "source" if kind.has_tests_in_source else "both source and tests"
+        passed_over = f"{len(fixes)} of {len(commits)} commits change {wanted}."
         builder.notes += filter(None, [passed_over, shallow])
         for name, text in history.removals():  # a later commit may hold the value without its name
             redactor.learn(name, text)
-        [files] = redactor.files(history.files("HEAD"))
-        profile = profile_suite(builder, project, files)
-        miner = Miner(builder, project, history, redactor, profile, write_issue)
-        result = builder.make(miner.candidates(fixes), count, cache_key=repr(project.libraries))
+        [files] = map(kind.prepare, redactor.files(newest))
+        language = kind(builder, project, files)
+        miner = Miner(builder, project, language, history, redactor, language.profile(files), write_issue)
+        result = builder.make(miner.candidates(fixes), count, cache_key=repr(language.libraries))
         redactor.note_left_out(history.ignored)
         return result
 
@@ -64,6 +71,7 @@ class Miner:
 
     builder: TaskBuilder
     project: Project
+    language: Language
     history: GitHistory
     redactor: Redactor
     profile: SuiteProfile
@@ -76,7 +84,8 @@ class Miner:
             yield Candidate(f"{self.project.name}-{commit.id[:10]}", build)
 
     def _build(self, commit: Commit, neighbour: Commit, has_plenty: bool) -> TaskDraft:
-        sources = sorted(filter(is_source, commit.changed), key=lambda name: -commit.changed[name])
+        language = self.language
+        sources = sorted(filter(language.is_source, commit.changed), key=lambda name: -commit.changed[name])
         if len(sources) > MAX_SOURCES or sum(commit.changed[name] for name in sources) > MAX_LINES:
             raise CandidateRejected(f"it changes over {MAX_SOURCES} source files or {MAX_LINES} lines")
         folders = {str(above) for name in commit.changed for above in PurePosixPath(name).parents}
@@ -85,29 +94,27 @@ class Miner:
         if not (message := _TRAILER.sub("", self.history.message(commit)).strip()):
             raise CandidateRejected("it has no message")
         revisions = (f"{commit.id}^", commit.id, neighbour.id)
-        before, after, base = self.redactor.files(*map(self.history.files, revisions))
+        before, after, base = map(language.prepare, self.redactor.files(*map(self.history.files, revisions)))
         message = self.redactor.text(message, f"the message of {commit.id[:10]}")
         changed = _changed(before, after)
-        hidden = {name: changed[name] for name in changed if is_test(name) or name.startswith("testing/")}
+        hidden = {name: changed[name] for name in changed if is_test(name) or _TEST_DATA.search(name)}
         rest = changed.keys() - hidden
-        solution = {name: changed[name] for name in rest if not _NOT_BEHAVIOUR.search(name)}
+        solution = {name: changed[name] for name in rest if self._is_behaviour(name)}
         # The test files that the commit changed, and the one that today runs most of its code.
         related = [test for name in sources for test in self.profile.tests_of(name)]
-        helpers = ("conftest.py", "__.py")
-        files = [name for name in hidden if _is_test_code(name) and not name.endswith(helpers)]
+        if not any(map(language.is_test_code, hidden)):
+            raise CandidateRejected("it changes no test")
+        files = [name for name in language.test_files(after) if name in hidden]
         files += [name for name in busiest_files(related, 1) if name in before and name not in files]
         if not files or not solution:
             raise CandidateRejected("it only removes files or changes the tests' helpers")
         if has_plenty and changes_one_token(before, solution):
             raise CandidateRejected("it changes only one token")
-        options = self.project.options(before) | {
+        options = language.options(before, files) | {
             "family": self._family(sources[0], before, after),
             "kind": "mined",
             "base": self.builder.share(self.project.name, base),
             "absent": sorted(base.keys() - before.keys()),
-            "timeout": 120,
-            "test_timeout": 10,
-            "tests": files,
         }
         draft = TaskDraft(message[:MAX_CHARACTERS], _changed(base, before), hidden, solution, options)
         with self.builder.staged(draft) as task:
@@ -131,7 +138,7 @@ class Miner:
         if not passing:
             if lacking := missing_dependencies(fixed):
                 raise CandidateRejected("its tests need something that the interpreter lacks", lacking[0])
-            raise CandidateRejected("its tests do not run with this interpreter", last_line(fixed))
+            raise CandidateRejected("its tests do not run with what is installed", last_line(fixed))
         given = run(task.hidden, task.options.tests)
         for test in with_outcome(given, "passed"):
             if fixed.outcomes.get(test) == "failed":
@@ -139,6 +146,8 @@ class Miner:
         newly_passing = [test for test in passing if given.outcomes.get(test, "failed") == "failed"]
         if not newly_passing:
             raise CandidateRejected("no test goes from failing to passing")
+        # Where new tests do not compile, the old ones beside them fail too.
+        newly_passing.sort(key=lambda test: _is_named_in(test, task.project))
         still_passing = [test for test in passing if given.outcomes.get(test) == "passed"]
         still_passing.sort(key=lambda test: test not in related)
         kept = varied(newly_passing, MAX_NEW) + varied(still_passing, MAX_OLD)
@@ -148,16 +157,27 @@ class Miner:
         visible = with_outcome(run(task.solution, older), "passed") if older else []
         return {"tests": visible, "hidden_tests": [test for test in kept if test not in visible]}
 
+    def _is_behaviour(self, name: str) -> bool:
+        if self.language.is_source(name):
+            return not name.startswith(".")
+        return not (_NOT_BEHAVIOUR.search(name) or is_build_file(name))
+
     def _family(self, file: str, before: Contents, after: Contents) -> str:
         old, new = (
-            {found.name: ast.dump(found.node) for found in functions(content(files.get(file, b"")))}
-            for files in (before, after)
+            {found.name: source[found.whole].split() for found in self.language.functions(file, source)}
+            for source in (content(files.get(file, b"")) for files in (before, after))
         )
         return family(self.project.name, file, next((n for n in old | new if old.get(n) != new.get(n)), ""))
 
 
-def _is_test_code(name: str) -> bool:
-    return name.endswith(".py") and is_test(name)
+def _may_be_a_fix(language: type[Language], commit: Commit) -> bool:
+    changes_tests = language.has_tests_in_source or any(map(language.is_test_code, commit.changed))
+    return changes_tests and any(map(language.is_source, commit.changed))
+
+
+def _is_named_in(test: str, files: Contents) -> bool:
+    name = plain_name(test).rpartition("::")[2]
+    return name.encode(errors="replace") in content(files.get(file_of(test), b""))
 
 
 def _changed(before: Contents, after: Contents) -> Contents:

@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -15,6 +14,7 @@ from ...agent.types import Report
 from ...config import Limits
 from ...utils.files import IGNORED_NAMES, write_tree
 from ..task import Task
+from .builder import Contents
 
 _ERROR = re.compile(r"(?im)^.*(error\b|not found|no such|cannot|can't).*")
 _NOISE = re.compile(r"\S*/\S*|0x\w+|\d+")  # paths, addresses and times differ from run to run
@@ -26,7 +26,7 @@ class CheckAlone(NamedTuple):
     problem: str  # how it does worse there than in the project, if it does
 
 
-def compare(sandboxes: SandboxManager, project: Path, task: Task, files: Mapping[str, Path]) -> CheckAlone:
+def compare(sandboxes: SandboxManager, project: Path, task: Task, files: Contents) -> CheckAlone:
     """Run the check on `files` alone, and again with the rest of the project and the user's programs."""
     with sandboxes.folder() as alone, sandboxes.folder() as whole:
         write_tree(alone, files)

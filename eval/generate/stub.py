@@ -44,7 +44,7 @@ def stub(builder: TaskBuilder, project: Project, count: int) -> BuildResult:
         needed = {name for name in files if name in profile.coverage or is_test(name)}
         files = {name: file for name, file in files.items() if name in needed or not is_built(name)}
         maker = StubMaker(builder, language, files, profile, builder.share(project.name, files))
-        result = builder.make(maker.candidates(), count, cache_key=repr([maker.base, project.libraries]))
+        result = builder.make(maker.candidates(), count, cache_key=repr([maker.base, language.libraries]))
     if len(result.tasks) < count:
         builder.notes.append(f"The tests run no more code that can be removed, so there are not {count}.")
     return result
@@ -110,7 +110,7 @@ class StubMaker:
         solution = {name: whole[name] for name in stubbed}
         tests = self._ranked_tests(group)
         shown = self._examples(group, tests)
-        cut_files, cut = self._without([test for test in tests if plain_name(test) not in shown])
+        cut_files, cut = self._without(tests, shown)
         left = [test for test in tests if test not in cut]
         specified = self._specified_lines(group, left)
         fair = (test for test in tests if test in cut and self._lines_of(group, test) <= specified)
@@ -119,8 +119,7 @@ class StubMaker:
         visible = varied(sorted(left, key=lambda test: plain_name(test) not in shown), 2 * MAX_VISIBLE)
         self._require_tested(group, whole, hidden)
         issue = self._issue(group)
-        kept = {*map(plain_name, hidden)}
-        graded, _ = self._without(test for test in cut if plain_name(test) not in kept)
+        graded, _ = self._without(cut, {*map(plain_name, hidden)})
         hidden_files = {name: whole[name] for name in cut_files}
         issue += hints(issue, {**whole, **stubbed, **cut_files}, {**hidden_files, **graded}, solution)
         options = self.language.options(whole, sorted(visible), sorted(hidden)) | {
@@ -137,7 +136,7 @@ class StubMaker:
         for target in sorted(group, key=lambda target: -target.function.body.start):
             source, place = files[target.file], target.function.body
             files[target.file] = source[: place.start] + body + source[place.stop :]
-        return files
+        return {name: self.language.tidy(name, content(self.files[name]), files[name]) for name in files}
 
     def _ranked_tests(self, group: list[Target]) -> list[str]:
         """Return the tests that run the group. Those that have a function's name in theirs come first."""
@@ -169,14 +168,16 @@ class StubMaker:
         lines = {(target.file, line) for target in documented for line in target.lines}
         return lines.union(*(self._lines_of(group, test) for test in visible))
 
-    def _without(self, tests: Iterable[str]) -> tuple[dict[str, bytes], set[str]]:
-        """Cut out the tests that can be. Return the files that changed, and the tests that are gone."""
+    def _without(self, tests: Iterable[str], keep: set[str]) -> tuple[dict[str, bytes], set[str]]:
+        """Cut out what tests can be, apart from `keep`. Return the files that changed, and the tests cut."""
         by_file: dict[str, list[str]] = {}
         for test in tests:
             by_file.setdefault(file_of(test), []).append(test)
         files, cut = {}, set()
-        for name, wanted in by_file.items():
-            rest, gone = self.language.without_tests(name, content(self.files[name]), wanted)
+        for name, inside in by_file.items():
+            kept = [test for test in inside if plain_name(test) in keep]
+            wanted = [test for test in inside if plain_name(test) not in keep]
+            rest, gone = self.language.without_tests(name, content(self.files[name]), wanted, kept)
             if gone:
                 files[name] = rest
                 cut |= gone

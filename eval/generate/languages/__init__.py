@@ -4,15 +4,24 @@ from ....errors import UserError
 from ..builder import Contents, TaskBuilder
 from ..repository import Project
 from .base import Language
+from .go import Go
+from .javascript import JavaScript
 from .python import Python
+from .rust import Rust
 
-LANGUAGES: list[type[Language]] = [Python]
+LANGUAGES: list[type[Language]] = [Python, JavaScript, Go, Rust]
 
 
 def language_of(project: Project, files: Contents) -> type[Language]:
-    """Return the language that has the most files with tests. Nothing is run."""
-    language = max(LANGUAGES, key=lambda language: len(language.test_files(files)))
-    if not language.test_files(files):
+    """Return the project's main language, or that of its `paths`. Nothing is run."""
+
+    def rank(language: type[Language]) -> tuple[int, ...]:
+        tests = len(language.test_files(language.prepare(files)))
+        has_source = any(map(project.covers, filter(language.is_source, files)))
+        return tests > 0, has_source, any(name in files for name in language.manifests), tests
+
+    language = max(LANGUAGES, key=rank)
+    if not rank(language)[0]:
         usual = "; ".join(f"{language.name}: {language.usual_tests}" for language in LANGUAGES)
         raise UserError(
             f"{project.folder} has no tests ({usual}), and tasks are graded by tests. "

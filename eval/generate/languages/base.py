@@ -26,15 +26,23 @@ class Language(ABC):
     """A language, as one project uses it. A test's id is its file, `::` and its name."""
 
     name: ClassVar[str]
+    manifests: ClassVar[tuple[str, ...]]  # any of which marks the top of a project
     suffixes: ClassVar[tuple[str, ...]]
     usual_tests: ClassVar[str]  # where its tests are, for an error message
+    usual_command: ClassVar[str] = "(?!)"  # a pattern for the start of a command that runs them
     placeholder: ClassVar[bytes]  # takes the place of `Function.body`, and fails when it is run
     empty_body: ClassVar[bytes] = b""  # one that does nothing, if the language has one that fits any function
+    has_tests_in_source: ClassVar[bool] = False  # until `prepare` has moved them
     runner: str
 
     def __init__(self, builder: TaskBuilder, project: Project, files: Contents) -> None:
         """Find the project's test runner and dependencies, or raise UserError."""
         self.builder, self.project = builder, project
+
+    @property
+    def libraries(self) -> list[str]:
+        """What is installed. When that changes, dropped candidates are tried again."""
+        return self.project.libraries
 
     @classmethod
     def prepare(cls, files: Contents) -> Contents:
@@ -61,8 +69,15 @@ class Language(ABC):
 
     @classmethod
     @abstractmethod
-    def without_tests(cls, name: str, source: bytes, tests: Collection[str]) -> tuple[bytes, set[str]]:
-        """Cut out those of the tests that can be. Return the rest of the file, and the ids that are gone."""
+    def without_tests(
+        cls, name: str, source: bytes, tests: Collection[str], keep: Collection[str] = ()
+    ) -> tuple[bytes, set[str]]:
+        """Cut out what tests can be without harm to `keep`. Return the rest, and the ids that are gone."""
+
+    @classmethod
+    def tidy(cls, name: str, before: bytes, after: bytes) -> bytes:
+        """Return `after`, which is `before` without some code, mended so that it still compiles."""
+        return after
 
     @abstractmethod
     def profile(self, files: Contents) -> SuiteProfile:

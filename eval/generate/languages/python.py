@@ -15,6 +15,7 @@ from .base import Function, Language
 
 class Python(Language):
     name = "Python"
+    manifests = ("pyproject.toml", "setup.py", "requirements.txt", "manage.py")
     suffixes = (".py",)
     usual_tests = "test_*.py, *_test.py or tests/"
     placeholder = b"raise NotImplementedError"
@@ -50,7 +51,9 @@ class Python(Language):
         return found
 
     @classmethod
-    def without_tests(cls, name: str, source: bytes, tests: Collection[str]) -> tuple[bytes, set[str]]:
+    def without_tests(
+        cls, name: str, source: bytes, tests: Collection[str], keep: Collection[str] = ()
+    ) -> tuple[bytes, set[str]]:
         written = {f"{name}::{test.name.replace('.', '::')}": test for test in syntax.functions(source)}
         wanted = written.keys() & {*map(plain_name, tests)}
         chosen = {test for test in wanted if _is_separable(written[test], source)}
