@@ -36,6 +36,7 @@ class Report:
     outcomes: dict[str, str] = field(default_factory=dict)  # test id: passed, failed or skipped
     messages: dict[str, str] = field(default_factory=dict)  # test id: why it failed
     altered: list[str] = field(default_factory=list)  # parts of pytest that the run replaced
+    command: str = ""  # that runs the same test files by hand, if the runner is not pytest
 
     @property
     def passed(self) -> bool:

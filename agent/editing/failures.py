@@ -2,7 +2,6 @@
 
 import shlex
 
-from ..runners import RUNNERS
 from ..types import Check, Report, is_test
 from .excerpts import around, excerpt_of, frames
 from .statements import statements
@@ -13,10 +12,8 @@ MAX_TEST_FILES = 5  # that a command lists
 
 def check_command(check: Check, report: Report) -> str:
     """Return a shell command that runs the report's failing test, or else all of the check."""
-    if check.command:
-        return check.command
-    if check.runner:
-        return RUNNERS[check.runner](check).command()
+    if check.command or check.runner:
+        return check.command or report.command
     files = list(dict.fromkeys(test.partition("::")[0] for test in check.tests))
     tests = list(report.messages)[:1] or (files if len(files) <= MAX_TEST_FILES else [])
     return shlex.join(

@@ -26,7 +26,7 @@ def run(check: Check, stop_early: bool, decoy: str) -> Report:
     try:
         results = sorted(runner.results(), key=lambda result: result.outcome == "failed")  # a failure wins
     except TimedOut as stopped:
-        return Report(None, str(stopped))
+        return Report(None, str(stopped), command=runner.command())
     wanted, files = {*check.tests}, files_of(check.tests)
     seen = {
         test: Result(test, outcome, message)
@@ -46,4 +46,4 @@ def run(check: Check, stop_early: bool, decoy: str) -> Report:
     shown = [f"FAILED {test}\n{messages[test]}\n" for test in failures[: 1 if stop_early else None]]
     counts = ", ".join(f"{count} {outcome}" for outcome, count in sorted(Counter(outcomes.values()).items()))
     output = "\n".join([*shown, counts or f"{runner.output}\nno tests ran"])
-    return Report(int(bool(failures) or not outcomes), output, outcomes, messages)
+    return Report(int(bool(failures) or not outcomes), output, outcomes, messages, command=runner.command())

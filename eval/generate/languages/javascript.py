@@ -150,7 +150,7 @@ class JavaScript(ParsedLanguage):
 
 
 def _tests(scope: "Node", above: list[str]) -> Iterator[tuple[list[str], slice]]:
-    """Yield the known parts of each test's full title, without white space, and the place of its statement."""
+    """Yield the known parts of each test's full title, without white space, and its place."""
     for node in scope.named_children:
         call = node.named_children[0] if node.type == "expression_statement" else node
         arguments = call.child_by_field_name("arguments")
