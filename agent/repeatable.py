@@ -5,6 +5,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
+from . import lent
 from .editing.textfiles import project_files
 
 SCRATCH_PREFIX = "cladewright-"
@@ -32,6 +33,8 @@ def enable() -> None:
     if f"/{SCRATCH_PREFIX}" in (project := str(Path.cwd())):  # a container's paths are the same every time
         _active[re.compile(rf"({re.escape(project)})[\w/.-]*")] = "."
         _active[re.compile(rf"({re.escape(os.environ['TMPDIR'])})/pytest-")] = "$TMPDIR"
+    if folder := os.environ.get(lent.VARIABLE):
+        _active[re.compile(f"({re.escape(folder)})")] = f"${lent.VARIABLE}"
 
 
 def clean(output: str) -> str:

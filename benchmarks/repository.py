@@ -60,12 +60,13 @@ def trials(folder, out, most):
             assert timing.json["passed"] == len(chosen)
             return timing.cpu
 
-        each = (run(tasks) - run(tasks[:1])) / (len(tasks) - 1)
+        start_up = min(run(tasks[:1]) for _ in range(2))
+        each = (run(tasks) - start_up) / (len(tasks) - 1)
     runs = [bare_run(folder / task.name, task) for task in tasks[1:]]
     bare, again = map(statistics.fmean, zip(*runs, strict=True))
     row("bare pytest on a new copy, and again, CPU seconds", f"{bare:.2f}, {again:.2f}")
     figure = f"{each:.2f} ({each / bare:.2f} bare)"
-    row("a trial: the seed's two test runs and grading", figure, "<= 1.5 bare", each <= 1.5 * bare)
+    row("a trial: the seed's own test runs, and grading", figure, "<= 1.5 bare", each <= 1.5 * bare)
 
 
 if __name__ == "__main__":

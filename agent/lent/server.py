@@ -7,7 +7,10 @@ from __future__ import annotations
 
 import ctypes
 import gc
+import hashlib
+import inspect
 import json
+import marshal
 import os
 import resource
 import signal
@@ -17,8 +20,10 @@ import threading
 import traceback
 from contextlib import suppress
 from importlib import import_module, metadata
+from importlib.machinery import SourceFileLoader
+from importlib.util import MAGIC_NUMBER, cache_from_source
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any, Callable  # noqa: UP035
 
 import pytest
 
@@ -31,6 +36,7 @@ CHANNEL = 3
 SET_DUMPABLE, SET_CHILD_SUBREAPER, ALL_CHILDREN = 4, 36, 0x40000000
 MAX_OUTPUT = 400_000
 KERNEL_STATE = ("net/tcp", "net/tcp6", "sysvipc/msg", "sysvipc/sem", "self/oom_score_adj")
+UNCHECKED_PYC = MAGIC_NUMBER + (1).to_bytes(12, "little")  # the header, from PEP 552
 _libc = ctypes.CDLL(None)
 
 
@@ -126,11 +132,50 @@ def _become_pytest(
         for descriptor in (1, 2, CHANNEL):
             os.dup2(output.fileno(), descriptor)
         _prctl(SET_DUMPABLE, 1)
+        if request["explain"]:  # an agent's run, which others will follow
+            _keep_compiled_code(Path(os.environ["TMPDIR"], ".compiled"))
         pytest_runner.report_and_exit(pytest_runner.run(request, original), results.fileno())
     except BaseException:  # nothing may return into the parent's code
         traceback.print_exc()
     finally:
         os._exit(1)
+
+
+def _keep_compiled_code(folder: Path) -> None:
+    """Compile each text only once in a trial. A .pyc would miss an edit of equal size within one second."""
+    loader: Any = SourceFileLoader
+    rewriter: Any = sys.modules["_pytest.assertion.rewrite"]
+    read, rewrite = loader.get_data, getattr(rewriter, "_rewrite_test", None)
+    project = f"{Path.cwd()}/"
+
+    def kept(kind: str, source: Path, make: Callable[[], Any]) -> bytes:
+        file = folder / hashlib.sha256(os.fsencode(f"{kind} {source} ") + source.read_bytes()).hexdigest()
+        with suppress(OSError):
+            return file.read_bytes()
+        code = marshal.dumps(make())
+        with suppress(OSError), tempfile.NamedTemporaryFile(dir=folder, buffering=0) as draft:
+            if draft.write(code) == len(code):
+                os.link(draft.name, file)
+        return code
+
+    def get_data(self: SourceFileLoader, path: str) -> Any:
+        if str(self.path).startswith(project) and path == cache_from_source(self.path):
+            with suppress(Exception):  # Python will report it, without these frames
+                source = Path(self.path)
+                return UNCHECKED_PYC + kept(
+                    "module", source, lambda: self.source_to_code(source.read_bytes(), self.path)
+                )
+        return read(self, path)
+
+    def rewrite_test(fn: Path, config: object) -> tuple[os.stat_result, object]:
+        assert rewrite
+        return Path(fn).stat(), marshal.loads(kept("test", Path(fn), lambda: rewrite(fn, config)[1]))
+
+    with suppress(OSError):
+        folder.mkdir()
+    loader.get_data = get_data
+    if rewrite and list(inspect.signature(rewrite).parameters) == ["fn", "config"]:  # it is private to pytest
+        rewriter._rewrite_test = rewrite_test
 
 
 def _head_and_tail(file: IO[bytes]) -> str:
