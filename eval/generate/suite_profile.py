@@ -166,5 +166,5 @@ def _missing(project: Project, report: Report) -> str:
         return ""
     where = "Give --python an interpreter that has it"
     if project.python:
-        where = f"Install it for {project.python}"
+        where = f"Install it for {project.python}, or give --python another"
     return f" (a dependency is missing: {first_few(causes, 3)}. {where})"

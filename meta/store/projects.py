@@ -43,7 +43,7 @@ class ProjectRecord:
 
 def store_of(project: Path) -> Path:
     name = f"{slug(project.name)}-{hashlib.sha256(os.fsencode(project)).hexdigest()[:12]}"
-    return data_folder() / "projects" / name
+    return data_folder().resolve() / "projects" / name
 
 
 def project_at(folder: Path | None) -> Path | None:

@@ -7,10 +7,11 @@ from pathlib import Path
 
 import pytest
 from scripted import Scripted
-from support import cli, cli_json, evolving, refusal, write_files
+from support import cli, cli_json, evolving, make_task, refusal, write_files
 from test_generate import FUNCTIONS, commit, environment, library
 
 from cladewright.eval.generate import discovery
+from cladewright.meta.startup import RunRequest, resume_run
 
 NEEDS_MODE = "import os, pytest\n\nos.environ['SHOP_MODE']\ntill = pytest.fixture(lambda: 1, name='till')\n"
 MEDIAN = '''def median(values):
@@ -49,6 +50,11 @@ def test_two_commands_lead_from_a_repository_to_a_run(tmp_path):
     run = cli_json("show")
     assert (run["project"], len(run["tasks"])) == (str(repo), len(made["tasks"]) + 1)
     assert "my shop" in cli("runs").stdout
+
+    make_task(Path(made["out"], "from-a-later-night"))
+    resumed = resume_run(RunRequest({}, (), None, resume=True))
+    with resumed.run:
+        assert len(resumed.tasks) == len(run["tasks"])
 
 
 def test_init_names_what_is_missing(tmp_path):
