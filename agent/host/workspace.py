@@ -48,25 +48,32 @@ class WarmWorkspace(Workspace):
         self.folder.mkdir()
         self._mode = self.folder.stat().st_mode
         self._sandbox: Sandbox | None = None
-        self._stamps: dict[str, int] = {}
+        self._stamps: dict[str, object] = {}  # of the sandbox's /tmp, where the way to its mounts lies too
+        self._passed: tuple[object, Report] | None = None
 
     def check(self, check: Check, **options: object) -> Report:
-        if check.python and not check.command and (sandbox := self._sandbox or self._start()):
-            request = {**vars(check), "explain": True, "stop_early": True, "last": "", **options}
-            if report := self._ask(sandbox, request, check.timeout + GRACE_SECONDS):
-                return replace(
-                    report,
-                    output=_without_tmp(sandbox, report.output),
-                    messages={test: _without_tmp(sandbox, text) for test, text in report.messages.items()},
-                )
-        return super().check(check, **options)
+        """Run a check, unless it has just passed on the same files."""
+        if not check.python or check.command or check.runner:
+            return super().check(check, **options)
+        given = [replace(check, timeout=0), options, _stamps(self.folder)]
+        if self._passed and self._passed[0] == given:
+            return self._passed[1]
+        request = {**vars(check), "explain": True, "stop_early": True, "last": "", **options}
+        sandbox = self._sandbox or self._start()
+        if not (sandbox and (report := self._ask(sandbox, request, check.timeout + GRACE_SECONDS))):
+            return super().check(check, **options)
+        messages = {test: _without_tmp(sandbox, text) for test, text in report.messages.items()}
+        report = replace(report, output=_without_tmp(sandbox, report.output), messages=messages)
+        self._passed = (given, report) if report.passed else None
+        return report
 
     def empty(self) -> bool:
         """Remove all that was written, and tell whether the runner is as new."""
+        self._passed = None
         if not self._sandbox:
             return False
         with suppress(OSError, RecursionError):
-            if _stamps(self._sandbox.tmp) == self._stamps:
+            if _stamps(self._sandbox.tmp, TMP) == self._stamps:
                 self.folder.chmod(self._mode)
                 for name in os.listxattr(self.folder):
                     if not name.startswith("security."):
@@ -126,7 +133,7 @@ class WarmWorkspace(Workspace):
 
     def _make_tmp(self, sandbox: Sandbox) -> None:
         (sandbox.tmp / TMP).mkdir()
-        self._stamps = _stamps(sandbox.tmp)
+        self._stamps = _stamps(sandbox.tmp, TMP)
 
 
 @contextmanager
@@ -150,14 +157,17 @@ def open_workspace(
             sandboxes.spares.keep(key, workspace)
 
 
-def _stamps(tmp: Path) -> dict[str, int]:
-    """Return the change times of the sandbox's /tmp, and of the folders that lead to its mounts."""
-    stamps = {}
-    for folder, folders, files in os.walk(tmp):
-        if folder == str(tmp) and TMP in folders:
-            folders.remove(TMP)
-        for path in [folder, *(f"{folder}/{name}" for name in files)]:
-            stamps[path] = os.lstat(path).st_ctime_ns
+def _stamps(top: Path, without: str = "") -> dict[str, object]:
+    """Return the change time of a folder and of all that is in it. An unreadable part always differs."""
+    stamps: dict[str, object] = {}
+    try:
+        for folder, folders, files in os.walk(top):
+            if folder == str(top) and without in folders:
+                folders.remove(without)
+            for path in [folder, *(f"{folder}/{name}" for name in files)]:
+                stamps[path] = os.lstat(path).st_ctime_ns
+    except (OSError, RecursionError):
+        stamps[""] = object()
     return stamps
 
 
