@@ -4,11 +4,15 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 from pathlib import PurePosixPath
+from textwrap import indent
 
 from ...utils.files import content
 from .builder import CandidateRejected, Contents
 
 MAX_HINTS = 15  # more would amount to the solution
+MAX_DOCS = 4000  # characters
+TELLING_LENGTH = 20  # a shorter line of the fix, such as `return None`, gives nothing away
+_DOCS = re.compile(r"\.(md|rst)$|^(CHANGE|NEWS|HISTORY|README)\w*(\.txt)?$")
 _STRING = (
     r"""(?P<raw>\b(?:r|rb|br|rf|fr))?(?:\b[fbu])?(?<![&<])(?P<quote>'{3}|"{3}|["'`])"""
     r"""(?P<text>(?<='{3}|"{3})(?s:.*?)|(?:\\(?s:.)|[^\\\n])*?)(?P=quote)"""
@@ -57,6 +61,20 @@ def hints(issue: str, given: Contents, hidden: Contents, solution: Contents) -> 
         parts.append("The tests expect these keys, messages or formats:")
         parts.append("\n".join(f"- `{text}`" for text in texts))
     return "".join(f"\n\n{part}" for part in parts)
+
+
+def new_docs(before: Contents, after: Contents, solution: Contents) -> str:
+    """Return what a commit added to the docs, for the issue, unless that is long or quotes its code."""
+
+    def added(names: Iterable[str], files: Contents) -> list[str]:
+        versions = [(_text(before, name).splitlines(), _text(files, name).splitlines()) for name in names]
+        return [line for old, new in versions for line in new if line.strip() and line not in old]
+
+    docs = "\n".join(added((n for n in after if _DOCS.search(n) and after[n] != before.get(n)), after))
+    code = map(str.strip, added(solution, solution))
+    if not docs or len(docs) > MAX_DOCS or any(len(line) >= TELLING_LENGTH and line in docs for line in code):
+        return ""
+    return f"\n\nThe project's docs will gain these lines:\n\n{indent(docs, '> ')}"
 
 
 def tokens(name: str, code: bytes) -> list[str]:

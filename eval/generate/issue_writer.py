@@ -5,6 +5,7 @@ from ...agent.host.model_client import CostLimitExceeded, RetriesExhausted
 from ...agent.host.runtime import Runtime
 from ...agent.models.errors import BadRequestError, ContextWindowExceeded
 from ...errors import UserError
+from .fairness import TELLING_LENGTH
 
 SYSTEM = (
     "You are given a commit. Write the bug report or feature request that a user could have filed before it: "
@@ -12,7 +13,6 @@ SYSTEM = (
     "Do not say where the cause lies or how to fix it, and quote none of the changed code. "
     "Reply with the report only."
 )
-TELLING_LENGTH = 20  # a shorter line of the fix, such as `return None`, gives nothing away
 
 
 def write_issue(runtime: Runtime, notes: list[str], message: str, diff: str) -> str:

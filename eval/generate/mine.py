@@ -14,7 +14,7 @@ from ..grading import plain_name
 from ..protection import is_build_file
 from ..task import Files, Task
 from .builder import BuildResult, Candidate, CandidateRejected, Contents, TaskBuilder, TaskDraft
-from .fairness import changes_one_token, hints
+from .fairness import changes_one_token, hints, new_docs
 from .functions import family
 from .languages import language_of
 from .languages.base import Language
@@ -124,6 +124,7 @@ class Miner:
             old = {name: content(before[name]) for name in solution if name in before}
             new = {name: content(solution[name]) for name in sorted(solution)}
             issue = self.write_issue(issue, readable_diff(old, new))
+        issue += new_docs(before, after, solution)
         issue += hints(issue, before, hidden, solution)
         return replace(draft, issue=issue, options=options | tests)
 

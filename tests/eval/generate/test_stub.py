@@ -174,11 +174,12 @@ def test_mine_tells_the_expected_message_and_passes_over_one_token_fixes(tmp_pat
     repo, out = tmp_path / "shop", tmp_path / "out"
     for limit in range(LONG_HISTORY):
         commit(repo, "Raise the limit", version(limit))
-    commit(repo, "Refuse debts", version(limit, "    if n < 0:\n        raise KeyError('no debts here')\n"))
+    refusal = "    if n < 0:\n        raise KeyError('no debts here')\n"
+    commit(repo, "Refuse debts", version(limit, refusal) | {"CHANGES": "`pay` refuses negative sums.\n"})
     made = cli_json("tasks", "mine", repo, "--out", out)
     assert {drop["reason"] for drop in made["dropped"]} == {"it changes only one token"}
     [task] = made["tasks"]
-    assert (out / task / "issue.md").read_text().split("`")[1::2] == ["KeyError", "no debts here"]
+    assert (out / task / "issue.md").read_text().split("`")[1::2] == ["pay", "KeyError", "no debts here"]
 
 
 def test_the_issue_names_a_new_file_that_hidden_tests_import():
