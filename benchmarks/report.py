@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 from cladewright.config import Settings
@@ -184,25 +185,37 @@ def time_building(folder):
     return time.perf_counter() - started, sum(after[:2]) - sum(before[:2])
 
 
+@contextmanager
+def thread_cpu(browser):
+    """Yield a list, which gets the seconds of CPU that the page's thread used inside the block."""
+
+    def so_far():
+        metrics = browser.execute_cdp_cmd("Performance.getMetrics", {})["metrics"]
+        return next(row["value"] for row in metrics if row["name"] == "TaskDuration")
+
+    browser.execute_cdp_cmd("Performance.enable", {"timeDomain": "threadTicks"})
+    used, before = [], so_far() if browser.current_url != "about:blank" else 0  # a new page counts anew
+    yield used
+    used.append(so_far() - before)
+    browser.execute_cdp_cmd("Performance.disable", {})
+
+
 def time_opening(browser, page):
     """Seconds until all is read and drawn, the CPU time of that, and seconds to unpack a transcript."""
     browser.get("about:blank")
-    browser.execute_cdp_cmd("Performance.enable", {"timeDomain": "threadTicks"})
-    browser.get(page.as_uri())
-    drawn = browser.execute_async_script(
-        "requestAnimationFrame(() => setTimeout(() => arguments[0](performance.now())))"
-    )
-    metrics = browser.execute_cdp_cmd("Performance.getMetrics", {})["metrics"]
-    browser.execute_cdp_cmd("Performance.disable", {})
-    cpu = next(row["value"] for row in metrics if row["name"] == "TaskDuration")
+    with thread_cpu(browser) as cpu:
+        browser.get(page.as_uri())
+        drawn = browser.execute_async_script(
+            "requestAnimationFrame(() => setTimeout(() => arguments[0](performance.now())))"
+        )
     unpacking = browser.execute_async_script(
         "const t = performance.now(); unpack('trial-1').then(() => arguments[0](performance.now() - t))"
     )
-    return drawn / 1000, cpu, unpacking / 1000
+    return drawn / 1000, *cpu, unpacking / 1000
 
 
 def time_filtering(browser):
-    """Seconds from a change of the filter until the page is drawn again, for the slowest of several."""
+    """Seconds from a change of the filter until the page is drawn, and CPU time, for the slowest change."""
     script = """
         const [name, value, done] = arguments;
         const field = byId("filter").elements[name];
@@ -213,8 +226,13 @@ def time_filtering(browser):
     """
     browser.execute_script("byId('filter').scrollIntoView()")
     changes = {"words": "task-1", "agent": "7", "outcome": "fail", "cause": "wrong fix", "split": "holdout"}
-    times = [browser.execute_async_script(script, n, v) for n, value in changes.items() for v in (value, "")]
-    return [max(times) / 1000]
+    times = []
+    for name, value in changes.items():
+        for given in (value, ""):
+            with thread_cpu(browser) as cpu:
+                wall = browser.execute_async_script(script, name, given) / 1000
+            times.append((wall, *cpu))
+    return tuple(map(max, zip(*times, strict=True)))
 
 
 def medians(measure, *arguments):
@@ -245,8 +263,8 @@ def main():
             sys.exit("Install chromium and chromedriver to time the opening too.")
         with browser:
             wall, cpu, unpacking = medians(time_opening, browser, page)
-            [filtering] = medians(time_filtering, browser)
-        print(f"The slowest filter: {filtering:.3f} s")
+            filtering, filtering_cpu = medians(time_filtering, browser)
+        print(f"The slowest filter: {filtering:.3f} s, {filtering_cpu:.3f} s of CPU on the page's thread")
         print(f"Open: {wall:.2f} s, {cpu:.2f} s of CPU on the page's thread")
         print(f"Unpack a transcript: {unpacking:.3f} s. Times are medians of {REPEATS}.")
 

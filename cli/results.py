@@ -8,7 +8,7 @@ from ..meta.events import Plan
 from ..meta.report.terms import Glossary
 from ..meta.store.records import RunSummary
 from ..meta.store.summary import caveats, replayed_in_words, times_in_words
-from ..utils.formatting import cost, duration, money
+from ..utils.formatting import cost, counted, duration, money
 from .output import say
 
 if TYPE_CHECKING:
@@ -133,12 +133,12 @@ def print_run(run: RunSummary, overview: "Overview | None" = None) -> None:
     verdict = run["verdict"]
     style = STYLES.get(verdict["result"] or "", "bold")
     rejected = sum(edit["child"] is None for edit in run["edits"])
+    work = f"{counted(len(run['trials']), 'trial')} and {counted(len(run['edits']), 'edit')}"
     lines = [
         verdict["explanation"],
         *caveats(run),
-        f"Selected agent {run['selected']} of {len(run['agents'])}, after {len(run['trials'])} trials and "
-        f"{len(run['edits'])} edits ({rejected} rejected): {run['tokens']:,} tokens, "
-        f"{cost(run['dollars'])}, {duration(run['seconds'])}.",
+        f"Selected agent {run['selected']} of {len(run['agents'])}, after {work} ({rejected} rejected): "
+        f"{run['tokens']:,} tokens, {cost(run['dollars'])}, {duration(run['seconds'])}.",
         replayed_in_words(run["replayed"]),
     ]
     say(f"Verdict: {verdict['summary']}", style)

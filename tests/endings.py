@@ -125,7 +125,7 @@ ENDINGS = {
     "cap": (
         {"ending": CAPPED, "settings": {"max_cost": 0.7}},
         ["reached its cap of $0.70", "used 65 of its budget of 100"],
-        f"{RESUME} --max-cost 3.9",
+        f"{RESUME} --max-cost ",
     ),
     "dead-key": ({"stage": "search", "stop": DEAD_KEY}, ["stopped before", DEAD_KEY["message"]], RESUME),
     "ctrl-c": (

@@ -78,7 +78,11 @@ class Commands:
     def evolve(self, with_new_tasks: bool = False, candidate: int = 0, **flags: object) -> str:
         """Return the command for a new run from this run's seed."""
         tasks = [*self.tasks, self.new_tasks] if with_new_tasks and not self.project else self.tasks
-        settings = _chosen(self.settings, [*TRIALS, *EDITOR, "policy", "objective", "budget"]) | flags
+        # Another policy, or a small budget, might have no room for more tasks or for a candidate.
+        budget = max(self.settings["budget"], Settings().budget)
+        settings = (
+            _chosen({**self.settings, "budget": budget}, [*TRIALS, *EDITOR, "objective", "budget"]) | flags
+        )
         rivals = [self.name(candidate)] if candidate else []
         return _command("evolve", "--from", self.name(0), candidate=rivals, tasks=tasks, **settings)
 

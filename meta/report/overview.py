@@ -10,7 +10,6 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from ...config import Settings
 from ...eval.splits import BOUNDS
 from ...utils.formatting import counted, duration, money
 from ..policies import REPEATING
@@ -162,7 +161,7 @@ class _Finished:
             f"{lead} The same results on about {needed - len(pairs)} more, {needed} in all, "
             "would have decided it."
         )
-        found.steps = self._add_families(needed - len(pairs), self.settings["budget"], self.winner)
+        found.steps = self._add_families(needed - len(pairs), self.winner)
 
     def _advise_on_no_lead(self, found: Overview) -> None:
         """Suggest a longer search or, if no search could have been confirmed, more tasks."""
@@ -176,16 +175,16 @@ class _Finished:
             f"With only {families}, no gain could have been shown. "
             f"One of {100 * TYPICAL_GAIN:.0f} points takes about {more} more."
         )
-        found.steps += self._add_families(more, max(self.settings["budget"], Settings().budget))
+        found.steps += self._add_families(more)
 
-    def _add_families(self, sealed: int, budget: int, candidate: int = 0) -> list[Step]:
+    def _add_families(self, sealed: int, candidate: int = 0) -> list[Step]:
         tasks = int(_rounded_up(sealed / SEALED_SHARE))
         place = self.commands.project or "your project's folder"
         make = f"In {place}, make {tasks} more tasks, since about {SEALED_SHARE:.0%} get sealed:"
         start = "Then start a new run" + (f", which agent {candidate} enters:" if candidate else ":")
         return [
             Step(make, self.commands.make_tasks(tasks)),
-            Step(start, self.commands.evolve(with_new_tasks=True, candidate=candidate, budget=budget)),
+            Step(start, self.commands.evolve(with_new_tasks=True, candidate=candidate)),
         ]
 
     def _kept_seed(self) -> Overview:

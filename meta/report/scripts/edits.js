@@ -67,7 +67,7 @@ function drawSteps(list) {
           "details",
           {},
           html("summary", {}, "To measure this step on its own"),
-          html("pre", { class: "command" }, run.measure[at]),
+          commandView(run.measure[at]),
         ),
     );
   fill(list, mainLine.slice(1).map(step));

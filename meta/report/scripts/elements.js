@@ -36,6 +36,14 @@ const byId = (id) => document.getElementById(id);
 const link = (label, click) => html("button", { type: "button", class: "link", click }, label);
 const hint = (...text) => html("p", { class: "hint" }, text);
 
+// Each word stays whole, so that no line ends inside an option.
+const commandView = (command) =>
+  html(
+    "pre",
+    { class: "command" },
+    command.split(/( )/).map((word) => (word.trim() ? html("span", {}, word) : word)),
+  );
+
 function facts(pairs) {
   const rows = pairs
     .filter(([, value]) => value)

@@ -2,6 +2,7 @@
 
 const VIEWS = {
   reader: prepareReader,
+  next: (box) => box.querySelectorAll("pre").forEach((pre) => pre.replaceWith(commandView(pre.textContent))),
   tree: drawTree,
   progress: (box) => followWidth(box, drawProgress),
   filter: prepareFilter,

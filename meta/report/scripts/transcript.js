@@ -55,7 +55,7 @@ function transcriptView(kind, id) {
   const view = html("div", { class: "transcript", "aria-busy": "true" }, hint("Unpacking…"));
   const absent = (reason) => [
     hint(`${reason} To read it:`),
-    html("pre", { class: "command" }, `cladewright show ${run.handle} --${kind} ${id}`),
+    commandView(`cladewright show ${run.handle} --${kind} ${id}`),
   ];
   const present = ({ entries, diff }) => [
     html("h3", {}, "What it changed"),

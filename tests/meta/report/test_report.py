@@ -190,6 +190,8 @@ def test_only_the_two_edits_of_eleven_that_have_an_effect_are_credited(page, tmp
     assert "Rule 3." in page.text("[data-step='3']")
     assert "which saved 3,000 tokens, $0.30" in page.text("#replayed")
     assert page.value("byId('tree').scrollLeft") == 0
+    page.all("#next pre")[1].click()  # one click selects a whole command, ready to be copied
+    assert page.value("getSelection().toString()").strip() == page.contents("#next pre")[1]
 
 
 def test_trials_are_found_by_task_agent_outcome_and_cause(page, tmp_path):
