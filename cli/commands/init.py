@@ -65,5 +65,5 @@ def _summary(made: dict[str, Any]) -> str:
     total, kinds = len(made["tasks"]), "".join(f", {number} {kind}" for kind, number in made["kinds"].items())
     lines.append(f"{total} valid tasks are in {made['out']} ({made['new']} new{kinds}).")
     if total < min(ADVISED_TASKS, made["count"]):
-        lines.append("The project has no more to give. With so few, a run can show only a large gain.")
+        lines.append("No more could be made. With so few, a run can show only a large gain.")
     return "\n".join(lines)

@@ -1,5 +1,7 @@
 """What the languages other than Python share: parsing with tree-sitter, and a profile without tracing."""
 
+import hashlib
+import json
 import re
 from abc import abstractmethod
 from collections import defaultdict
@@ -9,7 +11,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 from ....agent.types import Report, is_test
 from ....errors import UserError
-from ....utils.files import content
+from ....utils.files import content, digest_of, write_atomically
 from ....utils.formatting import first_few
 from ..builder import Contents
 from ..selection import file_of, with_outcome
@@ -92,7 +94,22 @@ class ParsedLanguage(Language):
         return tools | {"dependencies": self.dependencies}
 
     def profile(self, files: Contents) -> SuiteProfile:
-        """Run the tests twice. Which of them reach a function is judged by the names that they use."""
+        """Find the reliable tests. Which of them reach a function is judged by the names that they use."""
+        key = ascii([digest_of(files), self.options(files, []), self.libraries]).encode()
+        stored = self.builder.out / ".profiles" / f"{hashlib.sha256(key).hexdigest()[:16]}.json"
+        try:
+            reliable, broken, flaky = json.loads(stored.read_bytes())
+        except (FileNotFoundError, ValueError):
+            reliable, broken, flaky = found = self._run_twice(files)
+            if reliable:
+                write_atomically(stored, json.dumps(found), durable=False)
+        for why, tests in {"already fail": broken, "are flaky": flaky}.items():
+            if tests:
+                self.builder.notes.append(f"Left out {len(tests)} tests that {why}: {first_few(tests, 3)}")
+        return SuiteProfile(dict.fromkeys(reliable, 0.0), self._likely_coverage(files, reliable), flaky)
+
+    def _run_twice(self, files: Contents) -> tuple[list[str], list[str], list[str]]:
+        """Return the tests that pass both times, those that fail, and those that are flaky."""
         names = self.test_files(files)
         self.builder.progress("Running the project's tests", 0, 2)
         groups = [names]
@@ -109,13 +126,8 @@ class ParsedLanguage(Language):
             )
         self.builder.progress("Running the project's tests", 1, 2)
         again = {*_with_outcome([self.run(files, g, timeout=SUITE_SECONDS) for g in groups], "passed")}
-        flaky = sorted(again ^ {*passed})
         broken = [test for test in _with_outcome(first, "failed") if test not in again]
-        for why, tests in {"already fail": broken, "are flaky": flaky}.items():
-            if tests:
-                self.builder.notes.append(f"Left out {len(tests)} tests that {why}: {first_few(tests, 3)}")
-        reliable = [test for test in passed if test in again]
-        return SuiteProfile(dict.fromkeys(reliable, 0.0), self._likely_coverage(files, reliable), flaky)
+        return [test for test in passed if test in again], broken, sorted(again ^ {*passed})
 
     def _likely_coverage(self, files: Contents, tests: list[str]) -> dict[str, dict[int, list[str]]]:
         """Give each function the tests that are fewest calls away, or else those of its file's namesake."""
