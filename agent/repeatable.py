@@ -32,7 +32,7 @@ def enable() -> None:
     _active.update(_PATTERNS)
     if f"/{SCRATCH_PREFIX}" in (project := str(Path.cwd())):  # a container's paths are the same every time
         _active[re.compile(rf"({re.escape(project)})[\w/.-]*")] = "."
-        _active[re.compile(rf"({re.escape(os.environ['TMPDIR'])})/pytest-")] = "$TMPDIR"
+        _active[re.compile(rf"({re.escape(os.environ['TMPDIR'])})/(?:pytest-|target/)")] = "$TMPDIR"
     if folder := os.environ.get(lent.VARIABLE):
         _active[re.compile(f"({re.escape(folder)})")] = f"${lent.VARIABLE}"
 

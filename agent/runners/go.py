@@ -10,7 +10,10 @@ from pathlib import Path
 from .base import RESULTS, Result, Runner, read
 
 _OUTCOMES = {"pass": "passed", "fail": "failed", "skip": "skipped"}
-_NOISE = re.compile(r"(?m)^ *(=== |--- (PASS|SKIP)).*\n|^.*\n\t\S+/src/(testing|runtime)/.*\n| \+0x\w+$")
+_NOISE = re.compile(
+    r"(?m)^ *(=== |--- (PASS|SKIP)|goroutine \d).*\n|^.*\n\t\S+/src/(testing|runtime)/.*\n"
+    r"|( \+0x\w+|\(\{?0x.*\)| in goroutine \d+)$"  # addresses differ from run to run
+)
 # A panic ends all of a package's tests with status 2. This then runs each in a process of its own.
 _AFTER_PANIC = (
     '"$@" && exit; [ $? = 2 ] && for name in $("$1" "-test.list=$NAMES"); do "$@" "-test.run=^$name$"; done; '

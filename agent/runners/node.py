@@ -10,6 +10,8 @@ from contextlib import suppress
 from .base import RESULTS, Result, Runner
 
 _OUTCOMES = {"passed": "passed", "failed": "failed"}
+# A worker for each core could break a trial's limits. Each version of Vitest reads some of these.
+_VARIABLES = "CI=true NO_COLOR=1 VITEST_{MIN,MAX}_{THREADS,FORKS}=1 VITEST_MAX_WORKERS=1"
 _NOISE = re.compile(r"\x1b\[[\d;]*m|\n +at .*(node_modules|node:|<anonymous>\)).*|file://")
 # Mocha's JSON reporter cannot write to a file before version 9, and Node has none. These write Jest's format.
 _MOCHA_REPORTER = """
@@ -56,7 +58,7 @@ class Jest(Runner):
         return " ".join(filter(None, [self.program, shlex.join(self.check.arguments), options, files]))
 
     def results(self) -> Iterator[Result]:
-        setup = f"printf %s {shlex.quote(self.reporter)} >{RESULTS}.cjs; export CI=true NO_COLOR=1"
+        setup = f"printf %s {shlex.quote(self.reporter)} >{RESULTS}.cjs; export {_VARIABLES}"
         written = self.execute(f"{setup}; {self.command(self.options)}")
         self.output = _readable(self.output)
         with suppress(ValueError, LookupError, TypeError):
@@ -97,7 +99,7 @@ class Mocha(Jest):
 
 class NodeTest(Jest):
     program = "node --test"
-    options = f"--test-reporter={RESULTS}.cjs --test-reporter-destination={RESULTS}"
+    options = f"--test-concurrency=2 --test-reporter={RESULTS}.cjs --test-reporter-destination={RESULTS}"
     reporter = _NODE_REPORTER
 
 

@@ -90,7 +90,9 @@ def save_task(session: Session, turns: int = 1, check: str = "", passed: str = "
         if language:
             builder = TaskBuilder(session.sandboxes, session.settings, scratch, no_progress, repeats=1)
             options |= language(builder, repository, new).settings(new)
-            options["tests"] = _named_tests(check, language.test_files(new))
+            options["tests"] = _named_tests(
+                check, [n for n in language.test_files(new) if language.can_run_on(n, old)]
+            )
         else:
             options |= _options(repository.folder, project, secrets.hide(check or "pytest"), passed)
         own = {

@@ -105,6 +105,7 @@ class Miner:
         if not any(map(language.is_test_code, hidden)):
             raise CandidateRejected("it changes no test")
         files = [name for name in language.test_files(after) if name in hidden]
+        files = [name for name in files if language.can_run_on(name, before)]
         files += [name for name in busiest_files(related, 1) if name in before and name not in files]
         if not files or not solution:
             raise CandidateRejected("it only removes files or changes the tests' helpers")

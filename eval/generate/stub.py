@@ -109,6 +109,8 @@ class StubMaker:
         stubbed = self._replaced(group, self.language.placeholder)
         solution = {name: whole[name] for name in stubbed}
         tests = self._ranked_tests(group)
+        if not self.language.is_traced:  # the profile only guesses, so keep those that do run the code
+            tests = self._failing(whole | stubbed, varied(tests, 5 * MAX_HIDDEN))
         shown = self._examples(group, tests)
         cut_files, cut = self._without(tests, shown)
         left = [test for test in tests if test not in cut]
@@ -117,7 +119,8 @@ class StubMaker:
         if not (hidden := varied(fair, MAX_HIDDEN)):
             raise CandidateRejected("no test can be hidden that its docs or the other tests would explain")
         visible = varied(sorted(left, key=lambda test: plain_name(test) not in shown), 2 * MAX_VISIBLE)
-        self._require_tested(group, whole, hidden)
+        if self.language.is_traced:
+            self._failing(whole | self._replaced(group, self.language.empty_body), hidden)
         issue = self._issue(group)
         graded, _ = self._without(cut, {*map(plain_name, hidden)})
         hidden_files = {name: whole[name] for name in cut_files}
@@ -183,14 +186,15 @@ class StubMaker:
                 cut |= gone
         return files, cut
 
-    def _require_tested(self, group: list[Target], files: Contents, hidden: list[str]) -> None:
-        """Reject a group unless a hidden test fails when its functions do nothing."""
-        empty = self._replaced(group, self.language.empty_body or self.language.placeholder)
-        report = self.language.run({**files, **empty}, hidden, timeout=40)
+    def _failing(self, files: Contents, tests: list[str]) -> list[str]:
+        """Return the tests that fail without the group's code. If they run and none does, reject it."""
+        report = self.language.run(files, tests, timeout=40)
+        failing = [test for test in tests if report.outcomes.get(test) == "failed"]
         if report.passed:
             raise CandidateRejected("its hidden tests pass if it does nothing")
         if report.code is not None and not any("::" in test for test in with_outcome(report, "failed")):
             raise CandidateRejected("the tests do not start without it", last_line(report))
+        return failing
 
     def _issue(self, group: list[Target]) -> str:
         ordered = sorted(group, key=lambda target: (target.file, target.lines.start))

@@ -31,7 +31,8 @@ class Language(ABC):
     usual_tests: ClassVar[str]  # where its tests are, for an error message
     usual_command: ClassVar[str] = "(?!)"  # a pattern for the start of a command that runs them
     placeholder: ClassVar[bytes]  # takes the place of `Function.body`, and fails when it is run
-    empty_body: ClassVar[bytes] = b""  # one that does nothing, if the language has one that fits any function
+    is_traced: ClassVar[bool] = False  # its profile shows which tests run a line, and does not guess
+    empty_body: ClassVar[bytes] = b""  # one that does nothing; needed only if it is traced
     has_tests_in_source: ClassVar[bool] = False  # until `prepare` has moved them
     runner: str
 
@@ -53,6 +54,11 @@ class Language(ABC):
     def test_files(cls, files: Contents) -> list[str]:
         """Return the files that hold tests, without their helpers."""
         return [name for name in files if cls.is_test_code(name)]
+
+    @classmethod
+    def can_run_on(cls, tests: str, files: Contents) -> bool:
+        """Tell whether a test file would run if it alone were added to these files."""
+        return True
 
     @classmethod
     def is_test_code(cls, name: str) -> bool:

@@ -64,6 +64,7 @@ class Go(ParsedLanguage):
             installed.add_folder("vendor", vendor)
             installed.manifest.links["vendor"] = f"{HERE}/vendor"
         installed.manifest.env = {"GOMODCACHE": f"{HERE}/mod", "GO_BUILT": f"{HERE}/{WARM}", "GOSUMDB": "off"}
+        installed.manifest.env["GOMAXPROCS"] = "2"  # one for each core could break a trial's limits
         self.dependencies = installed.store(builder, _WARM_UP, files)
 
     @classmethod

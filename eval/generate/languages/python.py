@@ -19,6 +19,7 @@ class Python(Language):
     suffixes = (".py",)
     usual_tests = "test_*.py, *_test.py or tests/"
     placeholder = b"raise NotImplementedError"
+    is_traced = True
     empty_body = b"pass"
     runner = "pytest"
 

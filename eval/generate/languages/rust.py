@@ -26,6 +26,7 @@ _TEST = re.compile(rb"#\[(\w+::)*(test|rstest|test_case)\b")
 _TEST_MODULE = re.compile(rb"#\[cfg\((all\()?test\b")
 _SETTINGS = {
     "CARGO_HOME": f"{HERE}/cargo",
+    "CARGO_BUILD_JOBS": "2",  # one for each core could break a trial's limits
     "CARGO_INCREMENTAL": "0",
     "CARGO_PROFILE_DEV_DEBUG": "0",
     "CARGO_PROFILE_TEST_DEBUG": "0",
@@ -105,6 +106,11 @@ class Rust(ParsedLanguage):
         return [name for name in names if _TEST.search(content(files[name])) or _is_target(name)]
 
     @classmethod
+    def can_run_on(cls, tests: str, files: Contents) -> bool:
+        """A new file in src/ runs only once the source names it, which the agent could not know to do."""
+        return tests in files or "src" not in PurePosixPath(tests).parts
+
+    @classmethod
     def is_source(cls, name: str) -> bool:
         return super().is_source(name) and not re.search(r"(^|/)(build\.rs$|fuzz/)", name)
 
@@ -132,7 +138,7 @@ def _split(source: bytes, tests: str) -> tuple[bytes, bytes]:
             node.type == "function_item" and _TEST.search(attributes)
         ):
             places.append(place)
-    include = f'\n\n#[cfg(test)]\ninclude!("{tests}");\n'.encode()
+    include = f'\n\n// Keep this, or the tests will not run.\n#[cfg(test)]\ninclude!("{tests}");\n'.encode()
     return without(source, places).rstrip() + include, b"".join(source[place] + b"\n\n" for place in places)
 
 
