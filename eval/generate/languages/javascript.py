@@ -245,7 +245,8 @@ class _Modules:
         """Give the task a node_modules of its own, which tools can write to, with a link to each package."""
         place = modules if modules.is_relative_to(self.project) else self.project / MODULES
         stored = self.installed.inner_links
-        for path in [*modules.glob("[!.@]*"), *modules.glob("@*/*"), *modules.glob(".bin/*")]:
+        paths = [*modules.glob("[!.@]*"), *modules.glob("@*/*"), *modules.glob(".bin/*")]
+        for path in sorted(paths):
             link, name = place / path.relative_to(modules), self._name(path)
             if (
                 name in stored
@@ -253,6 +254,9 @@ class _Modules:
                 or f"{name}/package.json" in self.installed.files
             ):
                 target = f"{HERE}/{name}"
+                if path.parent.name == ".bin" and name not in stored:  # pnpm's scripts go by their own path
+                    self.installed.scripts[f"launchers/{name}"] = f'#!/bin/sh\nexec "{target}" "$@"\n'
+                    target = f"{HERE}/launchers/{name}"
             elif (workspace := self._to_workspaces.get(path)) and workspace.is_relative_to(self.project):
                 target = os.path.relpath(workspace, link.parent)  # the task's own copy
             else:
