@@ -47,6 +47,7 @@ class JavaScript(ParsedLanguage):
     usual_tests = "*.test.js, *.spec.ts or test/"
     usual_command = r"((p?npm|yarn)( run)? t(est)?|(\w+( exec)? |\S+/)?(vitest|jest|mocha)|node --test)\b"
     placeholder = b'{ throw new Error("not implemented"); }'
+    empty_body = b"{}"
     toolchain = "node"
     remedy = "run `npm install` there, or its like for your package manager"
 
