@@ -1,4 +1,4 @@
-"""A Chat Completions server on this machine, whose replies a person or another agent writes by hand.
+"""A Chat Completions server on this machine, which relays the replies of a frontier model, or a person.
 
     python benchmarks/relay.py serve DIR --port 8765
     cladewright evolve --editor-model compat/relay --editor-base-url http://127.0.0.1:8765/v1 \\

@@ -76,9 +76,10 @@ class Driver:
         if isinstance(action, Edit):
             request = self.planner.plan(action.parent)
             repeats = {task: attempt.repeat for task, attempt in request.evidence.attempts.items()}
-            streams = {task.name: repeats.get(task.name, 0) for task in request.tasks}
+            tried = request.tasks if request.mode == "agentic" else ()  # only it has try_agent
+            streams = {task.name: repeats.get(task.name, 0) for task in tried}
             label = f"editing agent {action.parent}"
-            return WorkItem(action, label, run_edit, (request,), streams, exclusive=False)
+            return WorkItem(action, label, run_edit, (request,), streams, extends_streams=False)
         task = state.open_tasks[action.task]
         arguments = (state.agents[action.agent].genome, task, state.keys[task.name])
         taken = self._repeats[action.agent, task.name]

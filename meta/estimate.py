@@ -9,6 +9,7 @@ from typing import NamedTuple
 from ..agent.host.runtime import Runtime
 from ..agent.models.base import Usage
 from ..errors import UserError
+from .editor.planner import has_capable_editor
 from .events import Estimate
 from .execution.pool import WorkerPool
 from .policies import make_policy, trial_cost
@@ -26,6 +27,7 @@ MAX_SIMULATED = 600  # units of budget; a longer search is taken to go on as it 
 # Used only until there is a record to go by.
 GUESSED_USAGE = Usage(input=15_000, output=1_500)
 GUESSED_SECONDS = 40
+GUESSED_TRIES = 8  # the trials that an agentic edit runs: two usual calls of try_agent
 
 
 class Cost(NamedTuple):
@@ -42,6 +44,9 @@ class Estimator:
         self.state = state
         self.pool = pool
         self._prices = runtime.task_model.price, runtime.editor_model.price
+        mode = state.settings.edit_mode
+        is_agentic = mode == "agentic" or (mode == "auto" and has_capable_editor(runtime))
+        self._tries = GUESSED_TRIES if is_agentic else 0
         self._earlier_jobs = len(state.trials) + len(state.edits)
         self._earlier_seconds = _paid(self._jobs()).seconds
         self._search_budget, self._edit_share = _simulate_search(state)
@@ -105,9 +110,10 @@ class Estimator:
             sealed = Cost(*map(fmean, zip(whole, _paid(children, len(children)), strict=True)))
         if edits:
             return trial, sealed, _paid(edits, len(edits)), basis
-        # Until one is recorded, an edit is taken for so many trials, at the editor's price.
+        # Until one is recorded, an edit is taken for so many trials at the editor's price, and its tries.
         size = whole.dollars / trial_guess if trial_guess else 1
-        return trial, sealed, Cost(EDIT_COST * size * edit_guess, EDIT_COST * whole.seconds), basis
+        dollars = EDIT_COST * size * edit_guess + self._tries * whole.dollars
+        return trial, sealed, Cost(dollars, (EDIT_COST + self._tries) * whole.seconds), basis
 
 
 def _paid(jobs: Sequence[TrialRow | EditRow], units: float = 1) -> Cost:

@@ -36,6 +36,8 @@ from .store.state import RunState
 from .store.summary import summarise
 from .verdict import kept_seed, promote, reach_verdict
 
+ONLY_NOTES = " Only the notes could change in this run, so this verdict is about them."
+
 
 class Finished(NamedTuple):
     summary: RunSummary
@@ -135,10 +137,8 @@ class Evolution:
             verdict = reach_verdict(state, pool, self.callbacks, progress.report_verdict, winner)
         else:
             verdict = kept_seed(state)
-        if state.settings.scope == "notes":
-            verdict["explanation"] += (
-                " Only the notes could change in this run, so this verdict is about them."
-            )
+        if state.settings.scope == "notes":  # a stored verdict says so already
+            verdict["explanation"] = verdict["explanation"].removesuffix(ONLY_NOTES) + ONLY_NOTES
         self.run.ledger.set(verdict=verdict)
         self.run.ledger.set(stage="finished", promotion=promote(self.run, verdict))
 

@@ -15,6 +15,7 @@ from ..errors import UserError
 from ..eval import splits
 from ..eval.dataset import load_tasks
 from ..eval.task import Task
+from ..utils.formatting import first_few
 from .budget import resolve_budget
 from .editor.imports import import_problem, outside_the_kit
 from .editor.screen import unfit_parent
@@ -289,13 +290,9 @@ def _require_same_tasks(run: Run, tasks: list[Task]) -> list[Task]:
             "removed": [name for name in before if name not in now],
             "added": [name for name in now if name not in before],
         }
-        lists = (f"{kind}: {_first_few(names)}" for kind, names in kinds.items() if names)
+        lists = (f"{kind}: {first_few(names, 5)}" for kind, names in kinds.items() if names)
         raise IncompatibleResume(
             f"The tasks have changed since this run began ({'; '.join(lists)}). Put them back as they were, "
             f"or start a new run with --from {run.id}:best."
         )
     return [task for task in tasks if task.name in before]
-
-
-def _first_few(names: list[str]) -> str:
-    return ", ".join(names if len(names) <= 5 else [*names[:5], "..."])

@@ -131,8 +131,10 @@ def promote(run: Run, verdict: Verdict) -> str:
 
 
 def _lacks_control(verdict: Verdict) -> bool:
+    """Tell whether the winner needs the equal-cost control, and it has not been run to its end."""
     seed, winner = verdict["costs"]
-    return winner > CONTROL_THRESHOLD * seed and "control" not in verdict
+    has_control = "control" in verdict and verdict["control"].get("complete", True)
+    return winner > CONTROL_THRESHOLD * seed and not has_control
 
 
 def _sealed_use(state: RunState, winner: int) -> SealedUse:

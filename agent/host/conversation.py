@@ -120,14 +120,14 @@ class Conversation:
         mark = {}
         if replay and replay.has(key):
             trajectory.replayed_steps += 1
-            reply, seconds = replay.recall(key)
-            dollars = self.client.dollars(reply.usage)
+            reply, paid, seconds = replay.recall(key, request)
             trajectory.replayed_tokens += reply.usage.total
-            trajectory.replayed_dollars += dollars
             trajectory.replayed_seconds += seconds
             mark["replayed"] = True
         else:
-            reply, dollars, seconds = replay.record(key, call) if replay else call()
+            reply, paid, seconds = replay.record(key, request, call) if replay else call()
+        dollars = self.client.dollars(reply.usage)
+        trajectory.replayed_dollars += dollars - paid
         entry = {**reply.message, "tokens": [reply.usage.input, reply.usage.output], **mark}
         trajectory.absorb(Trajectory(0, reply.usage.total, dollars, seconds, [entry]))
         return reply

@@ -30,13 +30,18 @@ MAX_COPY_SOURCES = 200
 TARGETING_TRIALS = 10
 
 
+def has_capable_editor(runtime: Runtime) -> bool:
+    """Tell whether the editor's model is likely to do best with agentic edits."""
+    model = runtime.editor_model.model
+    return model.native_tools and model.window >= MIN_AGENTIC_WINDOW
+
+
 class EditPlanner:
     """Chooses each edit's mode (agentic, focused, technique or graft) and its target."""
 
     def __init__(self, state: RunState, runtime: Runtime, editor: Agent | None) -> None:
         self.state, self.editor = state, editor
-        model = runtime.editor_model.model
-        self.capable = model.native_tools and model.window >= MIN_AGENTIC_WINDOW
+        self.capable = has_capable_editor(runtime)
         self.local = runtime.task_model.model.local
         self.native_tools = runtime.task_model.model.native_tools
         self._fingerprints: list[str] = []

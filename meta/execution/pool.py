@@ -26,6 +26,7 @@ from ..store.runs import known_runs
 
 TICK_SECONDS = 0.5
 MAX_OUTAGES = 3  # in a row, each after its retries have run out
+Answers = dict[str, dict[str, str]]  # what some work added to each task's stream
 
 
 class Executor(Protocol):
@@ -57,20 +58,28 @@ class WorkItem(NamedTuple):
     label: str
     function: Callable[..., Any]
     arguments: tuple[object, ...]
-    streams: Mapping[str, int] = {}  # the streams that its trials replay and extend: a repeat for each task
-    exclusive: bool = True  # whether it has them to itself. An edit does not, since it holds many for long
+    streams: Mapping[str, int] = {}  # the streams that its trials replay: a repeat for each task
+    # An edit's replies do not join them: its editor keeps the version that did best on those very draws.
+    extends_streams: bool = True
 
 
 class WorkResult(NamedTuple):
     value: Any
-    answers: dict[str, dict[str, str]]  # what the work added to each task's stream
+    answers: Answers
 
 
 def _perform(
     runtime: Runtime, streams: Mapping[str, Stream], function: Callable[..., Any], *arguments: object
 ) -> WorkResult:
-    value = function(replace(runtime, streams=streams), *arguments)
-    return WorkResult(value, {task: stream.added for task, stream in streams.items()})
+    try:
+        value = function(replace(runtime, streams=streams), *arguments)
+    except CostLimitExceeded as stop:  # its replies so far have been paid for
+        value = stop
+    return WorkResult(value, _added(streams))
+
+
+def _added(streams: Mapping[str, Stream]) -> Answers:
+    return {task: dict(stream.added) for task, stream in streams.items()}
 
 
 class DeadlineExceeded(Exception):
@@ -80,6 +89,7 @@ class DeadlineExceeded(Exception):
 class _Activity(AgentCallbacks):
     def __init__(self, work: WorkItem, callbacks: RunCallbacks) -> None:
         self.work, self.callbacks = work, callbacks
+        self.streams: dict[str, Stream] = {}
         self.status = "starting"
         self.started = time.monotonic()
 
@@ -127,17 +137,21 @@ class WorkerPool:
         """Replay within the block, unless the settings turn that off. The replies are kept in `folder`."""
         self.replies = ReplyStore(folder) if settings.replay else None
         with closing(self.replies) if self.replies else nullcontext():
-            yield
+            try:
+                yield
+            except KeyboardInterrupt:  # but after an error, the replies may be a failing server's
+                self._store_unfinished()
+                raise
+            self._store_unfinished()
 
     def start(self, work: WorkItem) -> None:
-        streams = {}
+        worker = _Activity(work, self.callbacks)
         if self.replies:
-            if work.exclusive and not self._held().isdisjoint(work.streams.items()):
+            if work.extends_streams and not self._held().isdisjoint(work.streams.items()):
                 self._queued.append(work)
                 return
-            streams = {task: self.replies.stream(task, repeat) for task, repeat in work.streams.items()}
-        worker = _Activity(work, self.callbacks)
-        future = self.executor.submit(worker, _perform, streams, work.function, *work.arguments)
+            worker.streams = {task: self.replies.stream(task, n) for task, n in work.streams.items()}
+        future = self.executor.submit(worker, _perform, worker.streams, work.function, *work.arguments)
         self._running[future] = worker
 
     def collect(self) -> Iterator[tuple[WorkItem, Any]]:
@@ -182,25 +196,31 @@ class WorkerPool:
 
     def _held(self) -> set[tuple[str, int]]:
         works = (worker.work for worker in self._running.values())
-        return {stream for work in works if work.exclusive for stream in work.streams.items()}
+        return {stream for work in works if work.extends_streams for stream in work.streams.items()}
 
     def _result(self, future: Future[WorkResult], work: WorkItem) -> tuple[Any, str]:
         """Return the work's result, and the provider's error if that kept it from finishing."""
         try:
             result, answers = future.result()
-        except CostLimitExceeded:
-            self.out_of_money = True
-            return None, ""
         except RetriesExhausted as outage:
             return None, str(outage)
         if getattr(result, "outcome", "") == "unscored":
             return result, result.detail  # its answers are dropped, since a failing server gave them
-        held = self._held()
-        for task, added in answers.items():
-            # A running trial may have other answers to an edit's requests, and those must stand.
-            if self.replies and added and (task, work.streams[task]) not in held:
-                self.replies.add(task, work.streams[task], added)
+        self._store(work, answers)
+        if isinstance(result, CostLimitExceeded):
+            self.out_of_money = True
+            return None, ""
         return result, ""
+
+    def _store(self, work: WorkItem, answers: Answers) -> None:
+        if self.replies and work.extends_streams:
+            for task, added in answers.items():
+                self.replies.add(task, work.streams[task], added)
+
+    def _store_unfinished(self) -> None:
+        """Store the replies of the trials that are still running. A cluster's are out of reach."""
+        for worker in self._running.values():
+            self._store(worker.work, _added(worker.streams))
 
 
 class EvalContext(NamedTuple):

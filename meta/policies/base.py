@@ -55,6 +55,7 @@ class SearchHistory:
     candidates: list[int] = field(default_factory=list)  # children of the seed that cost no edit
     running: list[Action] = field(default_factory=list)
     time_bound: bool = False  # time will run out before the budget does, so no worker should idle
+    extra_trials: float = 0  # the part of `paid` that went on the baseline and on editors' further evidence
     _paid: list[float] = field(default_factory=lambda: [0.0], repr=False, compare=False)  # running totals
 
     def cost(self, action: Action) -> int:

@@ -128,7 +128,8 @@ class Clade:
         posterior = fit.posterior
         editing = edits_running(history)
         replayed = len(history.results) - history.paid
-        trials = history.paid + REPLAYED_WEIGHT * replayed + len(history.running) - editing
+        chosen = max(0, history.paid - history.extra_trials)
+        trials = chosen + REPLAYED_WEIGHT * replayed + len(history.running) - editing
         agents = len(history.parents) + editing
         allowed = AGENTS_AT_ONE_TRIAL * trials**WIDENING * exp(EAGERNESS * min(posterior.mean_effect, 0.5))
         allowed = max(allowed * (EDIT_COST / history.edit_cost) ** PRICE_ELASTICITY, min(allowed, 1))

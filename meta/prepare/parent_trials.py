@@ -32,7 +32,8 @@ def trials_before_edit(state: RunState, parent: int, order: Sequence[int]) -> li
     while ancestor is not None:
         lineage.add(ancestor)
         ancestor = history.parents[ancestor]
-    tried = {trial.task for trial in own}
+    # Unscored trials count here, or the edit could wait for ever on a task that the server cannot answer.
+    tried = {trial.task for trial in state.trials if trial.agent == parent}
     inherited = {trial.task: trial.score for trial in state.searched if trial.agent in lineage}
     names = {task: state.open_tasks[task].name for task in order if not history.holdout[task]}
     tasks = [task for task, name in names.items() if name not in tried]

@@ -1,9 +1,11 @@
 """Putting the trials that every search needs ahead of the work that its policy asks for."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from ..events import RunCallbacks
 from ..policies.base import Action, Edit, Policy, Trial
+from ..policies.clade import TRAIN_TRIALS
 from ..store.state import RunState
 from .baseline import Baseline, task_order
 from .candidates import entry_trials
@@ -55,6 +57,7 @@ class Scheduler:
 
     def _from_policy(self) -> Action | None:
         history = self.state.history
+        history.extra_trials = self._extra_trials()
         while True:
             # The policy sees a waiting edit as under way, so that it neither repeats it nor spends its share.
             history.running += self.waiting
@@ -65,6 +68,20 @@ class Scheduler:
             self.waiting.append(action)
             if action := self._for_waiting_edits():
                 return action
+
+    def _extra_trials(self) -> float:
+        """Return the cost of the baseline and of train trials, beyond each agent's first few.
+
+        They say little about which agent leads, so they must not make the next edit due.
+        """
+        history, baseline = self.state.history, self.state.baseline
+        seen: Counter[int] = Counter()
+        extra = 0.0
+        for number, result in enumerate(history.results):
+            if not history.holdout[result.task] or (baseline and number < baseline["trials"]):
+                seen[result.agent] += 1
+                extra += result.cost if seen[result.agent] > TRAIN_TRIALS else 0
+        return extra
 
     def _for_waiting_edits(self) -> Action | None:
         """Return an edit that is ready, or a trial that one waits for."""
@@ -82,8 +99,7 @@ class Scheduler:
     def _left(self) -> float:
         """Return the budget that is neither spent nor promised to a waiting edit."""
         history = self.state.history
-        withheld = len(self.state.searched) - len(history.results)  # until the objective is settled
-        return history.budget - history.spent - withheld - sum(map(history.cost, self.waiting))
+        return history.budget - history.spent - self.state.held_back - sum(map(history.cost, self.waiting))
 
     def _not_running(self, trials: Sequence[Trial]) -> Trial | None:
         return next((trial for trial in trials if trial not in self.state.history.running), None)

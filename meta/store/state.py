@@ -68,10 +68,14 @@ class RunState:
         self._update_history()
 
     @property
+    def held_back(self) -> int:
+        """The trials that are not yet in the history, since their rewards depend on the baseline."""
+        return len(self.searched) - len(self.history.results)
+
+    @property
     def done(self) -> int:
         """The part of the budget whose work has finished."""
-        held_back = len(self.searched) - len(self.history.results)  # until the baseline is complete
-        return ceil(self.history.paid) + held_back + EDIT_COST * len(self.edits)
+        return ceil(self.history.paid) + self.held_back + EDIT_COST * len(self.edits)
 
     def add_trial(
         self, agent: int, task: str, result: TrialResult, phase: str = "search", use: int = 0, repeat: int = 0

@@ -2,12 +2,14 @@
 
 import itertools
 import re
+import signal
 import sys
 import threading
 
 import pytest
 from scripted import Fault, Say, Scripted
 from support import (
+    CURING,
     SPLITS,
     cli,
     cli_json,
@@ -21,6 +23,7 @@ from support import (
     wait_until,
 )
 
+from cladewright.agent.models.base import Usage
 from cladewright.agent.sandbox.manager import SandboxFault, SandboxManager
 
 FIX = ("edit", {"path": "calc.py", "old": "a - b", "new": "a + b"})
@@ -91,6 +94,51 @@ def test_a_trial_goes_on_from_a_replayed_turn_with_its_thinking(tmp_path, backen
     assert live[:-1] == after_replay[:-1]
     assert "signature" in str(after_replay) or "encrypted_content" in str(after_replay)
     assert "Replayed 33% of the trials' model calls" in said
+
+
+def test_an_agent_that_leaves_its_stream_late_is_not_charged_for_the_cold_cache(tmp_path):
+    task, late = make_task(tmp_path / "task"), make_genome(tmp_path / "late", DIFFERS_LATE)
+    cold, warm = Usage(9000, 10, cache_write=9000), Usage(9000, 10, cache_read=8000, cache_write=1000)
+    usages = iter([Usage(8000, 10, cache_write=8000), warm, cold])
+    with Scripted(lambda seen: Say("Done.", usage=next(usages))) as server:
+        flags = [*server.flags("anthropic"), "--tasks", task, "--max-rounds", 1]
+        result = cli_json("compare", "seed", late, *flags)
+
+    first, second = result["costs"]
+    assert first == second > 0
+    assert result["dollars"] == pytest.approx(first + second - result["replayed"]["dollars"], rel=0.01)
+
+
+@pytest.mark.parametrize("stop", ["interrupt", "cap"])
+def test_an_unfinished_trial_keeps_its_replies_and_an_editors_tries_do_not(tmp_path, stop):
+    tasks, stalled = make_suite(tmp_path / "tasks", (1, 1, 1)), threading.Event()
+
+    def until_stopped(seen):
+        if turn(seen):
+            stalled.set()
+            return Fault("stall")
+        return Say("Reading.", [("read", {"path": "calc.py"})], usage=(10_000, 0))
+
+    def afterwards(seen):
+        calls = [("bash", {"command": CURING}), ("try_agent", {"task": "train-0"})]
+        return Say("Change: a cure", calls if is_editor(seen) and not turn(seen) else [])
+
+    with Scripted(until_stopped) as server:
+        flags = [*server.flags("compat"), "--price", "100,0", "--max-rounds", 0, "--workers", 1]
+        flags += ["--tasks", tasks, "--edit-mode", "agentic"]
+        flags += ["--policy", "hill", "--generations", 1, "--quick"]
+        process = launch("evolve", *flags, "--max-cost", 0.8 if stop == "cap" else 50)
+        if stop == "interrupt":
+            wait_until(stalled.is_set)
+            process.send_signal(signal.SIGINT)
+        log_of(process)
+        server.script = afterwards
+        run = cli_json("evolve", *flags, "--resume", "--max-cost", 500)
+
+    assert (run["trials"][0]["steps"], run["trials"][0]["replayed_steps"]) == (2, 1)
+    [tried] = [trial for trial in run["trials"] if (trial["agent"], trial["split"]) == (1, "train")]
+    assert tried["replayed_steps"] == 0
+    assert "Your version passed" in "".join(seen.text for seen in server.seen)
 
 
 def test_a_killed_run_keeps_its_replies_and_shows_an_editor_only_those_of_train_tasks(tmp_path):

@@ -66,6 +66,10 @@ def test_the_baseline_comes_first_and_a_parent_meets_new_tasks_before_its_edit(t
     assert len({trial["task"] for trial in baseline}) == 12
     assert done.stderr.index("leaves room to pass more") < done.stderr.index("edit of agent")
 
+    # Those trials compare no children, so they do not make further edits due.
+    before_holdout = done.stderr[: re.search(r"agent [1-9] on holdout", done.stderr).start()]
+    assert before_holdout.count("edit of agent") == 1
+
     # A cured agent never fails, so before its edit it goes on to tasks that the baseline left out.
     before_edit = done.stderr[: re.search(r"edit of agent [1-9]", done.stderr).start()]
     assert len(set(re.findall(r" on (train-\d+)", before_edit))) > 10
