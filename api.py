@@ -35,9 +35,9 @@ def evolve(
 ) -> dict[str, Any]:
     """Search for a better agent, test the winner on sealed tasks, and write the run's report.
 
-    `tasks` is a folder or several, and by default the bundled tasks. `start_from` is an agent, as for
-    `--from`, and `candidates` is one or several, as for `--candidate`. `on_event` gets a line of text for
-    each trial and edit. Other keywords are settings, such as `model`, `budget` and `max_cost`.
+    `tasks` is a folder or several, and by default those from `init`, or else the bundled tasks.
+    `start_from` is an agent, as for `--from`, and `candidates` is one or several, as for `--candidate`.
+    `on_event` gets a line of text for each trial and edit. Other keywords are settings, such as `model`.
     """
     origin = None if start_from is None else str(start_from)
     folder = None if run_dir is None else _path(run_dir)

@@ -1,4 +1,4 @@
-"""The figures in docs/search.md. Run `python benchmarks/search.py --help`."""
+"""The figures in docs/figures.md. Run `python benchmarks/search.py --help`."""
 
 import argparse
 import csv

@@ -148,5 +148,5 @@ seed = setting("--seed", "N", "The seed for random choices. Default: 0.")
 policy = setting("--policy", "NAME", "clade (the default), hgm, dgm, sica, hill or aide.")
 budget = setting("--budget", "TRIALS", "Search trials, with an edit counted as five. Default: 540.")
 origin = click.option(
-    "--from", "origin", metavar="AGENT", help="The agent to start from. Default: the current best."
+    "--from", "origin", metavar="AGENT", help="The agent to start from. Default: your current agent."
 )

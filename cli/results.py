@@ -75,11 +75,11 @@ def plan_text(plan: Plan) -> str:
         )
     if plan.openings:
         lines["Sealed set"] = (
-            f"opened {times_in_words(plan.openings)} before; each look makes a lucky verdict likelier"
+            f"opened {times_in_words(plan.openings)} before; each use makes a lucky verdict likelier"
         )
     advice = (
-        "More task families would show smaller gains. Get them with `cladewright tasks mutate`, "
-        "`tasks mine` or `tasks import`.\n"
+        "More task families would show smaller gains. Get them with `cladewright init --count N`, "
+        "`tasks mine`, `tasks stub` or `tasks mutate`.\n"
     )
     table = "".join(f"  {label:<12}{text}\n" for label, text in lines.items() if text)
     return f"Plan\n{table}{advice if plan.smallest_gain > LARGE_GAIN else ''}"

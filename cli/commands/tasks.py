@@ -26,12 +26,16 @@ def tasks() -> None:
 @folders
 @options.as_json
 def list_tasks(folders: Sequence[Path], as_json: bool) -> None:
-    """List tasks, with the kind, family and split of each. Without DIR, the bundled tasks."""
+    """List tasks, with the kind, family and split of each.
+
+    Without DIR, it lists those from `init`, or else the bundled tasks.
+    """
     from ...eval.dataset import load_tasks
     from ...eval.splits import intended
     from ...eval.task import SPLITS
+    from ...meta.store.projects import task_folders
 
-    found = load_tasks(folders)
+    found = load_tasks(task_folders(folders))
     splits = intended(found)
     rows = [
         {
@@ -63,16 +67,17 @@ def list_tasks(folders: Sequence[Path], as_json: bool) -> None:
 def check(folders: Sequence[Path], as_json: bool, **flags: Any) -> None:
     """Check that each task fails as given, passes with its solution, and does so repeatably.
 
-    Without DIR, the bundled tasks. It exits with 1 if any is invalid.
+    Without DIR, it checks those from `init`, or else the bundled tasks. It exits with 1 if any is invalid.
     """
     from ...agent.host.runtime import open_sandboxes
     from ...config import load_settings
     from ...eval.dataset import read_tasks
     from ...eval.validation import check_tasks
+    from ...meta.store.projects import task_folders
     from ..live import LiveView
 
     settings = load_settings(**flags)
-    found, malformed = read_tasks(folders)
+    found, malformed = read_tasks(task_folders(folders))
     with LiveView() as view, open_sandboxes(settings) as sandboxes:
         invalid = check_tasks(sandboxes, settings, found, view.progress, REPEATS).invalid
     reasons = [(task.name, task.family, invalid.get(task.name, "")) for task in found]

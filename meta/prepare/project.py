@@ -100,7 +100,8 @@ def _prove(builder: TaskBuilder, project: Project, callbacks: RunCallbacks) -> d
         [files] = redactor.files(present)
         try:
             language = detect(builder, project, files)
-            python = f" on {project.python or 'our own Python'}" if isinstance(language, Python) else ""
+            interpreter = project.python or "Cladewright's own Python"
+            python = f" on {interpreter}" if isinstance(language, Python) else ""
             variables = "".join(f", with {name}" for name in [*project.env, *project.private_env])
             callbacks.note(
                 f"{project.folder}: {language.name}, tested by {language.runner}{python}{variables}."

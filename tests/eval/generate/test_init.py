@@ -38,6 +38,7 @@ def test_two_commands_lead_from_a_repository_to_a_run(tmp_path):
     assert (made["project"], made["language"], made["runner"]) == (str(repo), "Python", "pytest")
     kinds = made["kinds"]
     assert kinds["mined"] == 2 and kinds["stub"] and 0 < 3 * kinds["planted"] <= len(made["tasks"])
+    assert len(cli_json("tasks", "list", cwd=repo)["tasks"]) == len(made["tasks"])
 
     again = cli("init", cwd=repo).stdout
     assert f"{len(made['tasks'])} valid tasks are in {made['out']} (0 new" in again
