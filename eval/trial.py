@@ -140,9 +140,10 @@ def _failed_only_hidden_tests(environment: Environment, changed: Changes, reason
 def _cause(task: Task, episode: EpisodeResult, edited: bool, transcript: list[Entry]) -> str:
     """Name the kind of failure, from how the episode ended and what the agent did."""
     replies = [entry for entry in transcript if entry["role"] == "assistant"]
-    if replies and (replies[-1].get("cut_off") or (not edited and any("cut_off" in r for r in replies))):
+    cut_off = ["cut_off" in reply for reply in replies]
+    if any(cut_off) and (not edited or all(cut_off[-2:])):
         return "reply cut off"
-    if replies and "problem" in replies[-1]:
+    if replies and "problem" in replies[-1] and not cut_off[-1]:
         return "reply unusable"
     if not edited and any(_is_edit(task, call) for call in _failed_calls(transcript)):
         return "edit did not apply"

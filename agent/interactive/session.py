@@ -177,8 +177,12 @@ class Session:
         with self.folder.snapshots() as snapshots:
             self.folder.find_secrets(snapshots)
         command, output = self.folder.secrets.hide([command, ran.output])
-        self.chat.news += f"[The user ran `{command}`, which exited with {ran.code}:]\n"
-        self.chat.news += f"```\n{clipped(MAX_OUTPUT, output)}\n```\n"
+        heading = f"[The user ran `{command}`, which exited with {ran.code}:]"
+        self.tell(f"{heading}\n```\n{clipped(MAX_OUTPUT, output)}\n```")
+
+    def tell(self, text: str) -> None:
+        """Put text before the next request to the model."""
+        self.chat.news += f"{text}\n"
         self.save()
 
     def save(self) -> None:

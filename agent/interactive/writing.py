@@ -6,6 +6,8 @@ from dataclasses import replace
 
 from ...errors import UserError
 from ...utils.formatting import first_few
+from ..host.project_notes import paragraphs
+from .attachments import project_notes
 from .commit import Plan
 from .context_window import clipped
 from .session import Session
@@ -17,7 +19,8 @@ SUMMARISE = (
 )
 DESCRIBE = (
     "Write a git commit message for this diff: a subject line of at most 72 characters, in the style of the "
-    "recent ones, and a short body only if the reason is not obvious. Reply with only the message."
+    "recent ones, and a short body only if the reason is not obvious. Follow the project's rules for commits, "
+    "if it has any. Reply with only the message."
 )
 LONGEST_RESULT = 2000
 
@@ -53,12 +56,15 @@ def commit_message(session: Session, plan: Plan, recent_subjects: str) -> str:
     shown = replace(
         plan, committed={name: new for name, new in plan.committed.items() if name not in private}
     )
+    folder = session.folder
+    notes = project_notes(folder.path, folder.root, session.callbacks.on_notice)
     parts = [
+        *paragraphs({name: (folder.path / name).read_bytes() for name in notes if name not in private}, room),
         f"Recent subjects:\n{recent_subjects}",
         "The user asked:\n"
         + clipped(room // 4, "\n".join(text for _, text in sorted(plan.requests.items()))),
         f"The files: {first_few(list(plan.committed), 50)}",
         f"The diff:\n{clipped(room, hide(shown.diff))}",
     ]
-    reply = session.ask_model(DESCRIBE, "\n\n".join(parts))
+    reply = session.ask_model(DESCRIBE, hide("\n\n".join(parts)))
     return re.sub(r"(?s)^```\w*\n(.*?)\n?```$", r"\1", reply).strip()

@@ -13,7 +13,7 @@ from ...agent.interactive.context_window import BYTES_PER_TOKEN, size
 from ...agent.interactive.session import Session
 from ...errors import UserError
 from ...utils import formatting
-from ..output import print_diff, say
+from ..output import console, print_diff, say
 from . import summaries
 from .view import choose, waiting
 
@@ -84,11 +84,12 @@ def compact(session: Session, given: str) -> None:
     """Replace the conversation with a summary of it.
     [WHAT TO KEEP]"""
     from ...agent.interactive import writing
+    from .markdown import Reply
 
     before = size(session.chat.messages) // BYTES_PER_TOKEN
     with waiting(session, "summarising the conversation"):
         writing.compact(session, given)
-    say(session.chat.messages[0]["content"])
+    console().print(Reply(session.chat.messages[0]["content"]))
     after = size(session.chat.messages) // BYTES_PER_TOKEN
     say(f"The conversation went from about {before:,} tokens to {after:,}.", "dim")
 

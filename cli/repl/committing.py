@@ -48,7 +48,9 @@ def commit(session: Session, message: str) -> None:
             if session.run_as_user(command, GIT_INDEX_FILE=str(index)).code:
                 raise UserError(f"The {hook} hook failed, so nothing was committed. Mend what it names.")
 
-    say(f"Committed {committer.commit(plan, message, run_hooks if answer == 'h' else None)}.", "green")
+    made = committer.commit(plan, message, run_hooks if answer == "h" else None)
+    say(f"Committed {made}.", "green")
+    session.tell(f"[The user committed your changes to {first_few(list(plan.committed), 50)} as {made}.]")
 
 
 def _suggest(session: Session, committer: Committer, plan: Plan) -> str:

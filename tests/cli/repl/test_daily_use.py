@@ -87,6 +87,7 @@ def test_commit_takes_only_the_agents_changes_and_runs_nothing(tmp_path, server)
         "app/calc.py": BUGGY,
         "app/crlf.bat": "a\r\nb\r\n",
         "lib/other.txt": "",
+        "AGENTS.md": "End each commit with a trailer.",
         ".gitignore": "*.log\n",
     }
     top = make_repository(
@@ -113,6 +114,7 @@ def test_commit_takes_only_the_agents_changes_and_runs_nothing(tmp_path, server)
         assert "Nothing was committed" in terminal.enter("n")
         terminal.enter("/commit", QUESTION)
         assert "Committed" in terminal.enter("y")
+        assert "with a trailer" in server.seen[-1].text
         assert state(app) == before and not ran.exists()
         assert "Nothing was committed" in terminal.enter("/commit")
         assert git(top, "log", "-1", "--format=%an: %B").strip() == "User: Mend the sums"
@@ -126,6 +128,7 @@ def test_commit_takes_only_the_agents_changes_and_runs_nothing(tmp_path, server)
         assert git(top, "show", ":lib/other.txt") == "staged"
 
         terminal.enter("run: sed -i s/^agent$/again/ shared*")
+        assert "The user committed your changes" in server.seen[-1].text
         terminal.enter("/commit In my words", QUESTION)
         assert "Committed" in terminal.enter("h") and ran.exists()
         assert git(top, "show", "HEAD:app/shared é.txt") == committed.replace("agent", "again")
