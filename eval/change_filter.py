@@ -37,6 +37,8 @@ def discarded(task: Task, changed: Changes) -> str:
     source = b"".join(filter(None, gradable.values()))
 
     def matters(name: str) -> bool:
+        if name.endswith((".md", ".rst")):
+            return False
         is_extra_test = gradable and is_test(name) and PurePosixPath(name).stem.encode() not in source
         return name in project or not (is_extra_test or "/." in f"/{name}")  # a new dot-file is a cache
 

@@ -182,6 +182,14 @@ def test_mine_tells_the_expected_message_and_passes_over_one_token_fixes(tmp_pat
     assert (out / task / "issue.md").read_text().split("`")[1::2] == ["pay", "KeyError", "no debts here"]
 
 
+def test_the_issue_says_which_old_tests_now_expect_a_warning():
+    code, test = b"def old(): warn(DeprecationWarning)\n", b"def test_free():\n    pay(0)\n"
+    given = {"shop.py": code, "test_shop.py": test}
+    hidden = {"test_shop.py": test + b"    assert caught is DeprecationWarning\n"}
+    added = hints("Tidy up.", given, hidden, {"shop.py": code + b"def pay(n): warn(DeprecationWarning)\n"})
+    assert "must now give `DeprecationWarning`: test_free." in added
+
+
 def test_the_issue_names_a_new_file_that_hidden_tests_import():
     solution = {"shop/refunds.py": b"", "shop/inner.py": b""}
     added = hints("Allow refunds.", {}, {"test_shop.py": b"from shop import refunds"}, solution)
