@@ -29,7 +29,8 @@ SOURCE_ROOTS = ("src", "lib", "python", "source")
 _VERSION_FILE = re.compile(rb"""\b(?:version[-_]file|write_to)["']?\s*[=:]\s*["']([\w/.-]+\.py)["']""")
 _VERSION = b'__version__ = version = "0.0.0"\n__version_tuple__ = version_tuple = (0, 0, 0)\n'
 BLOBS_PER_CALL = 200  # bounds the memory that reading a revision takes
-PLAIN_MODES = {"100644": 0o644, "100755": 0o755}  # the others are links and submodules
+PLAIN_MODES = {"100644": 0o644, "100755": 0o755}
+LINK_MODE = "120000"  # the only other is a submodule's
 _MAY_NAME_A_SECRET = "key|token|secret|passw|auth|credential|_(pass|pwd?|pat|sk)[^a-z]"
 _git = partial(git, as_user=True)
 _URL = re.compile(r"(https?|ssh|git|file)://|[\w.-]+@[\w.-]+:")
@@ -217,14 +218,19 @@ class GitHistory:
         untracked = {*ignored.split("\0")} - self._tracked
         private = {name for name in untracked if is_wanted(name) and not is_key_file(name)}
         self.ignored |= private
-        files = {}
+        files: Files = {}
+        links: Files = {}
         for entry in filter(None, _git(self._folder, "ls-tree", "-rz", revision).split("\0")):
             about, _, name = entry.partition("\t")
             mode, _, blob = about.split()
-            if mode in PLAIN_MODES and is_wanted(name) and name not in private:
-                files[name] = self._store / f"{blob}-{mode}"
+            if mode in (*PLAIN_MODES, LINK_MODE) and is_wanted(name) and name not in private:
+                (links if mode == LINK_MODE else files)[name] = self._store / f"{blob}-{mode}"
         with self._lock:
-            self._fetch([path for path in set(files.values()) if not path.exists()])
+            self._fetch([path for path in {*files.values(), *links.values()} if not path.exists()])
+        for name, link in links.items():  # as in `present_files`, it counts only if it leads to one of these
+            target = os.path.normpath(Path(name).parent / os.fsdecode(link.read_bytes()))
+            if target in files and not is_key_file(target):
+                files[name] = files[target]
         return {**_root_notes(self._folder, revision), **with_version_file(files)}
 
     def _fetch(self, paths: list[Path]) -> None:
@@ -238,7 +244,7 @@ class GitHistory:
                 if " blob " not in header:
                     raise GitError(self._folder, header)
                 path.write_bytes(output.read(int(header.split()[2])))
-                path.chmod(PLAIN_MODES[path.name.partition("-")[2]])
+                path.chmod(PLAIN_MODES.get(path.name.partition("-")[2], 0o644))
                 output.readline()
 
     def _log(self, *arguments: str) -> str:

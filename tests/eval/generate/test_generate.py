@@ -257,6 +257,20 @@ def test_mine_leaves_out_what_git_now_ignores_and_survives_odd_commits(tmp_path)
     assert not any(b"private-word" in data for data in snapshot(out).values())
 
 
+def test_mine_follows_links_to_the_projects_own_files_only(tmp_path):
+    start = {"docs/helper.py": "", "calc.py": "", ".env": "private-word", "tests/__init__.py": ""}
+    project, out = write_files(tmp_path / "project", start), tmp_path / "out"
+    write_files(tmp_path, {"outside": "private-word"})
+    links = {"tests/helper.py": "../docs/helper.py", "settings": ".env", "away": "../outside"}
+    for name, target in links.items():
+        (project / name).symlink_to(target)
+    git(commit(project, "Start", start), "add", *links)
+    commit(project, "Link", {})
+    commit(project, "Double it", SOURCE | {"tests/test_calc.py": f"from . import helper\n{SOUND}"})
+    assert cli_json("tasks", "mine", project, "--out", out)["new"] == 1
+    assert not any(b"private-word" in data for data in snapshot(out).values())
+
+
 def test_gits_variables_lead_to_no_other_repository(tmp_path, monkeypatch):
     files = SOURCE | {"test_calc.py": SOUND}
     other = commit(tmp_path / "other", "Start", {"a.txt": ""})
