@@ -141,6 +141,7 @@ def warm_up(folder: Path, plugins: Sequence[object] = ()) -> None:
         sys.path[:] = [entry for entry in sys.path if entry != str(Path.cwd())]
         os.chdir(before)
     sys.modules.pop("test_warm_up", None)
+    sys.stdout.flush()  # or each fork would print the failure above as its own
 
 
 def run(

@@ -116,3 +116,19 @@ def test_a_warm_runner_carries_nothing_over(tmp_path, folders, runners):
     done = trials(tmp_path / "tasks", f"printf '{SUMS}' > shop.py")
     assert [trial["outcome"] for trial in done] == ["pass", "pass"]
     assert len({*re.findall(r"runner ([0-9a-f]{8})", json.dumps(done))}) == runners
+
+
+@pytest.mark.parametrize("is_own", [True, False])
+def test_a_failed_start_shows_only_the_projects_error(tmp_path, is_own):
+    write_files(environment(tmp_path / "env"), {"ours.pth": sysconfig.get_path("purelib")})
+    files = {
+        "issue.md": "It does not import.",
+        "task.toml": f"python = '{tmp_path}/env/bin/python'" * is_own,
+        "shop.py": "till",
+        "solution/shop.py": "",
+        "conftest.py": "import shop",
+        "test_shop.py": "def test_nothing(): ...",
+    }
+    [trial] = trials(write_files(tmp_path / "task", files), "true")
+    shown = json.dumps(trial["transcript"])
+    assert "name 'till' is not defined" in shown and "test_warm_up" not in shown
