@@ -57,7 +57,7 @@ class Python(Language):
     ) -> tuple[bytes, set[str]]:
         written = {f"{name}::{test.name.replace('.', '::')}": test for test in syntax.functions(source)}
         wanted = written.keys() & {*map(plain_name, tests)}
-        chosen = {test for test in wanted if _is_separable(written[test], source)}
+        chosen = _separable({test: written[test] for test in wanted}, source)
         lines = source.splitlines(keepends=True)
         for test in sorted((written[test] for test in chosen), key=lambda test: -test.lines.start):
             start, stop = test.lines.start - 1, test.lines.stop - 1
@@ -77,8 +77,10 @@ class Python(Language):
         return self.project.options(files)
 
 
-def _is_separable(test: syntax.Function, file: bytes) -> bool:
-    """Tell whether a test can be cut out: nothing in the file calls it, and no class inherits it."""
-    *owners, name = map(re.escape, test.name.split("."))
-    uses = "|".join([rf"(?<!def )\b{name}\b", *(rf"class \w+\([^)]*\b{owner}\b" for owner in owners)])
-    return not re.search(uses.encode(), file)
+def _separable(tests: dict[str, syntax.Function], file: bytes) -> set[str]:
+    """Return the tests that can be cut out: nothing in the file calls them, and no class inherits them."""
+    text = file.decode(errors="replace")
+    used = {*re.findall(r"(?<!def )\b\w+", text)}
+    inherited = {*re.findall(r"\w+", " ".join(re.findall(r"class \w+\(([^)]*)", text)))}
+    names = {test: function.name.split(".") for test, function in tests.items()}
+    return {test for test, name in names.items() if name[-1] not in used and inherited.isdisjoint(name[:-1])}
