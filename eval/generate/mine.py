@@ -1,6 +1,7 @@
 """Tasks from history: the code before a commit, graded by the tests that the commit brought."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,6 +11,7 @@ from ...agent.types import Report, is_test
 from ...errors import UserError
 from ...utils.diffs import readable_diff
 from ...utils.files import content
+from ...utils.formatting import first_few
 from ..grading import plain_name
 from ..protection import is_build_file
 from ..task import Files, Task
@@ -30,6 +32,7 @@ MAX_NEW, MAX_OLD = 50, 60  # tests that the commit makes pass, and tests that it
 LONG_HISTORY = 20  # candidates; a shorter one cannot spare its one-token fixes
 COMMITS_PER_BASE = 20  # neighbours in history differ in few files
 _SHALLOW = "The history is shallow. `git fetch --unshallow` brings the rest."
+_LACKING = "its tests need something that the interpreter lacks"
 _TRAILER = re.compile(r"^([\w-]+-by|Change-Id|git-svn-id): .*$|^\(cherry picked from .*$", re.M | re.I)
 _NOT_BEHAVIOUR = re.compile(r"^(docs?|examples?)/|(^|/)\.|^[^/]*(?<!\.py)$|\.(md|rst)$|^(setup|noxfile)\.py$")
 _TEST_DATA = re.compile(r"^testing/|(^|/)(testdata|__snapshots__|__mocks__|__fixtures__)/")
@@ -61,6 +64,13 @@ def mine(
         language = kind(builder, project, files)
         miner = Miner(builder, project, language, history, redactor, language.profile(files), write_issue)
         result = builder.make(miner.candidates(fixes), count, cache_key=repr(language.libraries))
+        lacking = [drop["detail"] for drop in result.dropped if drop["reason"] == _LACKING]
+        if lacking and len(result.tasks) < count:
+            causes = first_few([cause for cause, _ in Counter(lacking).most_common()], 3)
+            builder.notes.append(
+                f"{len(lacking)} commits need what is not installed ({causes}). To get tasks from them, "
+                "install it and run this again, with a higher --count if that was reached."
+            )
         redactor.note_left_out(history.ignored)
         return result
 
@@ -139,7 +149,7 @@ class Miner:
         passing = [test for test in with_outcome(fixed, "passed") if test not in self.profile.flaky]
         if not passing:
             if lacking := missing_dependencies(fixed):
-                raise CandidateRejected("its tests need something that the interpreter lacks", lacking[0])
+                raise CandidateRejected(_LACKING, lacking[0])
             raise CandidateRejected("its tests do not run with what is installed", last_line(fixed))
         given = run(task.hidden, task.options.tests)
         for test in with_outcome(given, "passed"):

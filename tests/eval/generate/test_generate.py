@@ -234,7 +234,9 @@ def test_a_commit_is_tried_again_once_its_missing_dependency_is_installed(tmp_pa
     commit(project, "Drop the helper", {"test_calc.py": SOUND})
     site = environment(tmp_path / "env")
     command = ["tasks", "mine", project, "--out", out, "--python", tmp_path / "env/bin/python"]
-    assert "No module named 'old_helper'" in cli(*command, code=1).stdout
+    assert (
+        "(No module named 'old_helper'). To get tasks from them, install it" in cli(*command, code=1).stdout
+    )
     write_files(site, {"old_helper.py": ""})
     assert cli_json(*command)["new"] == 1
 
