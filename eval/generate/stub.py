@@ -20,12 +20,13 @@ from .languages import detect
 from .languages.base import Language
 from .redaction import redacting
 from .repository import Project, present_files
-from .selection import file_of, last_line, varied, with_outcome
+from .selection import busiest_files, file_of, interleave, last_line, varied, with_outcome
 from .stub_groups import MAX_LINES, Target, groups
 from .suite_profile import SuiteProfile
 
 MIN_TOKENS = 15  # a shorter body is trivial
 MAX_VISIBLE, MAX_HIDDEN = 20, 60  # tests
+MAX_TEST_FILES = 4  # outside Python, where each costs a process or a build in every run
 HIDDEN_FOR_EACH_VISIBLE = 2
 DOCUMENTED = 0.5  # docs this long, as a share of the body, count as describing all of it
 ISSUE = (
@@ -110,7 +111,7 @@ class StubMaker:
         solution = {name: whole[name] for name in stubbed}
         tests = self._ranked_tests(group)
         if not self.language.is_traced:  # the profile only guesses, so keep those that do run the code
-            tests = self._failing(whole | stubbed, varied(tests, 5 * MAX_HIDDEN))
+            tests = self._failing(whole | stubbed, varied(_in_few_files(group, tests), 5 * MAX_HIDDEN))
         shown = self._examples(group, tests)
         cut_files, cut = self._without(tests, shown)
         left = [test for test in tests if test not in cut]
@@ -204,3 +205,10 @@ class StubMaker:
             placeholder=" ".join(self.language.placeholder.decode().split()),
             listing="\n".join(f"- `{target.function.name}` in {target.file}" for target in ordered),
         )
+
+
+def _in_few_files(group: list[Target], ranked: list[str]) -> list[str]:
+    """Keep the tests in the best-ranked test's file, and in the files that most test each function."""
+    busiest = interleave(busiest_files(sorted(target.tests), MAX_TEST_FILES) for target in group)
+    files = [*dict.fromkeys([file_of(ranked[0]), *busiest])][:MAX_TEST_FILES]
+    return [test for test in ranked if file_of(test) in files]
