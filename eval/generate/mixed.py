@@ -14,7 +14,7 @@ from .repository import Project
 from .stub import stub
 
 MINED_SHARE, PLANTED_SHARE = 1 / 2, 1 / 6  # where every kind has enough; stubs are the rest
-PATIENCE = 60  # candidates dropped in a row, after which a kind counts as used up
+LEAST_PATIENCE, MOST_PATIENCE = 20, 60  # candidates dropped in a row, after which a kind counts as used up
 MAKERS: dict[str, Callable[[TaskBuilder, Project, int], BuildResult]] = {
     "mined": mine,
     "stub": stub,
@@ -32,6 +32,7 @@ class MixedSuite:
     dropped: dict[str, dict[str, str]] = field(default_factory=dict)  # by name
     notes: list[str] = field(default_factory=list)
     _used_up: set[str] = field(default_factory=set)
+    _patience: int = MOST_PATIENCE
 
     @property
     def kinds(self) -> Counter[str]:
@@ -41,6 +42,7 @@ class MixedSuite:
 
     def fill(self, count: int, can_plant: bool) -> None:
         """Give each kind its share, and then let the others make up for any that fell short."""
+        self._patience = min(MOST_PATIENCE, max(LEAST_PATIENCE, count // 2))
         for kind in MAKERS if can_plant else ("mined", "stub"):
             kinds = self.kinds
             missing, others = count - kinds.total(), kinds.total() - kinds["planted"]
@@ -64,7 +66,7 @@ class MixedSuite:
         def progress(label: str, done: int, total: int) -> None:
             self.builder.progress(label.replace("Making tasks", f"Making {kind} tasks"), done, total)
 
-        builder = replace(self.builder, progress=progress, notes=[], only_new=True, patience=PATIENCE)
+        builder = replace(self.builder, progress=progress, notes=[], only_new=True, patience=self._patience)
         try:
             result = MAKERS[kind](builder, self.project, count)
         except UserError as error:
