@@ -65,7 +65,13 @@ def with_dependencies(tools: Access, folder: Path, manifest: Manifest | None = N
 
 @cache
 def _manifest(folder: Path) -> Manifest:
-    return Manifest.model_validate_json((folder / MANIFEST).read_bytes())
+    try:
+        return Manifest.model_validate_json((folder / MANIFEST).read_bytes())
+    except FileNotFoundError:  # as on a cluster's worker
+        raise UserError(
+            f"A task's dependencies are not in {folder}. Use the data folder that the tasks were made with, "
+            "or a copy of it at the same path."
+        ) from None
 
 
 def access_to(toolchain: Toolchain) -> Access:

@@ -1,12 +1,16 @@
-"""What the user has let a repository's tasks have. It is in the data folder, so no task can claim it."""
+"""What the user has let a repository's tasks have: variables' values, and other packages to read.
+
+A grant is a file in the data folder. Its name is partly random, so a task from elsewhere cannot claim it.
+"""
 
 import hashlib
 import json
 import os
+import secrets
 from collections.abc import Mapping
 from pathlib import Path
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from ..config import data_folder
 from ..errors import UserError
@@ -19,24 +23,35 @@ class Grant(BaseModel):
     readable: list[str] = []  # other packages of the repository, which are installed in place
 
 
-def grant_for(origin: str) -> Grant:
-    path = _file(origin)
+def grant_name(owner: object) -> str:
+    """Return the name of the grant that `extend_grant` stored for this owner, if there is one."""
+    return min((path.stem for path in _folder().glob(f"{_prefix(owner)}-*.json")), default="")
+
+
+def read_grant(name: str) -> Grant:
+    path = _folder() / f"{name}.json"
     try:
         return Grant(**json.loads(path.read_bytes())) if path.exists() else Grant()
-    except (ValueError, TypeError, ValidationError):
-        raise UserError(f"{path} is damaged. Delete it, and give --env again.") from None
+    except (ValueError, TypeError):
+        raise UserError(f"{path} is damaged. Put {{}} in it, and give --env again.") from None
 
 
-def extend_grant(origin: str, values: Mapping[str, str], readable: list[str]) -> None:
-    """Store these values and folders, in a file that only the user can read."""
+def extend_grant(owner: object, values: Mapping[str, str], readable: list[str]) -> str:
+    """Store these values and folders, in a file that only the user can read. Return the grant's name."""
     from ..utils.credentials import secrets_in_variables
 
-    grant = grant_for(origin)
+    name = grant_name(owner) or f"{_prefix(owner)}-{secrets.token_hex(8)}"
+    grant = read_grant(name)
     grant.values |= values
     grant.readable = readable
     grant.secrets = sorted(secrets_in_variables(grant.values), key=len, reverse=True)
-    write_atomically(_file(origin), json.dumps(grant.model_dump()))
+    write_atomically(_folder() / f"{name}.json", json.dumps(grant.model_dump()))
+    return name
 
 
-def _file(origin: str) -> Path:
-    return data_folder() / "grants" / f"{hashlib.sha256(os.fsencode(origin)).hexdigest()[:16]}.json"
+def _folder() -> Path:
+    return data_folder() / "grants"
+
+
+def _prefix(owner: object) -> str:
+    return hashlib.sha256(os.fsencode(str(owner))).hexdigest()[:16]

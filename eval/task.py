@@ -30,7 +30,7 @@ from .access import (
     module_paths,
     with_dependencies,
 )
-from .grants import Grant, grant_for
+from .grants import read_grant
 
 Split = Literal["train", "holdout", "sealed"]
 SPLITS: tuple[Split, ...] = get_args(Split)
@@ -74,6 +74,7 @@ class TaskConfig(BaseModel):
     pythonpath: Words = []
     env: dict[VariableName, str] = {}
     private_env: list[VariableName] = []
+    grant: Annotated[str, Field(pattern=r"^([0-9a-f]+-[0-9a-f]+)?$")] = ""
     toolchain: Annotated[Toolchain | None, AnyCase] = None
     runner: Annotated[str, AnyCase] = ""
     runner_args: Words = []
@@ -194,7 +195,7 @@ class Task:
         tools = access_to(options.toolchain) if options.toolchain else Access()
         if options.dependencies:
             tools = with_dependencies(tools, dependency_folder(options.dependencies))
-        grant = grant_for(options.origin) if options.origin else Grant()
+        grant = read_grant(options.grant)
         env = dict(tools.env) | options.env
         env |= {name: value for name, value in grant.values.items() if name in options.private_env}
         if options.pythonpath:
@@ -209,9 +210,9 @@ class Task:
         readable = [*readable, *map(Path, grant.readable)]
         origin = self.folder / Path(options.origin).expanduser()
         suite = [self.folder.parent] if self.base else []  # `.base/` and the other tasks have the whole code
-        return replace(
-            access, hidden=(origin, *suite, *hidden, *tools.hidden), readable=(*tools.readable, *readable)
-        )
+        history = [folder / ".git" for folder in origin.parents]  # of a package's repository
+        hidden = [origin, *history, *suite, *hidden, *tools.hidden]
+        return replace(access, hidden=tuple(hidden), readable=(*tools.readable, *readable))
 
     @property
     def has_tests(self) -> bool:

@@ -83,7 +83,7 @@ def check_tasks(
         except engine.Unavailable as reason:
             return f"its image cannot be used: {reason}"
         if unset := [name for name in task.options.private_env if name not in dict(task.access.env)]:
-            return f"a variable has no value here: run the command that made it again, with --env {unset[0]}"
+            return f"a variable has no value here: delete the task, and make it again with --env {unset[0]}"
         stored = folder / f"{hashlib.sha256(f'{fingerprint} {versions}'.encode()).hexdigest()}.json"
         if repeats == 1 and remember:
             with suppress(FileNotFoundError, ValueError):

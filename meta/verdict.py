@@ -19,6 +19,7 @@ from .stats.kinds import Pair
 from .stats.objectives import comparison_data
 from .stats.sequential import plan_looks, run_test
 from .store.agents import agent_of, choices, current_best, make_current, save_choices
+from .store.notes import notes_of
 from .store.records import SealedUse, Verdict
 from .store.runs import Run
 from .store.state import RunState, measure_of
@@ -126,6 +127,8 @@ def promote(run: Run, verdict: Verdict) -> str:
         return outcome
     if best and best.genome != agent_of(run, 0).genome and not best.name.startswith(f"{run.id}:"):
         return f"This run did not start from the current agent, {best.name}, so that one stays."
+    if not project and notes_of(winner.genome) != notes_of(agent_of(run, 0).genome):
+        return f"{winner.name} has notes on one project, so it does not become the agent of all."
     make_current(model, project, winner)
     return promoted
 

@@ -1,5 +1,6 @@
 """What a sandbox may read and use."""
 
+import os
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -81,7 +82,7 @@ def resolve_mounts(
 ) -> tuple[list[str], list[str], dict[str, str]]:
     """Return a spec's `readable`, `hidden` and `links`. Each file is shown once, so none evades a mask."""
     real = {path: path.resolve() for path in readable if path.exists()}
-    secret = {path.resolve() for path in hidden if path.is_dir()}
+    secret = {path.resolve() for path in hidden if os.path.isdir(path)}  # noqa: PTH112 (is_dir can raise)
     roots: set[Path] = set()
     masks: set[Path] = set()
     for path in sorted({*real.values(), *secret}):

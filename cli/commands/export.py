@@ -34,7 +34,7 @@ def export(
     model: str | None,
     as_json: bool,
 ) -> None:
-    """Write out an agent as a folder, a patch or a branch, or only its notes. Nothing is overwritten.
+    """Write out an agent as a folder, a patch or a branch, or only its notes. Your own text is never lost.
 
     An AGENT is `best` (the default), `seed`, RUN:N, RUN:best or a folder.
     """
@@ -68,7 +68,7 @@ def export(
     elif notes == "-":
         made = {"notes": export_notes.as_markdown(agent)}
     elif notes is not None:
-        path, is_new = export_notes.append_to(agent, Path(notes).expanduser().absolute())
+        path, is_new = export_notes.write_to(agent, Path(notes).expanduser().absolute())
         made = {"file": str(path), "evidence": export_notes.evidence_for(agent)}
         words = (
             f"The notes of {agent.name} are {'now' if is_new else 'already'} in {path}.\n{made['evidence']}"

@@ -4,6 +4,7 @@ import base64
 import hashlib
 import os
 import re
+import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -25,6 +26,8 @@ _TEST_SCRIPTS = re.compile(
     r"tox\.(ini|toml)|noxfile\.py|Makefile|[jJ]ustfile|[^/]*\.sh|\.github/workflows/.*"
 )
 _NAMED_SETTINGS = re.compile(rf"""(?:{DJANGO_SETTINGS}\W{{1,6}}|--(?:ds|settings)[= ]["']?)([\w.]+)""")
+_SETUP = re.compile(r"^(?!docs?/|setup\.py$).*((settings|conftest|config|setup)[^/]*\.\w+$|settings/)")
+_NOT_A_PACKAGE = re.compile(r"(^|/)(\.|(docs?|examples?|_*tests?_*|testdata|_*fixtures?_*)(/|$))")
 _READ_VARIABLE = re.compile(r"""(?:\benviron(?:\.get)?|[gG]etenv|\benv)(?:[(\[]["']|\.)([A-Z][A-Z0-9_]+)\b""")
 
 
@@ -32,7 +35,7 @@ def project_folder(start: Path) -> Path:
     """Return the nearest folder, from `start` up to the top of its repository, that is a project."""
     root = repository_root(start)
     for folder in up_to(root, start):
-        has_own_tests = (folder / "tests").is_dir() and not (folder / "__init__.py").exists()
+        has_own_tests = any(folder.glob("tests/**/*.py")) and not (folder / "__init__.py").exists()
         is_marked = has_own_tests or any((folder / name).is_file() for name in MANIFESTS)
         if is_marked and not is_test(f"{folder.relative_to(root)}/any.py"):
             return folder
@@ -104,18 +107,25 @@ def django_variables(files: Contents) -> dict[str, str]:
     return {}
 
 
-def remedies(files: Contents, given: set[str]) -> list[str]:
-    """Suggest what could make a project's tests run, from its files."""
-    setup = (
-        name for name in files if re.search(r"(settings|conftest|config|setup)[^/]*\.\w+$|settings/", name)
+def remedies(folder: Path, files: Contents, given: set[str], failure: str) -> list[str]:
+    """Suggest what could make a project's tests run, from its files and from how they failed."""
+    read = (
+        found for name in filter(_SETUP.search, files) for found in _READ_VARIABLE.findall(_text(files, name))
     )
-    read = dict.fromkeys(found for name in setup for found in _READ_VARIABLE.findall(_text(files, name)))
+    unset = [name for name in dict.fromkeys(read) if name not in given | {"HOME", "PATH", "TMPDIR"}]
+    if named := [name for name in unset if re.search(rf"\b{name}\b", failure)]:
+        flags = " ".join(f"--env {name}=VALUE" for name in named)
+        return [f"If the tests need a variable, give {flags}, as well as any --env that you gave now."]
     lines = []
-    if unset := [name for name in read if name not in given | {"HOME", "PATH", "TMPDIR"}]:
+    if unset and "a dependency is missing" not in failure:
         lines.append(f"The project reads {first_few(unset, 8)}. To set one, give --env NAME=VALUE.")
     packages = {str(path.parent) for name in files if (path := Path(name)).name in MANIFESTS}
-    if inner := sorted(name for name in packages if not re.match(r"\.|docs?|examples?|tests?", name)):
+    if inner := sorted(name for name in packages if not _NOT_A_PACKAGE.search(name)):
         lines.append(f"If the tests belong to a package, run init in its folder: {first_few(inner, 5)}.")
+    root = repository_root(folder)
+    if root != folder and any((root / name).is_file() for name in MANIFESTS):
+        part = shlex.quote(str(folder.relative_to(root)))
+        lines.append(f"If the tests need the rest of the repository, run init in {root} with --path {part}.")
     return lines
 
 

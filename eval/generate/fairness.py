@@ -31,9 +31,14 @@ _DEFINED = re.compile(
 _ERROR = re.compile(r"\b\w*(?:Error|Exception|Warning)\b")
 _TEST = re.compile(r"\bdef (test\w*)(.*?)(?=\bdef test|\Z)", re.DOTALL)  # its name and its text
 _PARAMETERS = re.compile(r"\bdef \w+\((.*?)\) *(?:->.*?)?:", re.DOTALL)
+# What a test binds for itself: declarations, assignments, loop variables and the parameters of closures.
 _LOCAL = re.compile(
-    r"(?:\b(?:def|class|for|as|let|const|var|fn|func) |^\s*(?=\w+(?:, \w+)* :?= ))(\w+)", re.M
+    r"\b(?:def|class|as|let(?: mut)?|const|var|fn|func) (\w+)"
+    r"|^[ \t]*(\w+(?:, \w+)*) :?= |\bfor \(?((?:\w+ )??\w+(?:, \w+)*)\)? (?:in|of|:=) "
+    r"|\blambda ([\w, *]+):|\(([\w, ]*)\) =>|(\w+) =>|\|([\w, &]+)\|",
+    re.MULTILINE,
 )
+_MEMBER = re.compile(r"(?<=\.)\w+|\w+(?==[^=])")  # an attribute or a keyword argument
 _FIELD = re.compile(r"\$?\{[^{}]*\}|%(?:\(\w+\))?[-#\d.]*[a-z]|\\[nrt]")  # what a format string fills in
 _WILDCARD = re.compile(r"\\[a-zA-Z]|\.[*+?]|[*+?^$|]")
 
@@ -48,8 +53,9 @@ def hints(issue: str, given: Contents, hidden: Contents, solution: Contents) -> 
     # Elsewhere in a project, a common word says nothing about this code.
     nearby = "\n".join([issue, *(_text(given, name) for name in [*solution, *hidden])])
     defined = {*map("".join, _DEFINED.findall(code)), *_words(" ".join(_PARAMETERS.findall(code)))}
-    local = {*_LOCAL.findall(tests)} - {*re.findall(r"\.(\w+)", tests)}
-    used = ({*_words(tests)} - local) | {*expected}
+    local = {*_words(" ".join([*map(" ".join, _LOCAL.findall(tests)), *_PARAMETERS.findall(tests)]))}
+    used = {name for name in ({*_words(tests)} - local) | {*expected} if len(name) > 1}
+    used |= {*_MEMBER.findall(tests)}
     names = sorted(name for name in (defined & used) - {*_words(nearby)} if name.isidentifier())
     texts = _needed_texts(written, expected, lambda piece: piece in names or _is_known(piece, nearby, given))
     if len(names) + len(texts) > MAX_HINTS:

@@ -4,6 +4,7 @@ import itertools
 import os
 import re
 import shlex
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,8 +24,10 @@ from ...agent.sandbox.spec import site_folders
 from ...agent.types import is_test
 from ...config import Limits, data_folder
 from ...errors import UserError
+from ...utils.credentials import secrets_in_variables
 from ...utils.files import IGNORED_NAMES, content, write_tree
 from ..environment import environment_for
+from ..grants import extend_grant
 from ..task import BUNDLED, OWN_PARTS, read_task
 from ..validation import Invalid, validate
 from . import needs
@@ -95,6 +98,9 @@ def save_task(session: Session, turns: int = 1, check: str = "", passed: str = "
             )
         else:
             options |= _options(repository.folder, project, secrets.hide(check or "pytest"), passed)
+        if variables := _needed_variables(session.folder.env, check, new):
+            grant = extend_grant(f"/task in {repository.folder}", variables, [])
+            options |= {"private_env": sorted(variables), "grant": grant}
         own = {
             "issue.md": "\n\n".join(past.text for past in job).encode(errors="replace") + b"\n",
             "task.toml": tomli_w.dumps(options).encode(),
@@ -119,6 +125,17 @@ def save_task(session: Session, turns: int = 1, check: str = "", passed: str = "
         f"That is not a usable task, since {fault}. A task needs a test that fails before the fix, "
         "and that runs without ignored files: add one, or name another check, and use /task again."
     )
+
+
+def _needed_variables(given: Mapping[str, str], check: str, files: Contents) -> dict[str, str]:
+    """Return the session's variables, without paths to the real project or secrets that it never names."""
+
+    def is_needed(name: str) -> bool:
+        if not secrets_in_variables({name: given[name]}):
+            return name not in ("PATH", "PYTHONPATH")
+        return name in check or any(name.encode() in content(file) for file in files.values())
+
+    return {name: given[name] for name in filter(is_needed, given)}
 
 
 def _language(check: str, project: Project, files: Contents) -> type[Language] | None:

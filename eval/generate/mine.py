@@ -88,9 +88,10 @@ class Miner:
     write_issue: IssueWriter | None
 
     def candidates(self, commits: list[Commit]) -> Iterator[Candidate]:
+        has_plenty = bool(self.project.since) or len(commits) >= LONG_HISTORY
         for number, commit in enumerate(commits):
             neighbour = commits[number - number % COMMITS_PER_BASE]
-            build = partial(self._build, commit, neighbour, len(commits) >= LONG_HISTORY)
+            build = partial(self._build, commit, neighbour, has_plenty)
             yield Candidate(f"{self.project.name}-{commit.id[:10]}", build)
 
     def _build(self, commit: Commit, neighbour: Commit, has_plenty: bool) -> TaskDraft:

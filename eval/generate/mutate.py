@@ -17,6 +17,8 @@ from ...utils.syntax import parse
 from ..grading import plain_name
 from .builder import BuildResult, Candidate, CandidateRejected, Contents, TaskBuilder, TaskDraft
 from .functions import Function, family, functions
+from .languages import language_of
+from .languages.python import Python
 from .mutation_operators import Mutation, Source
 from .redaction import redacting
 from .repository import Project, present_files
@@ -56,6 +58,12 @@ def mutate(builder: TaskBuilder, project: Project, count: int) -> BuildResult:
 
 
 def _plant_bugs(builder: TaskBuilder, project: Project, files: Contents, count: int) -> BuildResult:
+    if not any(map(Python.is_test_code, files)):
+        language = language_of(project, files)
+        raise UserError(
+            f"{project.folder} is in {language.name}, and bugs are planted only in Python. "
+            "Use `tasks mine` or `tasks stub`."
+        )
     profile = profile_suite(builder, project, files)
     profile = replace(
         profile, coverage={f: lines for f, lines in profile.coverage.items() if project.covers(f)}

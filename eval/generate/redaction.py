@@ -16,7 +16,7 @@ from ...errors import UserError
 from ...utils.credentials import find_keys, is_key_file, secret_values
 from ...utils.files import content, write_atomically
 from ...utils.formatting import first_few
-from ..grants import grant_for
+from ..grants import read_grant
 from .builder import Contents, TaskBuilder
 from .repository import Project
 from .stand_ins import stand_in
@@ -59,7 +59,7 @@ class Redactor:
         else:
             self._places = {"left_out": [], "replaced": [], "earlier": _files_with_keys(out, project.name)}
             write_atomically(self._record, json.dumps(self._places, indent=2))
-        self._secrets |= dict.fromkeys(grant_for(str(project.folder)).secrets)
+        self._secrets |= dict.fromkeys(read_grant(project.grant).secrets)
         for path in project.folder.iterdir():  # tracked or not
             if is_key_file(path.name) and path.is_file() and os.access(path, os.R_OK):
                 self.learn(path.name, _decode(path)[0])

@@ -20,7 +20,7 @@ from ...errors import UserError
 from ...utils.credentials import is_key_file
 from ...utils.files import BUILD_FOLDERS, IGNORED_NAMES, content, is_inside
 from ...utils.git import GitError, git, require_git, run_git
-from ..grants import extend_grant
+from ..grants import extend_grant, grant_name
 from ..task import MAX_FILES, Files
 from .builder import Contents, slug
 from .discovery import editable_siblings, own_python
@@ -52,6 +52,10 @@ class Project:
         return slug(self.folder.name) or "project"
 
     @property
+    def grant(self) -> str:
+        return grant_name(self.folder)
+
+    @property
     def libraries(self) -> list[str]:
         """The installed packages and the variables. When they change, dropped candidates are tried again."""
         sites = site_folders(self.python or Path(sys.executable))
@@ -62,7 +66,8 @@ class Project:
     def common_options(self) -> dict[str, object]:
         """What task.toml needs in any language."""
         env = {name: value for name, value in self.env.items() if name != "PYTHONPATH"}
-        return {"origin": str(self.folder), "env": env, "private_env": list(self.private_env)}
+        private = {"private_env": list(self.private_env), "grant": self.grant}
+        return {"origin": str(self.folder), "env": env, **private}
 
     def covers(self, name: str) -> bool:
         """Tell whether tasks may be made from this file."""
@@ -94,8 +99,9 @@ def open_project(
         env["PYTHONPATH"] = os.pathsep.join(_within(folder, entry, "PYTHONPATH") for entry in entries)
     paths = sorted({_within(folder, path, "--path") for path in paths})
     interpreter = _interpreter(python) if python else own_python(folder)
-    if (siblings := editable_siblings(interpreter, folder) if interpreter else []) or private:
-        extend_grant(str(folder), private, siblings)
+    siblings = editable_siblings(interpreter, folder) if interpreter else []
+    if siblings or private:
+        extend_grant(folder, private, siblings)
     return Project(folder, interpreter, env, sorted(private), paths)
 
 

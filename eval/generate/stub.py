@@ -4,7 +4,8 @@ import hashlib
 import random
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
+from posixpath import dirname
 
 from ...agent.types import is_test
 from ...errors import UserError
@@ -42,7 +43,8 @@ def stub(builder: TaskBuilder, project: Project, count: int) -> BuildResult:
         language = detect(builder, project, files)
         files = language.prepare(files)
         profile = language.profile(files)
-        needed = {name for name in files if name in profile.coverage or is_test(name)}
+        packages = {*map(dirname, profile.coverage)}  # one may be called `build`
+        needed = {n for n in files if is_test(n) or (language.is_source(n) and dirname(n) in packages)}
         files = {name: file for name, file in files.items() if name in needed or not is_built(name)}
         maker = StubMaker(builder, language, files, profile, builder.share(project.name, files))
         result = builder.make(maker.candidates(), count, cache_key=repr([maker.base, language.libraries]))
@@ -60,6 +62,14 @@ class StubMaker:
     files: Contents
     profile: SuiteProfile
     base: str
+
+    @cached_property
+    def _written(self) -> dict[str, str]:
+        return self.language.where_written(self.files, self.profile.seconds)
+
+    def _definition(self, test: str) -> str:
+        """Return what a test shares with its other cases, and with the other classes that inherit it."""
+        return plain_name(self._written.get(test, test))
 
     def candidates(self) -> Iterator[Candidate]:
         project, seed = self.language.project, self.builder.settings.seed
@@ -119,11 +129,11 @@ class StubMaker:
         fair = (test for test in tests if test in cut and self._lines_of(group, test) <= specified)
         if not (hidden := varied(fair, MAX_HIDDEN)):
             raise CandidateRejected("no test can be hidden that its docs or the other tests would explain")
-        visible = varied(sorted(left, key=lambda test: plain_name(test) not in shown), 2 * MAX_VISIBLE)
-        if self.language.is_traced:
+        visible = varied(sorted(left, key=lambda test: self._definition(test) not in shown), 2 * MAX_VISIBLE)
+        if self.language.empty_body:
             self._failing(whole | self._replaced(group, self.language.empty_body), hidden)
         issue = self._issue(group)
-        graded, _ = self._without(cut, {*map(plain_name, hidden)})
+        graded, _ = self._without(cut, {*map(self._definition, hidden)})
         hidden_files = {name: whole[name] for name in cut_files}
         issue += hints(issue, {**whole, **stubbed, **cut_files}, {**hidden_files, **graded}, solution)
         options = self.language.options(whole, sorted(visible), sorted(hidden)) | {
@@ -158,7 +168,7 @@ class StubMaker:
         """Choose the few tests to show, which together run as much of the removed code as they can."""
         lines: dict[str, set[tuple[str, int]]] = {}
         for test in varied(tests, 5 * MAX_HIDDEN):
-            lines.setdefault(plain_name(test), set()).update(self._lines_of(group, test))
+            lines.setdefault(self._definition(test), set()).update(self._lines_of(group, test))
         room = min(MAX_VISIBLE, (len(lines) + 1) // (HIDDEN_FOR_EACH_VISIBLE + 1))
         shown: list[str] = []
         while len(shown) < room and lines[best := max(lines, key=lambda test: len(lines[test]))]:
@@ -174,9 +184,10 @@ class StubMaker:
 
     def _without(self, tests: Iterable[str], keep: set[str]) -> tuple[dict[str, bytes], set[str]]:
         """Cut out what tests can be, apart from `keep`. Return the files that changed, and the tests cut."""
+        places = {test: self._written[test] for test in tests if test in self._written}
         by_file: dict[str, list[str]] = {}
-        for test in tests:
-            by_file.setdefault(file_of(test), []).append(test)
+        for place in dict.fromkeys(places.values()):
+            by_file.setdefault(file_of(place), []).append(place)
         files, cut = {}, set()
         for name, inside in by_file.items():
             kept = [test for test in inside if plain_name(test) in keep]
@@ -185,7 +196,7 @@ class StubMaker:
             if gone:
                 files[name] = rest
                 cut |= gone
-        return files, cut
+        return files, {test for test, place in places.items() if place in cut}
 
     def _failing(self, files: Contents, tests: list[str]) -> list[str]:
         """Return the tests that fail without the group's code. If they run and none does, reject it."""

@@ -63,11 +63,6 @@ def is_source(name: str) -> bool:
 
 def profile_suite(builder: TaskBuilder, project: Project, files: Contents) -> SuiteProfile:
     """Run the tests plain, backwards and traced. A test is reliable if it passes all three times."""
-    if not any(name.endswith(".py") and is_test(name) for name in files):
-        raise UserError(
-            f"{project.folder} has no tests (test_*.py, *_test.py or tests/), and tasks are graded by tests. "
-            "Add some. In a git repository, only tracked files count."
-        )
     options = project.options(files) | {"base": builder.share(project.name, files), "tests": ["."]}
     with builder.staged(TaskDraft("Profile the tests.", {}, options=options)) as task:
         run = partial(_remembered_run, builder, project, task)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from ...eval.generate.languages.python import Python
 from ...eval.generate.mixed import MixedSuite
 from ...eval.generate.redaction import redacting
 from ...eval.generate.repository import Project, head_of, open_project, present_files
-from ...eval.grants import grant_for
+from ...eval.grants import grant_name, read_grant
 from ..events import RunCallbacks
 from ..store.projects import ProjectRecord, project_at, read_record
 
@@ -78,8 +79,11 @@ def _open(
     """Return the project with its interpreter and variables, and whether it is in Python."""
     folder = Path(earlier.folder)
     if not (typed or inherited):
-        stored = grant_for(earlier.folder).values
+        stored = read_grant(grant_name(folder)).values
         typed, inherited = earlier.env, {name: stored[name] for name in earlier.private_env if name in stored}
+        if pythonpath := typed.get("PYTHONPATH"):  # it is stored relative to the project, and not to here
+            entries = (str(folder / entry) for entry in pythonpath.split(os.pathsep))
+            typed = {**typed, "PYTHONPATH": os.pathsep.join(entries)}
     python = python or (earlier.python if os.access(earlier.python, os.X_OK) else None)
     paths = paths or [str(folder / path) for path in earlier.paths]
     project = open_project(folder, python, typed, inherited, paths)
@@ -95,7 +99,7 @@ def _open(
 def _prove(builder: TaskBuilder, project: Project, callbacks: RunCallbacks) -> dict[str, Any]:
     """Run the project's tests in the sandbox, or raise UserError with the cause and what may mend it."""
     present = present_files(project.folder)
-    hints = remedies(present, {*project.env, *project.private_env})
+    advise = partial(remedies, project.folder, present, {*project.env, *project.private_env})
     with redacting(builder, project) as redactor:
         [files] = redactor.files(present)
         try:
@@ -108,10 +112,9 @@ def _prove(builder: TaskBuilder, project: Project, callbacks: RunCallbacks) -> d
             )
             tests = len(language.profile(language.prepare(files)).seconds)
         except UserError as error:
-            raise UserError("\n".join([str(error), *hints])) from None
+            raise UserError("\n".join([str(error), *advise(str(error))])) from None
         notes = list(builder.notes)
-    if any("already fail" in note for note in notes):
-        notes += hints
+    notes += [line for note in notes if "already fail" in note for line in advise(note)]
     callbacks.note(f"{tests} tests pass reliably in the sandbox.")
     return {"language": language.name, "runner": language.runner, "tests": tests, "notes": notes}
 

@@ -110,7 +110,12 @@ class _Finished:
             Step("Work with it, in your project's folder:", commands.repl(winner)),
             Step("Keep a copy of its two files:", commands.export(winner)),
         ]
-        if "is now the current agent" not in self.summary["promotion"]:
+        if "has notes on one project" in self.summary["promotion"]:
+            steps[:1] = [
+                Step("In that project's folder, let it have an agent of its own:", "cladewright init"),
+                Step("Then switch to the winner there:", commands.use(winner)),
+            ]
+        elif "is now the current agent" not in self.summary["promotion"]:
             compare = commands.compare(None, winner, self.objective)
             steps[:1] = [
                 Step("Test it against your current agent:", compare),

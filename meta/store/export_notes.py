@@ -1,5 +1,7 @@
-"""Writing an agent's notes out for other agents, as Markdown or as a skill. No existing text is changed."""
+"""Writing an agent's notes out for other agents, as Markdown or as a skill. The user's text is kept."""
 
+import hashlib
+import os
 import re
 from contextlib import suppress
 from pathlib import Path
@@ -7,6 +9,7 @@ from pathlib import Path
 from ...agent.host.agent_info import Agent
 from ...config import read_text
 from ...errors import UserError
+from ...utils.files import replacing
 from .agents import IN_A_RUN
 from .export import write_new
 from .notes import NOT_PLAIN, notes_of, other_change
@@ -20,14 +23,17 @@ description: Facts about this project's code, conventions and tests. Use before 
 
 """
 MAX_SKILL_NAME = 64
+_SECTION = re.compile(rf"({HEADING}\s(?:(?!{HEADING}).)*?)<!-- cladewright (\w+) -->(?:\r?\n)?", re.DOTALL)
 
 
 def as_markdown(agent: Agent) -> str:
-    return f"{HEADING}\n\n{_notes(agent)}\n\n> {evidence_for(agent)}\n"
+    """Return the section, with a checksum by which a later export can tell that nobody has edited it."""
+    section = f"{HEADING}\n\n{_notes(agent)}\n\n> {evidence_for(agent)}\n\n"
+    return f"{section}<!-- cladewright {_checksum(section)} -->\n"
 
 
-def append_to(agent: Agent, path: Path) -> tuple[Path, bool]:
-    """Add the notes to the end of a file, unless it has them. Return the file, and whether it was written."""
+def write_to(agent: Agent, path: Path) -> tuple[Path, bool]:
+    """Put the notes in a file, in place of any earlier export. Return the file, and whether it changed."""
     section = as_markdown(agent)
     if not path.exists():  # a second spelling would hide the first
         path = next(
@@ -38,12 +44,22 @@ def append_to(agent: Agent, path: Path) -> tuple[Path, bool]:
         return path, True
     if not path.is_file():
         raise UserError(f"{path} is not a file. Give --notes one, such as {path / 'AGENTS.md'}.")
-    text = read_text(path)
-    if f"{HEADING}\n\n{_notes(agent)}\n\n>" in text:
+    if f"{HEADING}\n\n{_notes(agent)}\n\n>" in read_text(path):
         return path, False
-    gap = "" if not text else "\n" if text.endswith("\n") else "\n\n"
-    with path.open("a", encoding="utf-8", newline="\r\n" if b"\r\n" in path.read_bytes() else "\n") as file:
-        file.write(gap + section)
+    text = path.read_bytes().decode()
+    newline = "\r\n" if "\r\n" in text else "\n"
+    if not (earlier := _SECTION.search(text)):
+        before, after = text + newline * (0 if not text else 1 if text.endswith("\n") else 2), ""
+    elif _checksum(earlier[1]) == earlier[2]:
+        before, after = text[: earlier.start()], text[earlier.end() :]
+    else:
+        raise UserError(
+            f"The earlier notes in {path} have been edited, so they were not replaced. "
+            "Remove that section, or merge the new ones by hand from `--notes -`."
+        )
+    with replacing(path.resolve(), durable=True) as file:
+        os.fchmod(file.fileno(), path.stat().st_mode)
+        file.write((before + section.replace("\n", newline) + after).encode(errors="replace"))
     return path, True
 
 
@@ -92,6 +108,10 @@ def _sealed_result(agent: Agent, run_id: str) -> str:
     if other_change(seed, agent.genome):
         figures += " Its code changed too, so the difference is not that of the notes alone."
     return f"{figures} Verdict: {verdict['summary']}."
+
+
+def _checksum(text: str) -> str:
+    return hashlib.sha256(" ".join(text.split()).encode(errors="replace")).hexdigest()[:8]
 
 
 def _notes(agent: Agent) -> str:

@@ -83,6 +83,9 @@ def test_a_note_wins_a_run_and_is_exported_with_its_verdict(tmp_path):
     assert "my-notes" in refusal("export", "latest:best", "--skill", tmp_path / "My Notes")
     assert "has no notes" in refusal("export", "latest:0", "--notes", tmp_path / "new.md")
     assert not (tmp_path / "new.md").exists()
+    assert "does not become the agent of all" in run["promotion"]
+    assert cli_json("use", "--model", run["model"])["current"] == "seed"
+    cli("use", "latest:best")
     shutil.rmtree(run["folder"])
     assert run["verdict"]["summary"] in cli("export", "--model", run["model"], "--notes", "-").stdout
 
@@ -105,6 +108,18 @@ def test_focused_edits_add_notes_and_a_candidate_may_differ_in_nothing_else(tmp_
     assert [(edit["change"], edit["child"]) for edit in run["edits"]] == [(f"Add the note: {CURE}", 1)]
     markdown = cli("export", "latest:1", "--notes", "-").stdout
     assert f"- Sums matter.\n- {CURE}\n" in markdown and "with its earlier notes" in markdown
+
+
+def test_an_export_replaces_an_earlier_one_unless_that_was_edited(tmp_path):
+    old, new = (make_genome(tmp_path / name, f"NOTES = '- {name} fact'") for name in ("old", "new"))
+    file = write_files(tmp_path, {"AGENTS.md": "Mine.\r\n"}) / "AGENTS.md"
+    cli("export", old, "--notes", file)
+    file.write_bytes(first := file.read_bytes() + b"Also mine.")
+    cli("export", new, "--notes", file)
+    assert file.read_bytes().split(b"<!--")[0] == first.replace(b"old fact", b"new fact").split(b"<!--")[0]
+    assert file.read_bytes().endswith(b"-->\r\nAlso mine.")
+    file.write_bytes(edited := file.read_bytes().replace(b"new fact", b"my fact"))
+    assert "have been edited" in refusal("export", old, "--notes", file) and file.read_bytes() == edited
 
 
 def genome(code):

@@ -15,7 +15,6 @@ class Function(NamedTuple):
     """A function or a method, but not a nested one."""
 
     name: str  # with its class or type, as in `Cache.get`
-    signature: str
     docs: str
     lines: range  # counted from 1, for `SuiteProfile.tests_of`
     whole: slice  # of the file's bytes, with its decorators and docs
@@ -32,7 +31,7 @@ class Language(ABC):
     usual_command: ClassVar[str] = "(?!)"  # a pattern for the start of a command that runs them
     placeholder: ClassVar[bytes]  # takes the place of `Function.body`, and fails when it is run
     is_traced: ClassVar[bool] = False  # its profile shows which tests run a line, and does not guess
-    empty_body: ClassVar[bytes] = b""  # one that does nothing; needed only if it is traced
+    empty_body: ClassVar[bytes] = b""  # one that does nothing, if any always compiles
     has_tests_in_source: ClassVar[bool] = False  # until `prepare` has moved them
     runner: str
 
@@ -74,11 +73,16 @@ class Language(ABC):
         """Return a file's functions, in order. Source that does not parse has none."""
 
     @classmethod
+    def where_written(cls, files: Contents, tests: Collection[str]) -> dict[str, str]:
+        """Give each test the id of its definition, which tests may share. Leave out those that must stay."""
+        return {test: test for test in tests}
+
+    @classmethod
     @abstractmethod
     def without_tests(
         cls, name: str, source: bytes, tests: Collection[str], keep: Collection[str] = ()
     ) -> tuple[bytes, set[str]]:
-        """Cut out what tests can be without harm to `keep`. Return the rest, and the ids that are gone."""
+        """Cut out the definitions that can go without harm to `keep`. Return the rest, and their ids."""
 
     @classmethod
     def tidy(cls, name: str, before: bytes, after: bytes) -> bytes:

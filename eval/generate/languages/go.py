@@ -40,10 +40,8 @@ class Go(ParsedLanguage):
         super().__init__(builder, project, files)
         if "go.mod" not in files:
             raise UserError(f"{project.folder} has no go.mod. Give the folder of one Go module.")
-        installed, cache = (
-            Installed("go", project.folder),
-            Path(run_compiler("go", "env", "GOMODCACHE", GOENV="")),
-        )
+        installed = Installed("go", project.folder)
+        cache = Path(run_compiler("go", "env", "GOMODCACHE", GOENV=""))
         own = re.findall(r'(?m)^module\s+"?([^\s"]+)', content(files["go.mod"]).decode(errors="replace"))
         used = re.findall(r"(?m)^(\w[\w.~/-]*) v", content(files.get("go.sum", b"")).decode(errors="replace"))
         for module in {*used}:  # every version, since older commits need older ones

@@ -179,11 +179,8 @@ class _Modules:
     """Plans the copy of each node_modules that the project can import from. It mirrors the repository."""
 
     def __init__(self, project: Path, files: Contents) -> None:
-        self.project, self.root, self.installed = (
-            project,
-            repository_root(project),
-            Installed("node", project),
-        )
+        self.project, self.root = project, repository_root(project)
+        self.installed = Installed("node", project)
         inside = [project / name for name in files if PurePosixPath(name).name == "package.json"]
         self._packages = [path.parent for path in inside if not is_test(path.relative_to(project))]
         names = (str(_package(folder).get("name", "")) for folder in self._packages)
@@ -272,4 +269,5 @@ def _package(folder: Path) -> dict[str, Any]:
 
 
 def _needs(package: dict[str, Any]) -> set[str]:
-    return {name for key in package if key.lower().endswith("dependencies") for name in package[key] or ()}
+    lists = (names for key, names in package.items() if key.lower().endswith("dependencies"))
+    return {name for names in lists if isinstance(names, dict) for name in names}

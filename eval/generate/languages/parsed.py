@@ -73,11 +73,10 @@ class ParsedLanguage(Language):
         for function, node, body in cls.definitions(cls.parse(name, source)):
             if not node.has_error:
                 start = with_comments(node).start_byte
-                head, docs = source[node.start_byte : body.start_byte], source[start : node.start_byte]
-                signature, comments = (part.decode(errors="replace").strip() for part in (head, docs))
+                docs = source[start : node.start_byte].decode(errors="replace").strip()
                 first, last = (source.count(b"\n", 0, place) + 1 for place in (start, node.end_byte))
                 whole, inner = slice(start, node.end_byte), slice(body.start_byte, body.end_byte)
-                found.append(Function(function, signature, comments, range(first, last + 1), whole, inner))
+                found.append(Function(function, docs, range(first, last + 1), whole, inner))
         return found
 
     @classmethod

@@ -6,11 +6,15 @@ import re
 from collections.abc import Collection
 from itertools import accumulate
 
+from ....utils.files import content
 from ...grading import plain_name
 from .. import functions as syntax
 from ..builder import Contents
+from ..selection import file_of
 from ..suite_profile import SuiteProfile, is_source, profile_suite
 from .base import Function, Language
+
+TestClass = tuple[str, str]  # its file and its name
 
 
 class Python(Language):
@@ -46,18 +50,45 @@ class Python(Language):
             docs = ast.get_docstring(node)
             if statements := node.body[docs is not None :]:
                 end = starts[lines[-1]] + (node.end_col_offset or 0)
-                signature = source[start(node) : start(node.body[0])].decode(errors="replace").strip()
                 whole, body = slice(starts[lines[0]], starts[lines.stop]), slice(start(statements[0]), end)
-                found.append(Function(function, signature, docs or "", lines, whole, body))
+                found.append(Function(function, docs or "", lines, whole, body))
         return found
+
+    @classmethod
+    def where_written(cls, files: Contents, tests: Collection[str]) -> dict[str, str]:
+        """Follow inheritance. A test must stay if other code names it, or if it overrides another."""
+        code = {name: content(files[name]) for name in files if cls.is_test_code(name)}
+        texts = {name: source.decode("utf-8-sig", "replace") for name, source in code.items()}
+        written = {test for name, source in code.items() for test in _by_id(name, source)}
+        bases = {
+            (name, owner): re.findall(r"\w+", listed)
+            for name, text in texts.items()
+            for owner, listed in re.findall(r"(?m)^class (\w+)(?:\(([^)]*))?", text)
+        }
+        ancestors = {owner: _ancestors(owner, bases) for owner in bases}
+        named = {name: {*re.findall(r"(?<!def )\b\w+", text)} for name, text in texts.items()}
+        staying = {method for text in texts.values() for method in re.findall(r"\.(\w+)\(", text)}
+        found = {}
+        for test in tests:
+            file, *owners, method = (plain := plain_name(test)).split("::")
+            above = ancestors.get((file, "::".join(owners)), ())
+            places = written & {plain, *(f"{home}::{owner}::{method}" for home, owner in above)}
+            if len(places) == 1:
+                found[test] = places.pop()
+            elif plain not in places:  # any definition with its name may be the one
+                staying.add(method)
+        return {
+            test: place
+            for test, place in found.items()
+            if (method := place.rpartition("::")[2]) not in staying and method not in named[file_of(place)]
+        }
 
     @classmethod
     def without_tests(
         cls, name: str, source: bytes, tests: Collection[str], keep: Collection[str] = ()
     ) -> tuple[bytes, set[str]]:
-        written = {f"{name}::{test.name.replace('.', '::')}": test for test in syntax.functions(source)}
-        wanted = written.keys() & {*map(plain_name, tests)}
-        chosen = _separable({test: written[test] for test in wanted}, source)
+        written = _by_id(name, source)
+        chosen = written.keys() & tests
         lines = source.splitlines(keepends=True)
         for test in sorted((written[test] for test in chosen), key=lambda test: -test.lines.start):
             start, stop = test.lines.start - 1, test.lines.stop - 1
@@ -68,7 +99,7 @@ class Python(Language):
             before = next((line for line in lines[:start][::-1] if line.strip()[:1] not in b"#"), b"")
             empties_block = indent and not following.startswith(indent) and not before.startswith(indent)
             lines[start:stop] = [indent + b"pass\n"] if empties_block else []
-        return b"".join(lines), {test for test in tests if plain_name(test) in chosen}
+        return b"".join(lines), chosen
 
     def profile(self, files: Contents) -> SuiteProfile:
         return profile_suite(self.builder, self.project, files)
@@ -77,10 +108,16 @@ class Python(Language):
         return self.project.options(files)
 
 
-def _separable(tests: dict[str, syntax.Function], file: bytes) -> set[str]:
-    """Return the tests that can be cut out: nothing in the file calls them, and no class inherits them."""
-    text = file.decode(errors="replace")
-    used = {*re.findall(r"(?<!def )\b\w+", text)}
-    inherited = {*re.findall(r"\w+", " ".join(re.findall(r"class \w+\(([^)]*)", text)))}
-    names = {test: function.name.split(".") for test, function in tests.items()}
-    return {test for test, name in names.items() if name[-1] not in used and inherited.isdisjoint(name[:-1])}
+def _by_id(file: str, source: bytes) -> dict[str, syntax.Function]:
+    return {f"{file}::{function.name.replace('.', '::')}": function for function in syntax.functions(source)}
+
+
+def _ancestors(start: TestClass, bases: dict[TestClass, list[str]]) -> list[TestClass]:
+    """Return a class and those that it may inherit from. A base from another file is found by its name."""
+    found = [start]
+    for file, owner in found:
+        for base in bases[file, owner]:
+            is_local = base != owner and (file, base) in bases
+            matches = [(file, base)] if is_local else [other for other in bases if other[1] == base]
+            found += [match for match in matches if match not in found]
+    return found

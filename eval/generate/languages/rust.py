@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import tomli_w
 
+from ....agent.interactive.project import repository_root, up_to
 from ....agent.types import is_test
 from ....errors import UserError
 from ....utils.files import content
@@ -62,7 +63,9 @@ class Rust(ParsedLanguage):
             "rust", project.folder, scripts={"bin/cargo": _LAUNCHER.replace("{cargo}", str(cargo))}
         )
         installed.manifest.env = _SETTINGS
-        packages = _toml(project.folder / "Cargo.lock").get("package", [])
+        above = up_to(repository_root(project.folder), project.folder)  # a workspace has one lock for all
+        locks = [folder / "Cargo.lock" for folder in above if (folder / "Cargo.lock").is_file()]
+        packages = _toml(locks[0]).get("package", []) if locks else []
         own = {package["name"] for package in packages if "source" not in package}
         home = Path(os.environ.get("CARGO_HOME") or Path.home() / ".cargo")
         if not (crates := {package["name"] for package in packages} - own):

@@ -206,6 +206,7 @@ UNSTEADY = "seen = []\n\n\ndef test_a():\n    seen.append(1)\n\n\ndef test_b():\
     ("files", "cause"),
     [
         ({}, "has no tests"),
+        ({"calc_test.go": ""}, "is in Go, and bugs are planted only in Python"),
         ({"test_calc.py": SOUND.replace("4", "5")}, "Make them pass first"),
         ({"test_calc.py": "import absent_library\n" + SOUND}, "No module named 'absent_library'"),
         ({"test_calc.py": "def test_nothing():\n    pass\n"}, "run none of the code"),
@@ -363,6 +364,10 @@ def test_variables_reach_the_tests_and_a_secret_reaches_no_task_or_model(repo, t
     said = json.dumps([result, [seen.messages for seen in server.seen]])
     assert len(result["trials"]) == 1
     assert "SHOP_TOKEN=[hidden]" in said and " passed" in said and secret not in said
+
+    claim = {"task.toml": f'origin = "{repo}"\nprivate_env = ["SHOP_TOKEN"]\n', "issue.md": "Fix it."}
+    strangers = write_files(tmp_path / "downloaded", claim | {"test_it.py": ""})
+    assert "--env SHOP_TOKEN" in cli("tasks", "check", strangers, code=1).stdout
 
     monkeypatch.setenv("CLADEWRIGHT_HOME", str(tmp_path / "another user"))
     assert "--env SHOP_TOKEN" in cli("tasks", "check", out, code=1).stdout

@@ -32,7 +32,7 @@ def test_two_commands_lead_from_a_repository_to_a_run(tmp_path):
     commit(repo, "Add the tip", library(["clamp", "total"]))
 
     message = refusal("init", cwd=repo)
-    assert "SHOP_MODE" in message and "--env NAME=VALUE" in message
+    assert "--env SHOP_MODE=VALUE" in message
     assert cli_json("use", cwd=repo)["project"] is None
     made = cli_json("init", "--count", 9, "--env", "SHOP_MODE=1", cwd=repo / "src/shop")
     assert (made["project"], made["language"], made["runner"]) == (str(repo), "Python", "pytest")
@@ -82,6 +82,14 @@ def test_environments_outside_the_project_are_found(tmp_path, monkeypatch, tool)
     assert discovery.own_python(project) is None
     monkeypatch.setenv(tool, str(home.parent))
     assert discovery.own_python(project) == Path(home, "bin/python")
+
+
+def test_remedies_fit_the_failure(tmp_path):
+    root = commit(tmp_path / "root", "Start", {"Cargo.toml": "", "a/Cargo.toml": "", "a/src/tests/b.rs": ""})
+    assert discovery.project_folder(root / "a/src") == root / "a"
+    files = {"conftest.py": b"os.getenv('MODE')", "docker/setup.py": b"", "src/fixtures/setup.py": b""}
+    inner, outer = discovery.remedies(root / "a", files, set(), "a dependency is missing")
+    assert inner.endswith(": docker.") and outer.endswith(f"{root} with --path a.")
 
 
 def test_djangos_settings_are_taken_from_tox():

@@ -131,6 +131,18 @@ def test_functions_of_different_splits_are_not_removed_together_and_the_command_
     assert [options(out / name)["level"] for name in made["tasks"]] == ["function", "function"]
 
 
+def test_inherited_tests_are_hidden_where_they_are_written(tmp_path):
+    methods = [f"    def test_{n}(self):\n        assert with_tax({n}00, 10) == {n}{n}0\n" for n in (1, 2, 3)]
+    heirs = "from . import Taxed\nclass TestA(Taxed): ...\nclass TestB(TestA):\n    def test_3(self): ...\n"
+    tests = {"tests/__init__.py": "from shop.money import *\nclass Taxed:\n" + "".join(methods)}
+    repo = write_files(tmp_path / "shop", SOURCE | tests | {"tests/test_heirs.py": heirs})
+    [name] = cli_json("tasks", "stub", repo, "--out", tmp_path / "out")["tasks"]
+    task = tmp_path / "out" / name
+    hidden = [test.partition("::Test")[2] for test in options(task)["hidden_tests"]]
+    assert hidden == ["A::test_2", "A::test_3", "B::test_2"]
+    assert (task / "tests/__init__.py").read_text().endswith(f"class Taxed:\n{methods[0]}")
+
+
 def test_code_that_the_source_repeats_is_not_removed(tmp_path):
     twice = MONEY.partition("def trivial")[0] + f"def twin(amount_due, rate):\n{CHECK}"
     tests = f"from money import *\ndef test_it():\n    {CLAIMS[0]}\n"
@@ -153,6 +165,8 @@ def test_code_that_the_source_repeats_is_not_removed(tmp_path):
         ("def refund(n,\n  strict): ...", "refund(1, strict=True)", ["refund", "strict"]),
         ("throw new Oops(`no ${n} left`)", "expect(pay).toThrow('no 3 left')", ["no ${n} left"]),
         ("func (t *Till) Close() error {", "till.Close()", ["Close"]),
+        ("key = item = v = 1", "for key, item in pay('v'): sorted(key=lambda v: v)", ["key"]),
+        ("self.x = size = 1", "def test(size):\n    assert pay(size).x", ["x"]),
         ('raise Oops("till is shut")', 'raises(match="till is shut")', []),
         ('"""Pay the grocer."""\n# "the grocer"\nmatch(r"the grocer.*")', 'pay("the grocer")', []),
     ],
