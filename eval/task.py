@@ -21,16 +21,9 @@ from ..agent.types import Check, is_test
 from ..config import Amount, AnyCase, Limits, parse, read_text, read_toml
 from ..errors import UserError
 from ..utils.files import IGNORED_NAMES, digest_of, walk
-from .access import (
-    Toolchain,
-    access_to,
-    dependency_folder,
-    installed_copies,
-    libraries,
-    module_paths,
-    with_dependencies,
-)
 from .grants import read_grant
+from .python_modules import installed_copies, libraries, module_paths
+from .toolchains import Toolchain, access_to, dependency_folder, with_dependencies
 
 Split = Literal["train", "holdout", "sealed"]
 SPLITS: tuple[Split, ...] = get_args(Split)

@@ -25,12 +25,12 @@ from ..errors import UserError
 from ..utils.files import write_atomically
 from ..utils.syntax import parse
 from ..utils.threads import in_parallel
-from .access import MANIFEST, PROGRAMS, dependency_folder
 from .change_filter import discarded
 from .environment import Environment, environment_for
 from .grading import ExpectedResults, grade_report, plain_name, run_graded_tests
 from .protection import is_protected
 from .task import Task
+from .toolchains import MANIFEST, PROGRAMS, dependency_folder
 from .workspace import Changes
 
 RULES = 2  # raised when validation gets stricter, so that remembered tasks are checked again

@@ -14,7 +14,7 @@ from .. import options
 
 if TYPE_CHECKING:
     from ...eval.generate.builder import BuildResult, TaskBuilder
-    from ...eval.generate.repository import Project
+    from ...eval.generate.project import Project
 
 REPEATS = 2
 EXAMPLES = 3
@@ -121,7 +121,8 @@ GENERATORS = [import_, mutate, mine, stub]
 @contextmanager
 def _project(repository: str, out: Path, flags: dict[str, Any], history: bool = False) -> Iterator["Project"]:
     """Open the project, and take its options out of `flags`."""
-    from ...eval.generate.repository import clone_if_remote, open_project
+    from ...eval.generate.project import open_project
+    from ...eval.generate.repository import clone_if_remote
 
     with clone_if_remote(repository, history) as folder:
         if out.expanduser().resolve().is_relative_to(folder):

@@ -35,7 +35,7 @@ from .builder import Contents, TaskBuilder
 from .languages import LANGUAGES, language_of
 from .languages.base import Language
 from .languages.python import Python
-from .repository import Project
+from .project import Project
 
 TIMEOUT, TEST_TIMEOUT = 120, 30
 _PYTEST = re.compile(r"((uv|poetry|pdm) run +)?(\S*python[\d.]* +-m +|\S*/)?(pytest|py\.test)( [^;&|<>$`]*)?")

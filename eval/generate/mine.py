@@ -20,8 +20,9 @@ from .fairness import changes_one_token, hints, new_docs
 from .functions import family
 from .languages import language_of
 from .languages.base import Language
+from .project import Project
 from .redaction import Redactor, redacting
-from .repository import Commit, GitHistory, Project
+from .repository import Commit, GitHistory
 from .selection import busiest_files, file_of, last_line, missing_dependencies, varied, with_outcome
 from .suite_profile import SuiteProfile
 

@@ -10,7 +10,7 @@ from ...errors import UserError
 from .builder import BuildResult, TaskBuilder
 from .mine import mine
 from .mutate import mutate
-from .repository import Project
+from .project import Project
 from .stub import stub
 
 MINED_SHARE, PLANTED_SHARE = 1 / 2, 1 / 6  # where every kind has enough; stubs are the rest

@@ -20,8 +20,9 @@ from .functions import Function, family, functions
 from .languages import language_of
 from .languages.python import Python
 from .mutation_operators import Mutation, Source
+from .project import Project
 from .redaction import redacting
-from .repository import Project, present_files
+from .repository import present_files
 from .selection import busiest_files, file_of, interleave, last_line, varied, with_outcome
 from .suite_profile import SuiteProfile, profile_suite
 

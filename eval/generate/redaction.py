@@ -18,7 +18,7 @@ from ...utils.files import content, write_atomically
 from ...utils.formatting import first_few
 from ..grants import read_grant
 from .builder import Contents, TaskBuilder
-from .repository import Project
+from .project import Project
 from .stand_ins import stand_in
 
 MAX_NAMES = 10  # in one line of the summary

@@ -19,8 +19,9 @@ from .fairness import hints, tokens
 from .functions import family
 from .languages import detect
 from .languages.base import Language
+from .project import Project
 from .redaction import redacting
-from .repository import Project, present_files
+from .repository import present_files
 from .selection import busiest_files, file_of, interleave, last_line, varied, with_outcome
 from .stub_groups import MAX_LINES, Target, groups
 from .suite_profile import SuiteProfile

@@ -21,7 +21,7 @@ from ...utils.formatting import first_few
 from ..protection import is_test_material
 from ..task import Task
 from .builder import Contents, TaskBuilder, TaskDraft
-from .repository import Project
+from .project import Project
 from .selection import file_of, missing_dependencies, with_outcome
 
 PLUGIN = "_cladewright_tracer"

@@ -15,8 +15,9 @@ from ...eval.generate.discovery import active_python, django_variables, project_
 from ...eval.generate.languages import detect, language_of
 from ...eval.generate.languages.python import Python
 from ...eval.generate.mixed import MixedSuite
+from ...eval.generate.project import Project, open_project
 from ...eval.generate.redaction import redacting
-from ...eval.generate.repository import Project, head_of, open_project, present_files
+from ...eval.generate.repository import head_of, present_files
 from ...eval.grants import grant_name, read_grant
 from ..events import RunCallbacks
 from ..store.projects import ProjectRecord, project_at, read_record

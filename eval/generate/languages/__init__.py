@@ -2,7 +2,7 @@
 
 from ....errors import UserError
 from ..builder import Contents, TaskBuilder
-from ..repository import Project
+from ..project import Project
 from .base import Language
 from .go import Go
 from .javascript import JavaScript

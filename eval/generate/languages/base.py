@@ -7,7 +7,7 @@ from typing import ClassVar, NamedTuple
 
 from ....agent.types import Report, is_test
 from ..builder import Contents, TaskBuilder, TaskDraft
-from ..repository import Project
+from ..project import Project
 from ..suite_profile import SuiteProfile
 
 

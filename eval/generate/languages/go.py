@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 from ....errors import UserError
 from ....utils.files import content
-from ...access import run_compiler
+from ...toolchains import run_compiler
 from ..builder import Contents, TaskBuilder
-from ..repository import Project
+from ..project import Project
 from .base import Function
 from .installed import HERE, WARM, Installed
 from .parsed import ParsedLanguage, text, without

@@ -11,7 +11,7 @@ from pathlib import Path
 from ....agent.host.check_runner import run_check
 from ....agent.types import Check
 from ....utils.files import walk, write_atomically, write_tree
-from ...access import MANIFEST, Manifest, Toolchain, access_to, dependency_folder, with_dependencies
+from ...toolchains import MANIFEST, Manifest, Toolchain, access_to, dependency_folder, with_dependencies
 from ..builder import Contents, TaskBuilder
 
 HERE = "{here}"  # in a variable, a link or a script: the folder of the copy

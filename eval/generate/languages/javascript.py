@@ -15,9 +15,9 @@ from ....agent.types import is_test
 from ....errors import UserError
 from ....utils.credentials import is_key_file
 from ....utils.files import content, is_inside, walk
-from ...access import access_to
+from ...toolchains import access_to
 from ..builder import Contents, TaskBuilder
-from ..repository import Project
+from ..project import Project
 from .installed import HERE, Installed
 from .parsed import ParsedLanguage, text
 

@@ -14,9 +14,9 @@ from ....agent.interactive.project import repository_root, up_to
 from ....agent.types import is_test
 from ....errors import UserError
 from ....utils.files import content
-from ...access import run_compiler
+from ...toolchains import run_compiler
 from ..builder import Contents, TaskBuilder
-from ..repository import Project
+from ..project import Project
 from .installed import HERE, WARM, Installed
 from .parsed import ParsedLanguage, text, with_comments, without
 
