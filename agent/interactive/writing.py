@@ -19,8 +19,8 @@ SUMMARISE = (
 )
 DESCRIBE = (
     "Write a git commit message for this diff: a subject line of at most 72 characters, in the style of the "
-    "recent ones, and a short body only if the reason is not obvious. Follow the project's rules for commits, "
-    "if it has any. Reply with only the message."
+    "recent ones, and a short body only if the reason is not obvious. Follow the project's rules for "
+    "commits, if it has any. Reply with only the message."
 )
 LONGEST_RESULT = 2000
 
