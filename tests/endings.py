@@ -112,6 +112,7 @@ ENDINGS = {
         ["kept its seed", "tried 2 other agents", "1 of them turned out inert"],
         f"{RESUME} --budget 200",
     ),
+    "no-room": ({"solved": (30, 30)}, ["passed all 15 of its holdout trials"], "tasks mutate . --out"),
     "worse": (
         {"sealed": [LOSS] * 10},
         ["is worse than the seed", "15 holdout trials"],

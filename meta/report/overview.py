@@ -27,6 +27,7 @@ TYPICAL_GAIN = 0.15  # what to plan for, where no gain has been measured
 SEALED_SHARE = 1 - BOUNDS["holdout"]
 CAP_MARGIN = 1.5  # later trials may cost more than earlier ones
 FEWEST_MORE_EDITS = 3
+CEILING_TRIALS = 15  # a seed that passes so many holdout trials, and fails none, leaves no room for a gain
 UNRECORDED: Stop = {"kind": "killed", "message": "Its process was killed, or its machine was shut down."}
 
 
@@ -203,6 +204,15 @@ class _Finished:
         why += f" {inert} of them turned out inert." if inert else ""
         why += f" For {untold} of them there were too few trials to tell." if untold else ""
         found = Overview(f"No {self.better} agent was found, so the run kept its seed.", [why])
+        holdout = [t for t in self.summary["trials"] if (t["agent"], t["split"]) == (0, "holdout")]
+        scores = [trial["score"] for trial in holdout if trial["outcome"] != "unscored"]
+        if self.objective == "pass" and len(scores) >= CEILING_TRIALS and min(scores) == 1:
+            found.reasons.append(
+                f"The seed passed all {len(scores)} of its holdout trials, so a longer search would not help."
+            )
+            found.steps += self._add_families(self.sealed_families)
+            found.steps.append(Step("Or search for a cheaper agent:", self.commands.evolve(objective="cost")))
+            return found
         self._advise_on_no_lead(found)
         found.steps += self._read_a_failure()
         return found

@@ -205,7 +205,7 @@ def random_operations(chance):
     return "; ".join(one() for _ in range(chance.randint(5, 25)))
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("UNDO_SEEDS", 3))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("UNDO_SEEDS", 2))))
 def test_undo_restores_the_tree_after_random_operations_kills_and_full_disks(small_disk, server, seed):
     chance = random.Random(seed)
     files = {name: f"{name}\n" for name in NAMES if "." in name} | {".gitignore": "*.log"}

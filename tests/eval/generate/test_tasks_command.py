@@ -30,7 +30,7 @@ def test_check_names_what_is_wrong_with_each_task(tmp_path):
         'famly = "x"': "Did you mean `family`?",
         'base = "/usr"': "must be a folder inside",
         'hidden_tests = ["../x.py"]': "outside the project",
-        'toolchain = "/opt/go"': "'go' or 'rust'",
+        'toolchain = "/opt/go"': "'go', 'rust' or 'node'",
         'command = "make"': "no `passed`",
         'python = "absent/python"': "does not exist",
         "family = ": "not valid TOML",

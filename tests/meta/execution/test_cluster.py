@@ -234,7 +234,7 @@ def test_stopping_the_driver_stops_the_workers_and_loses_no_dollar(tmp_path, das
     tasks, run_dir = plain_suite(tmp_path), tmp_path / "run"
     with Scripted(stall) as server:
         flags = [*server.flags("compat"), *PRICE, *dask.flags, "--tasks", tasks, "--run-dir", run_dir]
-        with started("evolve", *flags, "--policy", "dgm", "--budget", 2, "--workers", 2) as driver:
+        with started("evolve", *flags, "--policy", "dgm", "--budget", 6, "--workers", 2) as driver:
             wait_until(lambda: len(server.seen) == 2, 180)
             wait_until(lambda: ["sleep", "55"] in dask.commands())
             driver.send_signal(signal_number)
