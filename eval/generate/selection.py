@@ -10,6 +10,7 @@ from ...agent.types import Report
 from ..grading import plain_name
 
 Item = TypeVar("Item")
+_ERROR_LINE = re.compile(r"(?m)^(?:E +)?((?:[\w.]*Error\b|error\[|\S+\.go:\d).*)")
 _MISSING = re.compile(
     r"No module named '?[\w.]+'?|fixture '\w+' not found|unrecognized arguments: .*|No package metadata.*"
 )
@@ -41,7 +42,10 @@ def with_outcome(report: Report, outcome: str) -> list[str]:
 
 
 def last_line(report: Report) -> str:
-    return (next(iter(report.messages.values()), "") or report.output).strip().rpartition("\n")[2][:200]
+    """Return the last line that states an error, or else the last of all."""
+    said = (next(iter(report.messages.values()), "") or report.output).strip()
+    errors: list[str] = _ERROR_LINE.findall(said)
+    return (errors[-1] if errors else said.rpartition("\n")[2])[:200]
 
 
 def missing_dependencies(report: Report) -> list[str]:

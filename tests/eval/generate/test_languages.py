@@ -14,13 +14,14 @@ from terminal import repl
 from test_generate import commit
 
 from cladewright.agent.sandbox.manager import SandboxManager
-from cladewright.agent.types import Check
+from cladewright.agent.types import Check, Report
 from cladewright.config import Limits
 from cladewright.errors import UserError
 from cladewright.eval.environment import environment_for
 from cladewright.eval.generate.languages.go import Go
 from cladewright.eval.generate.languages.javascript import JavaScript
 from cladewright.eval.generate.languages.rust import Rust
+from cladewright.eval.generate.selection import last_line
 from cladewright.eval.grading import grade
 from cladewright.eval.task import read_task
 from cladewright.eval.validation import check_tasks
@@ -200,3 +201,10 @@ def test_functions_are_found_with_their_docs(language, name, source, expected):
     found = language.functions(name, source.encode())
     assert {function.name: source.encode()[function.body].decode() for function in found} == expected
     assert found[0].docs == ("" if language is Rust else "// é")
+
+
+@pytest.mark.parametrize(
+    "cause", ["ReferenceError: no test", "./a.go:3:1: undefined: A", "error[E0425]: no a"]
+)
+def test_a_dropped_candidate_shows_its_error_and_not_the_runners_last_words(cause):
+    assert last_line(Report(1, f"Building\n{cause}\n\nNode.js v22\n")) == cause
