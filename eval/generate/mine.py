@@ -22,7 +22,7 @@ from .languages import language_of
 from .languages.base import Language
 from .project import Project
 from .redaction import Redactor, redacting
-from .repository import Commit, GitHistory
+from .repository import Commit, GitHistory, present_files
 from .selection import busiest_files, file_of, last_line, missing_dependencies, varied, with_outcome
 from .suite_profile import SuiteProfile
 
@@ -61,7 +61,8 @@ def mine(
         builder.notes += filter(None, [passed_over, shallow])
         for name, text in history.removals():  # a later commit may hold the value without its name
             redactor.learn(name, text)
-        [files] = map(kind.prepare, redactor.files(newest))
+        tested = present_files(project.folder) if project.is_tested else newest
+        [files] = map(kind.prepare, redactor.files(tested))
         language = kind(builder, project, files)
         miner = Miner(builder, project, language, history, redactor, language.profile(files), write_issue)
         result = builder.make(miner.candidates(fixes), count, cache_key=repr(language.libraries))

@@ -27,6 +27,7 @@ class Project:
     private_env: Sequence[str] = ()  # variables whose values are in the project's `Grant`
     paths: Sequence[str] = ()  # the files and folders that tasks are made from; by default all
     since: str = ""  # a commit; if given, only later ones are mined
+    is_tested: bool = False  # the tests have been run on its present files, so `mine` need not run HEAD's
 
     @property
     def name(self) -> str:

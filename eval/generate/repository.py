@@ -24,6 +24,7 @@ _VERSION = b'__version__ = version = "0.0.0"\n__version_tuple__ = version_tuple 
 BLOBS_PER_CALL = 200  # bounds the memory that reading a revision takes
 PLAIN_MODES = {"100644": 0o644, "100755": 0o755}
 LINK_MODE = "120000"  # the only other is a submodule's
+MAX_HOPS = 8  # from link to link
 _MAY_NAME_A_SECRET = "key|token|secret|passw|auth|credential|_(pass|pwd?|pat|sk)[^a-z]"
 _git = partial(git, as_user=True)
 _URL = re.compile(r"(https?|ssh|git|file)://|[\w.-]+@[\w.-]+:")
@@ -140,8 +141,11 @@ class GitHistory:
                 (links if mode == LINK_MODE else files)[name] = self._store / f"{blob}-{mode}"
         with self._lock:
             self._fetch([path for path in {*files.values(), *links.values()} if not path.exists()])
-        for name, link in links.items():  # as in `present_files`, it counts only if it leads to one of these
-            target = os.path.normpath(Path(name).parent / os.fsdecode(link.read_bytes()))
+        for name in links:  # as in `present_files`, a link counts only if it leads to one of these files
+            target = name
+            for _ in range(MAX_HOPS):
+                if target in links:
+                    target = os.path.normpath(Path(target).parent / os.fsdecode(links[target].read_bytes()))
             if target in files and not is_key_file(target):
                 files[name] = files[target]
         return {**_root_notes(self._folder, revision), **with_version_file(files)}

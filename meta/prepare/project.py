@@ -52,7 +52,7 @@ def initialise(
     with open_builder(settings, record.tasks, callbacks.progress) as builder:
         found = _prove(builder, project, callbacks)
         record.save()
-        suite = MixedSuite(builder, project, notes=found.pop("notes"))
+        suite = MixedSuite(builder, replace(project, is_tested=True), notes=found.pop("notes"))
         suite.fill(record.count, can_plant=is_python)
     replace(record, finished=True).save()
     return {

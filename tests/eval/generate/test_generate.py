@@ -264,7 +264,7 @@ def test_mine_follows_links_to_the_projects_own_files_only(tmp_path):
     start = {"docs/helper.py": "", "calc.py": "", ".env": "private-word", "tests/__init__.py": ""}
     project, out = write_files(tmp_path / "project", start), tmp_path / "out"
     write_files(tmp_path, {"outside": "private-word"})
-    links = {"tests/helper.py": "../docs/helper.py", "settings": ".env", "away": "../outside"}
+    links = {"tests/helper.py": "../via", "via": "docs/helper.py", "settings": ".env", "away": "../outside"}
     for name, target in links.items():
         (project / name).symlink_to(target)
     git(commit(project, "Start", start), "add", *links)

@@ -34,8 +34,10 @@ def test_two_commands_lead_from_a_repository_to_a_run(tmp_path):
     message = refusal("init", cwd=repo)
     assert "--env SHOP_MODE=VALUE" in message
     assert cli_json("use", cwd=repo)["project"] is None
+    write_files(repo, {"pyproject.toml": "# not committed\n"})
     made = cli_json("init", "--count", 9, "--env", "SHOP_MODE=1", cwd=repo / "src/shop")
     assert (made["project"], made["language"], made["runner"]) == (str(repo), "Python", "pytest")
+    assert len([*Path(made["out"], ".profiles").iterdir()]) == 3  # in order, backwards and traced
     kinds = made["kinds"]
     assert kinds["mined"] == 2 and kinds["stub"] and 0 < 3 * kinds["planted"] <= len(made["tasks"])
     assert len(cli_json("tasks", "list", cwd=repo)["tasks"]) == len(made["tasks"])
