@@ -27,7 +27,7 @@ as by searching small mutations, is no gain.
 
 Its model is {model}, with a window of {window:,} tokens and {tools}. A trial may use {limits.max_steps} \
 model calls, {limits.max_tokens:,} tokens and {limits.trial_seconds:g} s apart from waiting for the model, \
-and `review` may send the model back {limits.max_rounds} times.
+and `review` may send the model back {limits.max_rounds} times. A reply is cut off at {reply:,} tokens.
 {earlier}
 # Your work
 
@@ -35,7 +35,8 @@ and `review` may send the model back {limits.max_rounds} times.
 
 You have {own.max_steps} model calls and {own.max_tokens:,} tokens.
 
-- {contract} describes the hooks and the kit, and agent/loop.py and agent/kit.py are their source.
+- {contract} describes the hooks and the kit, and agent/loop.py and agent/kit.py are their source. \
+It is longer than one tool result, so read it in parts.
 - techniques/ has tested examples of published techniques.
 - evidence/index.tsv lists the run's train transcripts, which are in a folder for each agent.
 - evidence/earlier-edits.md has the earlier edits with their diffs.
@@ -79,6 +80,7 @@ def brief(request: EditRequest, runtime: Runtime, conversation: Conversation) ->
         window=worker.window,
         tools="native tool calls" if worker.native_tools else "no native tool calls",
         limits=settings,
+        reply=Conversation(runtime.task_model, settings, conversation.callbacks).reply_tokens,
         earlier=earlier and f"\n# Earlier edits, newest first\n\n{earlier}",
         work=work,
         own=conversation.limits,
