@@ -18,6 +18,7 @@ from ....utils.files import content, is_inside, walk
 from ...toolchains import access_to
 from ..builder import Contents, TaskBuilder
 from ..project import Project
+from ..suite_profile import SuiteProfile
 from .installed import HERE, Installed
 from .parsed import ParsedLanguage, text
 
@@ -36,6 +37,9 @@ _NOT_SOURCE = re.compile(r"\.(d|test-d|config|setup|workspace|bench|stories)\.\w
 _DECLARES_TESTS = re.compile(rb"\b(it|test|describe|suite|specify)(\.\w+)*\s*[(`]")
 _FILLED_IN = re.compile(r"\$\{.*?\}|\$[\w.]+|%[a-z#]|\\\w+")  # parts of a title that only a run gives
 _EMPTY_GROUP = re.compile(rb"(?m)\s*^[ \t]*describe\(.*(=>|\(\)) *\{\s*\}\);?")
+_MISSED_BY_A_PACKAGE = re.compile(
+    rf"Cannot find \w+ '((?:@[^/']+/)?[^/']+)[^']*'(?: imported from|\nRequire stack:\n-) .*{MODULES}/"
+)
 _FUNCTIONS = ("arrow_function", "function_expression", "generator_function")
 _WRAPPERS = ("export_statement", "lexical_declaration", "variable_declaration", "expression_statement")
 
@@ -70,6 +74,18 @@ class JavaScript(ParsedLanguage):
                 f"{self.runner} is not installed in {project.folder}. To mend that, {self.remedy}."
             )
         self.dependencies = modules.installed.store(builder)
+
+    def profile(self, files: Contents) -> SuiteProfile:
+        try:
+            return super().profile(files)
+        except UserError as error:
+            own = _package(self.project.folder).get("name")
+            if own not in _MISSED_BY_A_PACKAGE.findall(str(error)):
+                raise
+            raise UserError(
+                f"The tools that test {own} need an installed copy of it. An agent could read its answers "
+                "there, so no tasks can be made. Use a test runner that does not depend on it."
+            ) from None
 
     def _find_runner(self, files: Contents, root: Path) -> tuple[str, list[str]]:
         """Return the runner, and the words of the command that starts it, if a script has one."""

@@ -208,3 +208,9 @@ def test_functions_are_found_with_their_docs(language, name, source, expected):
 )
 def test_a_dropped_candidate_shows_its_error_and_not_the_runners_last_words(cause):
     assert last_line(Report(1, f"Building\n{cause}\n\nNode.js v22\n")) == cause
+
+
+def test_a_project_that_its_own_test_tools_need_is_told_so(tmp_path):
+    needs_calc = {"node_modules/same/index.js": "require('calc')"}
+    folder = write_files(make(tmp_path, NODE), needs_calc)
+    assert "The tools that test calc need an installed copy of it" in refusal("init", cwd=folder)
