@@ -30,6 +30,7 @@ from ..validation import check_tasks
 
 Contents = Mapping[str, Path | bytes]  # by path within the project
 DRAFT = ".cladewright-draft-"  # a dot-folder is never searched for tasks
+NO_TEST = "it changes no test"  # true of most commits in Rust, so such a drop uses up no patience
 
 
 class CandidateRejected(Exception):
@@ -124,7 +125,7 @@ class TaskBuilder:
                     misses = 0
                 elif cache_key and name not in before and (drop := _recall(journal / name)):
                     result.dropped.append(drop)
-                    misses += 1
+                    misses += drop["reason"] != NO_TEST
                 else:
                     busy += 1
                     yield candidate
@@ -136,7 +137,7 @@ class TaskBuilder:
             for (name, _), drop in in_parallel(self._finish, untried(), workers):
                 busy -= 1
                 worked = True
-                misses = misses + 1 if drop else 0
+                misses = misses + (drop.reason != NO_TEST) if drop else 0
                 if drop:
                     result.dropped.append({"name": name, "reason": drop.reason, "detail": drop.detail})
                     if cache_key and name not in before:

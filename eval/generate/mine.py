@@ -15,7 +15,7 @@ from ...utils.formatting import first_few
 from ..grading import plain_name
 from ..protection import is_build_file
 from ..task import Files, Task
-from .builder import BuildResult, Candidate, CandidateRejected, Contents, TaskBuilder, TaskDraft
+from .builder import NO_TEST, BuildResult, Candidate, CandidateRejected, Contents, TaskBuilder, TaskDraft
 from .fairness import changes_one_token, hints, new_docs
 from .functions import family
 from .languages import language_of
@@ -116,7 +116,7 @@ class Miner:
         # The test files that the commit changed, and the one that today runs most of its code.
         related = [test for name in sources for test in self.profile.tests_of(name)]
         if not any(map(language.is_test_code, hidden)):
-            raise CandidateRejected("it changes no test")
+            raise CandidateRejected(NO_TEST)
         files = [name for name in language.test_files(after) if name in hidden]
         files = [name for name in files if language.can_run_on(name, before)]
         files += [name for name in busiest_files(related, 1) if name in before and name not in files]

@@ -10,7 +10,9 @@ from scripted import Scripted
 from support import cli, cli_json, evolving, make_task, refusal, write_files
 from test_generate import FUNCTIONS, commit, environment, library
 
+from cladewright.config import load_settings
 from cladewright.eval.generate import discovery
+from cladewright.eval.generate.builder import NO_TEST, Candidate, CandidateRejected, TaskBuilder
 from cladewright.meta.startup import RunRequest, resume_run
 
 NEEDS_MODE = "import os, pytest\n\nos.environ['SHOP_MODE']\ntill = pytest.fixture(lambda: 1, name='till')\n"
@@ -98,3 +100,14 @@ def test_djangos_settings_are_taken_from_tox():
     files = {"tox.ini": b"setenv =\r\n  DJANGO_SETTINGS_MODULE = site.ci\r\n", "tests/site/ci.py": b""}
     assert discovery.django_variables(files) == {"DJANGO_SETTINGS_MODULE": "site.ci", "PYTHONPATH": "tests"}
     assert not discovery.django_variables(files | {"pytest.ini": b"DJANGO_SETTINGS_MODULE = other"})
+
+
+@pytest.mark.parametrize(("reason", "tried"), [(NO_TEST, 9), ("it is flaky", 2)])
+def test_commits_without_tests_do_not_end_the_search(tmp_path, reason, tried):
+    def reject():
+        raise CandidateRejected(reason)
+
+    builder = TaskBuilder(None, load_settings(workers=1), tmp_path, lambda *_: None, 1, patience=2)
+    for _ in ("tried", "remembered"):
+        made = builder.make([Candidate(str(number), reject) for number in range(9)], 1, "key")
+        assert len(made.dropped) == tried
