@@ -40,7 +40,8 @@ def discarded(task: Task, changed: Changes) -> str:
         if name.endswith((".md", ".rst")):
             return False
         is_extra_test = gradable and is_test(name) and PurePosixPath(name).stem.encode() not in source
-        return name in project or not (is_extra_test or "/." in f"/{name}")  # a new dot-file is a cache
+        is_generated = "/." in f"/{name}" or name.endswith((".lock", "-lock.json", "go.sum"))  # by a tool
+        return name in project or not (is_extra_test or is_generated)
 
     names = [name for name in changed if name not in gradable and matters(name)]
     return f"the change to {first_few(names, 3)} was discarded" if names else ""

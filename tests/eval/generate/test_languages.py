@@ -17,6 +17,7 @@ from cladewright.agent.sandbox.manager import SandboxManager
 from cladewright.agent.types import Check, Report
 from cladewright.config import Limits
 from cladewright.errors import UserError
+from cladewright.eval.change_filter import discarded
 from cladewright.eval.environment import environment_for
 from cladewright.eval.generate.languages.go import Go
 from cladewright.eval.generate.languages.javascript import JavaScript
@@ -121,6 +122,8 @@ def test_commits_and_stubs_become_tasks_that_only_a_fix_passes(tmp_path, home, s
     assert sample.hidden in mined.options.hidden_tests and len(mined.options.tests) == 1
     stored = [path for path in (home / "dependencies").rglob("*") if path.is_file() and not path.is_symlink()]
     assert all(b"SOLVED" not in path.read_bytes() for path in stored)
+
+    assert not discarded(stub, {"Cargo.lock": b""})  # which every run of Cargo writes
 
     wrong = sample.code.replace("MINUS", "-")
     with SandboxManager(hidden=[home]) as sandboxes:
