@@ -2,7 +2,8 @@
 
 Kingfisher supplies the formats of several hundred providers' keys. Only its scanner is used, which works
 offline. The patterns here cover what it leaves out: keys known only by a prefix, by the name that they are
-assigned to, or by their place in a URL. Every pattern takes time in proportion to the text.
+assigned to, or by their place in a URL. Every pattern takes time in proportion to the text. Repeated
+groups are atomic and not possessive, because Python before 3.11.5 matches possessive groups wrongly.
 """
 
 import functools
@@ -169,8 +170,8 @@ _PREFIXED_KEY = re.compile(
 _PRIVATE_KEY = re.compile(
     r"""-----BEGIN[A-Z0-9 ]{1,20}PRIVATE[ ]KEY(?:[ ]BLOCK)?-----
     (?=(?:(?!-----).){0,160}?[A-Za-z0-9+/]{24})
-    (?: (?:(?!-----).)*+ -----END[A-Z0-9 ]{1,40}-----
-      | (?:[^A-Za-z]{0,20}?(?:\\n)?[A-Za-z0-9+/=]{16,}+)++  # the block was cut short
+    (?: (?>(?:[^-]++|-(?!----))*) -----END[A-Z0-9 ]{1,40}-----
+      | (?>(?:[^A-Za-z]{0,20}?(?:\\n)?[A-Za-z0-9+/=]{16,}+)+)  # the block was cut short
     )""",
     re.VERBOSE | re.DOTALL,
 )
@@ -273,11 +274,11 @@ def _scanner() -> "Scanner":
 
 _SETTING = re.compile(
     r"""(?<![\w.-])([\w.-]++)["']?\]?[ \t]*+(?::[ ]?str[ ]*)?(?:=>|:?=|:(?!//))[ \t]*+(?:
-      [|>][+-]?\r?\n(?P<block>(?P<indent>[ \t]++).*+(?:\n(?P=indent).*+)*+)
+      [|>][+-]?\r?\n(?P<block>(?P<indent>[ \t]++).*+(?>(?:\n(?P=indent).*+)*))
     | [bru]?(?P<triple>"{3}|'{3})(?P<long>(?s:.){1,8000}?)(?P=triple)
-    | [bru]?"(?P<double>(?:\\.|[^"\\]){0,8000}+)"
-    | [bru]?'(?P<single>(?:\\.|[^'\\]){0,8000}+)'
-    | (?P<bare>[^\s{\[]\S*+(?:[ \t]++(?![\w.-]++=)[^\s\#]\S*+)*+)
+    | [bru]?"(?P<double>(?>(?:\\.|[^"\\]){0,8000}))"
+    | [bru]?'(?P<single>(?>(?:\\.|[^'\\]){0,8000}))'
+    | (?P<bare>[^\s{\[]\S*+(?>(?:[ \t]++(?![\w.-]++=)[^\s\#]\S*+)*))
     )""",
     re.VERBOSE,
 )

@@ -1,10 +1,12 @@
 """Which files and values count as credentials. Keys are generated, so that none is in the repository."""
 
 import json
+import re
 import string
 
 import pytest
 from made_up_keys import HEX, KEYS, made_up, private_key
+from support import ROOT
 
 from cladewright.utils.credentials import find_keys, is_key_file, secret_values
 
@@ -137,3 +139,12 @@ def test_key_files_are_known_by_name():
         .env/bin/python env.py config .environment credentials.ts secrets.example.yaml package.json"""
     assert [name for name in private.split() if not is_key_file(name)] == []
     assert [name for name in ordinary.split() if is_key_file(name)] == []
+
+
+def test_no_pattern_has_a_possessive_group():
+    """Debian 12's Python 3.11.2 matches these wrongly, and so left passwords unmasked."""
+    sources = [
+        path for part in ("agent", "cli", "eval", "meta", "utils") for path in (ROOT / part).rglob("*.py")
+    ]
+    possessive = re.compile(r"(?<!\\)\)(?:[*+?]|\{[\d,]+\})\+")
+    assert [path for path in sources if possessive.search(path.read_text())] == []
