@@ -4,6 +4,7 @@ import ast
 import re
 import warnings
 from dataclasses import dataclass
+from functools import lru_cache
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 Definition = Function | ast.ClassDef
@@ -147,6 +148,7 @@ def syntax_error(source: str) -> str:
     return ""
 
 
+@lru_cache(8)  # one message may quote several parts of a long file
 def _parse(source: str) -> ast.Module:
     with warnings.catch_warnings(action="ignore"):
         return ast.parse(source.encode(errors="replace").decode())

@@ -5,6 +5,7 @@ It runs in a sandbox. Only its forks read a request or the project, so it has no
 
 from __future__ import annotations
 
+import ast
 import ctypes
 import gc
 import hashlib
@@ -12,6 +13,7 @@ import inspect
 import json
 import marshal
 import os
+import re
 import resource
 import signal
 import sys
@@ -35,7 +37,9 @@ else:
 CHANNEL = 3
 SET_DUMPABLE, SET_CHILD_SUBREAPER, ALL_CHILDREN = 4, 36, 0x40000000
 MAX_OUTPUT = 400_000
-KERNEL_STATE = ("net/tcp", "net/tcp6", "sysvipc/msg", "sysvipc/sem", "self/oom_score_adj")
+YOUNG_OBJECTS = 20_000  # a short run spends much of its time on collections that free nothing
+KERNEL_STATE = ("net/sockstat", "net/sockstat6", "sysvipc/msg", "sysvipc/sem", "self/oom_score_adj")
+MACHINE_WIDE = re.compile(rb"\b(used|orphan|alloc|mem) \d+")  # socket counts that are not this sandbox's own
 UNCHECKED_PYC = MAGIC_NUMBER + (1).to_bytes(12, "little")  # the header, from PEP 552
 _libc = ctypes.CDLL(None)
 
@@ -132,8 +136,10 @@ def _become_pytest(
         for descriptor in (1, 2, CHANNEL):
             os.dup2(output.fileno(), descriptor)
         _prctl(SET_DUMPABLE, 1)
+        gc.set_threshold(YOUNG_OBJECTS)
         if request["explain"]:  # an agent's run, which others will follow
-            _keep_compiled_code(Path(os.environ["TMPDIR"], ".compiled"))
+            _rewrite_only(request["tests"])
+            _keep_compiled_code(Path(os.environ["TMPDIR"], ".compiled"), request["tests"])
         pytest_runner.report_and_exit(pytest_runner.run(request, original), results.fileno())
     except BaseException:  # nothing may return into the parent's code
         traceback.print_exc()
@@ -141,7 +147,26 @@ def _become_pytest(
         os._exit(1)
 
 
-def _keep_compiled_code(folder: Path) -> None:
+def _rewrite_only(tests: list[str]) -> None:
+    """Have pytest leave the assertions of other tests as they are, since rewriting a long file is slow."""
+    rewriter: Any = sys.modules["_pytest.assertion.rewrite"]
+    rewrite = rewriter.rewrite_asserts
+    wanted = {test.partition("[")[0].partition("::")[2] for test in tests}
+
+    def rewrite_asserts(module: ast.Module, *arguments: object) -> None:
+        functions = (node for node in module.body if isinstance(node, ast.FunctionDef))
+        others = {f: f.body for f in functions if f.name.startswith("test") and f.name not in wanted}
+        for function in others:
+            function.body = []
+        rewrite(module, *arguments)
+        for function, body in others.items():
+            function.body = body
+
+    if wanted and "" not in wanted:  # no whole file is asked for
+        rewriter.rewrite_asserts = rewrite_asserts
+
+
+def _keep_compiled_code(folder: Path, tests: list[str]) -> None:
     """Compile each text only once in a trial. A .pyc would miss an edit of equal size within one second."""
     loader: Any = SourceFileLoader
     rewriter: Any = sys.modules["_pytest.assertion.rewrite"]
@@ -169,7 +194,7 @@ def _keep_compiled_code(folder: Path) -> None:
 
     def rewrite_test(fn: Path, config: object) -> tuple[os.stat_result, object]:
         assert rewrite
-        return Path(fn).stat(), marshal.loads(kept("test", Path(fn), lambda: rewrite(fn, config)[1]))
+        return Path(fn).stat(), marshal.loads(kept(str(tests), Path(fn), lambda: rewrite(fn, config)[1]))
 
     with suppress(OSError):
         folder.mkdir()
@@ -201,7 +226,7 @@ def _state() -> list[object]:
     state += [os.getpriority(os.PRIO_PROCESS, 0), os.sched_getaffinity(0), os.sched_getscheduler(0)]
     for name in KERNEL_STATE:
         with suppress(OSError):  # Landlock shows none of these, and lets tests change none
-            state.append(hash(Path("/proc", name).read_bytes()))
+            state.append(hash(MACHINE_WIDE.sub(b"", Path("/proc", name).read_bytes())))
     return state
 
 

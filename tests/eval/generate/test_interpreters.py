@@ -5,6 +5,7 @@ import re
 import sysconfig
 import venv
 from pathlib import Path
+from shutil import which
 
 import pytest
 from scripted import Say, Scripted
@@ -34,15 +35,22 @@ django.conf.settings.configure(**{SETTINGS})
 django.setup()
 raise SystemExit(django.test.utils.get_runner(django.conf.settings)().run_tests(["shop"]))
 """
-LEAVES = """import os, pathlib, till
+LEAVES = """import os, pathlib, socket, till
 import shop
 
+def test_other():
+    assert shop.total(0, 0) == 1
+
 def test_total():
+    {before}
     places = [pathlib.Path(folder, ".left") for folder in {folders}]
     assert not any(place.exists() for place in places) and not hasattr(till, "left")
     till.left = [place.touch() for place in places]
     assert shop.total(2, 3) == 5, f"runner {{till.TOKEN}}"
 """
+CONNECTS = """server = socket.create_server(('127.0.0.1', 0))
+    with socket.create_connection(server.getsockname()):
+        server.accept()[0].close()"""
 
 
 def environment(folder):
@@ -91,11 +99,15 @@ def test_a_django_project_gets_its_settings_and_a_test_database(tmp_path, monkey
 
 
 @pytest.mark.parametrize(
-    ("folders", "runners"),
-    [("('.', os.environ['TMPDIR'])", 1), ("[os.environ['TMPDIR'] + '/..']", 2)],
-    ids=["emptied", "replaced"],
+    ("before", "folders", "runners"),
+    [
+        ("", "('.', os.environ['TMPDIR'])", 1),
+        ("", "[os.environ['TMPDIR'] + '/..']", 2),
+        pytest.param(CONNECTS, "()", 2, marks=pytest.mark.skipif(not which("bwrap"), reason="no bubblewrap")),
+    ],
+    ids=["emptied", "replaced", "a port is still taken"],
 )
-def test_a_warm_runner_carries_nothing_over(tmp_path, folders, runners):
+def test_a_warm_runner_carries_nothing_over(tmp_path, before, folders, runners):
     plugin = {
         "ours.pth": sysconfig.get_path("purelib"),
         "till.py": "import os\nTOKEN = os.urandom(4).hex()\n",
@@ -106,16 +118,17 @@ def test_a_warm_runner_carries_nothing_over(tmp_path, folders, runners):
     for name in ("one", "two"):
         files = {
             "issue.md": "The tip is lost.",
-            "task.toml": f"python = '{tmp_path}/env/bin/python'",
+            "task.toml": f"python = '{tmp_path}/env/bin/python'\ntests = 'test_shop.py::test_total'",
             "shop.py": SUMS.replace("+", "-"),
             "solution/shop.py": SUMS,
-            "test_shop.py": LEAVES.format(folders=folders),
+            "test_shop.py": LEAVES.format(before=before, folders=folders),
         }
         write_files(tmp_path / "tasks" / name, files)
 
     done = trials(tmp_path / "tasks", f"printf '{SUMS}' > shop.py")
     assert [trial["outcome"] for trial in done] == ["pass", "pass"]
     assert len({*re.findall(r"runner ([0-9a-f]{8})", json.dumps(done))}) == runners
+    assert "assert -1 == 5" in json.dumps(done)
 
 
 @pytest.mark.parametrize("is_own", [True, False])
