@@ -103,9 +103,16 @@ class TaskBuilder:
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
     def make(
-        self, candidates: Iterable[Candidate], count: int | None = None, cache_key: str = ""
+        self,
+        candidates: Iterable[Candidate],
+        count: int | None = None,
+        cache_key: str = "",
+        shortfall: str = "",
     ) -> BuildResult:
-        """Build until `count` tasks exist. A candidate dropped under the same `cache_key` is skipped."""
+        """Build until `count` tasks exist. A candidate dropped under the same `cache_key` is skipped.
+
+        `shortfall` is the reason to give the user if there are too few.
+        """
         result = BuildResult(self.out, notes=self.notes)
         total = count or (len(candidates) if isinstance(candidates, Sequence) else 0)
         journal = self.out / ".dropped" / hashlib.sha256(os.fsencode(cache_key)).hexdigest()[:16]
@@ -147,6 +154,8 @@ class TaskBuilder:
                     result.new += name not in before
                 done = len(result.tasks) if count else len(result.tasks) + len(result.dropped)
                 self.progress("Making tasks", done, total)
+        if shortfall and len(result.tasks) < total:
+            self.notes.append(f"{shortfall}, so there are not {total}.")
         result.tasks.sort()
         result.dropped.sort(key=lambda drop: drop["name"])
         return result

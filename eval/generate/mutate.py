@@ -76,10 +76,8 @@ def _plant_bugs(builder: TaskBuilder, project: Project, files: Contents, count: 
             "They must import it from the top folder or from src/, and call it in their own process."
         )
     generator = MutantGenerator(builder, project, files, profile, builder.share(project.name, files))
-    result = builder.make(generator.candidates(), count, cache_key=repr([generator.base, project.libraries]))
-    if len(result.tasks) < count:
-        builder.notes.append(f"The code that the tests run has no room for more, so there are not {count}.")
-    return result
+    shortfall = "The code that the tests run has no room for more"
+    return builder.make(generator.candidates(), count, repr([generator.base, project.libraries]), shortfall)
 
 
 @dataclass(frozen=True)

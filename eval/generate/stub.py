@@ -48,10 +48,8 @@ def stub(builder: TaskBuilder, project: Project, count: int) -> BuildResult:
         needed = {n for n in files if is_test(n) or (language.is_source(n) and dirname(n) in packages)}
         files = {name: file for name, file in files.items() if name in needed or not is_built(name)}
         maker = StubMaker(builder, language, files, profile, builder.share(project.name, files))
-        result = builder.make(maker.candidates(), count, cache_key=repr([maker.base, language.libraries]))
-    if len(result.tasks) < count:
-        builder.notes.append(f"The tests run no more code that can be removed, so there are not {count}.")
-    return result
+        shortfall = "The tests run no more code that can be removed"
+        return builder.make(maker.candidates(), count, repr([maker.base, language.libraries]), shortfall)
 
 
 @dataclass(frozen=True)
