@@ -11,6 +11,7 @@ from ...utils.formatting import first_few
 from .builder import CandidateRejected, Contents
 
 MAX_HINTS = 15  # more would amount to the solution
+UNEXPLAINED_LINES = 10  # of new code, beyond one for each word of the issue
 MAX_DOCS = 4000  # characters
 TELLING_LENGTH = 20  # a shorter line of the fix, such as `return None`, gives nothing away
 _DOCS = re.compile(r"\.(md|rst)$|^(CHANGE|NEWS|HISTORY|README)\w*(\.txt)?$")
@@ -73,6 +74,14 @@ def hints(issue: str, given: Contents, hidden: Contents, solution: Contents) -> 
         parts.append("The tests expect these keys, messages or formats:")
         parts.append("\n".join(f"- `{text}`" for text in texts))
     return "".join(f"\n\n{part}" for part in parts)
+
+
+def refuse_if_terse(issue: str, given: Contents, solution: Contents) -> None:
+    """Reject a task whose issue is too short to describe its solution, and so what the hidden tests check."""
+    code, _ = _added(given, solution, patterns=False)
+    lines = [line for line in code.splitlines() if _words(line)]
+    if len(lines) > len(_words(issue)) + UNEXPLAINED_LINES:
+        raise CandidateRejected("its message says too little for so large a change")
 
 
 def new_docs(before: Contents, after: Contents, solution: Contents) -> str:

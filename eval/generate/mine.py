@@ -16,7 +16,7 @@ from ..grading import plain_name
 from ..protection import is_build_file
 from ..task import Files, Task
 from .builder import NO_TEST, BuildResult, Candidate, CandidateRejected, Contents, TaskBuilder, TaskDraft
-from .fairness import changes_one_token, hints, new_docs
+from .fairness import changes_one_token, hints, new_docs, refuse_if_terse
 from .functions import family
 from .languages import language_of
 from .languages.base import Language
@@ -65,7 +65,8 @@ def mine(
         [files] = map(kind.prepare, redactor.files(tested))
         language = kind(builder, project, files)
         miner = Miner(builder, project, language, history, redactor, language.profile(files), write_issue)
-        result = builder.make(miner.candidates(fixes), count, cache_key=repr(language.libraries))
+        cache_key = repr([language.libraries, bool(write_issue)])
+        result = builder.make(miner.candidates(fixes), count, cache_key)
         lacking = [drop["detail"] for drop in result.dropped if drop["reason"] == _LACKING]
         if lacking and len(result.tasks) < count:
             causes = first_few([cause for cause, _ in Counter(lacking).most_common()], 3)
@@ -124,6 +125,9 @@ class Miner:
             raise CandidateRejected("it only removes files or changes the tests' helpers")
         if has_plenty and changes_one_token(before, solution):
             raise CandidateRejected("it changes only one token")
+        docs = new_docs(before, after, solution)
+        if not self.write_issue:
+            refuse_if_terse(message + docs, before, solution)
         options = language.options(before, files) | {
             "family": self._family(sources[0], before, after),
             "kind": "mined",
@@ -138,7 +142,8 @@ class Miner:
             old = {name: content(before[name]) for name in solution if name in before}
             new = {name: content(solution[name]) for name in sorted(solution)}
             issue = self.write_issue(issue, readable_diff(old, new))
-        issue += new_docs(before, after, solution)
+            refuse_if_terse(issue + docs, before, solution)
+        issue += docs
         issue += hints(issue, before, hidden, solution)
         return replace(draft, issue=issue, options=options | tests)
 

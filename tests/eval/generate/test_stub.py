@@ -196,6 +196,23 @@ def test_mine_tells_the_expected_message_and_passes_over_one_token_fixes(tmp_pat
     assert (out / task / "issue.md").read_text().split("`")[1::2] == ["pay", "KeyError", "no debts here"]
 
 
+def test_mine_drops_a_large_change_whose_message_does_not_describe_it(tmp_path):
+    def version(count):
+        code = "".join(f"def rate{number}():\n    return {number}\n" for number in range(count))
+        test = f"import shop\ndef test_last():\n    assert shop.rate{count - 1}() == {count - 1}\n"
+        return {"shop.py": code, "test_shop.py": test}
+
+    repo, out = tmp_path / "shop", tmp_path / "out"
+    described = "Add rate11 to rate20, each of which takes no arguments and returns the number in its name"
+    for message, count in [("Start", 1), ("Tidy up", 11), (described, 21)]:
+        commit(repo, message, version(count))
+    made = cli_json("tasks", "mine", repo, "--out", out)
+    assert [drop["reason"] for drop in made["dropped"]] == [
+        "its message says too little for so large a change"
+    ]
+    assert [(out / task / "issue.md").read_text().strip() for task in made["tasks"]] == [described]
+
+
 def test_the_issue_says_which_old_tests_now_expect_a_warning():
     code, test = b"def old(): warn(DeprecationWarning)\n", b"def test_free():\n    pay(0)\n"
     given = {"shop.py": code, "test_shop.py": test}
