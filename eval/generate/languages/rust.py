@@ -13,6 +13,7 @@ import tomli_w
 from ....agent.interactive.project import repository_root, up_to
 from ....agent.types import is_test
 from ....errors import UserError
+from ....utils.credentials import find_keys
 from ....utils.files import content
 from ...toolchains import run_compiler
 from ..builder import Contents, TaskBuilder
@@ -77,7 +78,13 @@ class Rust(ParsedLanguage):
                 installed.add_folder(name := f"cargo/{path.relative_to(home)}", path)
                 installed.files |= {name: path} if path.is_file() else {}
         mirrors = _toml(home / "config.toml").get("source", {})  # the rest of that file can hold tokens
-        installed.scripts["cargo/config.toml"] = tomli_w.dumps({"source": mirrors})
+        installed.scripts["cargo/config.toml"] = config = tomli_w.dumps({"source": mirrors})
+        # Cargo names its cache after the whole address, so the password cannot just be left out.
+        if find_keys(config) or re.search(r"://[^/\s]*:[^/\s]*@", config):
+            raise UserError(
+                f"A source in {home / 'config.toml'} has a password in its address, which agents could read. "
+                "Give it to `cargo login` instead, and run `cargo fetch` again."
+            )
         # The project's own code is emptied first, so the cache cannot hold any of it.
         empty = {name: b"fn main() {}" for name in files if re.match(r"(?!vendor/).*\.rs$", name)}
         self.dependencies = installed.store(builder, _WARM_UP, {**self.prepare(files), **empty})

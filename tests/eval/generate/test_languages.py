@@ -217,3 +217,13 @@ def test_a_project_that_its_own_test_tools_need_is_told_so(tmp_path):
     needs_calc = {"node_modules/same/index.js": "require('calc')"}
     folder = write_files(make(tmp_path, NODE), needs_calc)
     assert "The tools that test calc need an installed copy of it" in refusal("init", cwd=folder)
+
+
+def test_the_password_of_a_cargo_mirror_stays_out_of_tasks(tmp_path, home, monkeypatch):
+    folder = make(tmp_path, RUST)
+    write_files(folder, {"Cargo.lock": '[[package]]\nname = "till"\nsource = "registry"\n'})
+    config = '[source.ours]\nregistry = "sparse+https://shop:letmein@crates.invalid/"\n'
+    monkeypatch.setenv("CARGO_HOME", str(write_files(tmp_path / "cargo", {"config.toml": config})))
+    message = refusal("tasks", "stub", folder, "--out", tmp_path / "out")
+    assert "cargo login" in message and "letmein" not in message
+    assert not any(b"letmein" in path.read_bytes() for path in home.rglob("*.toml"))
