@@ -25,7 +25,6 @@ from .workspace import Changes, TooManyChanges
 
 Outcome = Literal["pass", "fail", "unscored"]
 LOOP_REPEATS = 3
-MAX_RETRIES = 8
 RAN_OUT = ("out of budget", "overflowed", "hung")  # of steps or tokens, of the window, of time
 
 
@@ -59,11 +58,12 @@ def run_trial(
     trajectory = Trajectory()
     replay = runtime.replay(task.name)  # one for all attempts, so that each is a fresh draw
     try:
-        for _ in range(MAX_RETRIES):
-            begun = len(trajectory.transcript)
+        while True:
+            begun, tokens_before = len(trajectory.transcript), trajectory.tokens
             episode, changed = _attempt(runtime, genome, environment, trajectory, replay)
             spent = cost_of(trajectory.dollars, trajectory.tokens)
-            if spent >= retry_until or _passes_visible_tests(environment, changed):
+            is_free = trajectory.tokens == tokens_before  # so no number of attempts would reach the cost
+            if spent >= retry_until or is_free or _passes_visible_tests(environment, changed):
                 break
     except RetriesExhausted as outage:
         return TrialResult("unscored", 0, "outage", str(outage), trajectory)

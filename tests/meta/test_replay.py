@@ -191,12 +191,12 @@ def test_the_controls_retries_are_fresh_draws(tmp_path):
     task = make_task(tmp_path / "task")
     asks_after = "def review(messages, job):\n    kit.ask('x' * 4000)"
     draws = itertools.count()
-    with Scripted(lambda seen: Say(f"Draw {next(draws)}.", usage=(100 if seen.tools else 150, 1))) as server:
+    with Scripted(lambda seen: Say(f"Draw {next(draws)}.", usage=(100 if seen.tools else 950, 1))) as server:
         flags = [*server.flags("compat"), "--tasks", task, "--equal-cost"]
         quick = make_genome(tmp_path / "a", "def review(messages, job):\n    return None")
         result = cli_json("compare", quick, make_genome(tmp_path / "b", asks_after), *flags)
     assert result["replayed"]["calls"] == 1
-    assert sum(bool(seen.tools) for seen in server.seen) == 3
+    assert sum(bool(seen.tools) for seen in server.seen) == 11
 
 
 @pytest.mark.parametrize("sandbox", ["bubblewrap", "landlock"])
