@@ -9,7 +9,8 @@ from pathlib import Path
 from ..config import data_folder
 from ..errors import UserError
 from ..utils.files import write_atomically
-from .task import SPLITS, Split, Task
+from .task import Task
+from .task_config import SPLITS, Split
 
 # A family's hash picks its split, so adding tasks moves none. These are the ends of the three ranges.
 BOUNDS: dict[Split, float] = {"train": 0.35, "holdout": 0.7, "sealed": 1.0}

@@ -1,4 +1,4 @@
-"""A task: its folder, its `task.toml`, and what the agent and the grader each get of it."""
+"""A task: its folder, and what the agent and the grader each get of it."""
 
 import hashlib
 import os
@@ -9,28 +9,19 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path, PurePosixPath
-from typing import Annotated, Literal, get_args
-
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from ..agent.bootstrap import PACKAGE
-from ..agent.runners import RUNNERS
-from ..agent.sandbox.container.engine import IMAGE_NAME
 from ..agent.sandbox.manager import Access
 from ..agent.types import Check, is_test
-from ..config import Amount, AnyCase, Limits, parse, read_text, read_toml
+from ..config import Limits, read_text
 from ..errors import UserError
 from ..utils.files import IGNORED_NAMES, digest_of, walk
 from .grants import read_grant
 from .python_modules import installed_copies, libraries, module_paths
-from .toolchains import Toolchain, access_to, dependency_folder, with_dependencies
+from .task_config import TaskConfig, read_config
+from .toolchains import access_to, dependency_folder, with_dependencies
 
-Split = Literal["train", "holdout", "sealed"]
-SPLITS: tuple[Split, ...] = get_args(Split)
 Files = dict[str, Path]  # by path within the project
-Words = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
-ImageName = Annotated[str, Field(pattern=f"^({IMAGE_NAME})?$")]
-VariableName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 
 MAX_ISSUE_BYTES, MAX_FILES = 200_000, 50_000
 OWN_PARTS = ("issue.md", "task.toml", "hidden", "solution")
@@ -44,51 +35,6 @@ _KIND_BY_CREDIT = {
     "In Harbor's": "harbor",
 }
 _PYTEST_FILE = re.compile(r"(^|/)(test_[^/]*|[^/]*_test|tests)\.py$", re.IGNORECASE)
-
-
-class TaskConfig(BaseModel):
-    """The keys of `task.toml`; docs/tasks.md explains them."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
-
-    family: Annotated[str, AnyCase] = ""
-    split: Annotated[Split | None, AnyCase] = None
-    kind: Annotated[str, AnyCase] = ""
-    level: str = ""
-    credit: str = ""
-    origin: str = ""
-    base: str = ""
-    absent: Words = []
-    protected: Words = []
-    tests: Words = []
-    hidden_tests: Words = []
-    pytest_args: Words = []
-    python: str = ""
-    pythonpath: Words = []
-    env: dict[VariableName, str] = {}
-    private_env: list[VariableName] = []
-    grant: Annotated[str, Field(pattern=r"^([0-9a-f]+-[0-9a-f]+)?$")] = ""
-    toolchain: Annotated[Toolchain | None, AnyCase] = None
-    runner: Annotated[str, AnyCase] = ""
-    runner_args: Words = []
-    dependencies: Annotated[str, Field(pattern=r"^([a-z]+-[0-9a-f]+)?$")] = ""
-    command: str = ""
-    passed: str = ""
-    score: str = ""
-    artifacts: Words = []
-    image: ImageName = ""  # docs/containers.md has the next five
-    grader_image: ImageName = ""
-    workdir: Annotated[str, Field(pattern=r"^(/[^/\x00][^\x00]*)?$")] = ""
-    instance_id: str = ""
-    fail_to_pass: Words = []
-    pass_to_pass: Words = []
-    timeout: Amount = Check.timeout
-    test_timeout: Amount = Check.test_timeout
-    limits: Limits = Field(default_factory=Limits)
-
-    @property
-    def named_tests(self) -> list[str]:
-        return self.tests + self.hidden_tests
 
 
 class FileTree:
@@ -293,8 +239,7 @@ def read_task(folder: Path, shared: dict[Path, FileTree] | None = None) -> Task:
     if not (issue := read_text(parts["issue.md"]).strip()):
         raise UserError(f"{parts['issue.md']} is empty. Say in it what the agent should do.")
     source = parts.get("task.toml")
-    options = parse(TaskConfig, read_toml(source), str(source)) if source else TaskConfig()
-    _check_options(options, source)
+    options = read_config(source) if source else TaskConfig()
     if "pythonpath" not in options.model_fields_set and (folder / "src").is_dir():
         options = options.model_copy(update={"pythonpath": ["src"]})
     hidden, solution = (FileTree(parts[name]) if name in parts else None for name in ("hidden", "solution"))
@@ -320,31 +265,6 @@ def matches(pattern: str, name: str) -> bool:
     globs = {pattern, pattern.replace("**/", "")}  # `**` may stand for no folder at all
     paths = [name, *map(str, PurePosixPath(name).parents[:-1])]
     return pattern in paths or any(fnmatchcase(path, glob) for path in paths for glob in globs)
-
-
-def _check_options(options: TaskConfig, source: Path | None) -> None:
-    for path in [*options.pythonpath, *(test.partition("::")[0] for test in options.named_tests)]:
-        if PurePosixPath(path).is_absolute() or ".." in PurePosixPath(path).parts:
-            raise UserError(f"{source} names {path}, which is outside the project. Use a path inside it.")
-    if options.runner and options.runner not in RUNNERS:
-        raise UserError(
-            f"`runner` in {source} must be one of {', '.join(RUNNERS)}. For pytest, leave it out."
-        )
-    if options.runner and (options.command or options.score or not options.named_tests):
-        raise UserError(f"{source} has a `runner`. List its `tests`, and give no `command` or `score`.")
-    if options.command and options.score:
-        raise UserError(f"{source} has both `command` and `score`. Keep one.")
-    if (options.fail_to_pass or options.pass_to_pass) and not (options.command and options.fail_to_pass):
-        raise UserError(f"{source} lists tests to look for in a log. Give both `command` and `fail_to_pass`.")
-    if options.command and not (options.passed or options.fail_to_pass):
-        raise UserError(
-            f"{source} has a `command` but no `passed`. An exit code is easy to fake, so give a regular "
-            "expression that matches the line printed for each test that passes."
-        )
-    try:
-        re.compile(options.passed)
-    except re.error as error:
-        raise UserError(f"`passed` in {source} is not a regular expression: {error}.") from None
 
 
 def _base(folder: Path, given: str, shared: dict[Path, FileTree]) -> FileTree:

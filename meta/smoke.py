@@ -9,7 +9,7 @@ from ..agent.host.agent_info import Agent
 from ..config import Settings
 from ..errors import UserError
 from ..eval.dataset import load_tasks
-from ..eval.task import SPLITS
+from ..eval.task_config import SPLITS
 from .driver import Driver
 from .events import RunCallbacks
 from .evolve import Evolution

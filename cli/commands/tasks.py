@@ -32,7 +32,7 @@ def list_tasks(folders: Sequence[Path], as_json: bool) -> None:
     """
     from ...eval.dataset import load_tasks
     from ...eval.splits import intended
-    from ...eval.task import SPLITS
+    from ...eval.task_config import SPLITS
     from ...meta.store.projects import task_folders
 
     found = load_tasks(task_folders(folders))

@@ -13,7 +13,8 @@ from pydantic import BaseModel, Field, model_validator
 from ....agent.sandbox.container import engine
 from ....config import parse, read_text, read_toml
 from ....errors import UserError
-from ...task import Files, FileTree, VariableName
+from ...task import Files, FileTree
+from ...task_config import VariableName
 from ..builder import Candidate, CandidateRejected, TaskBuilder, TaskDraft, slug
 from .harbor_images import Images, is_root
 from .solution import GRADING, apply_solution
