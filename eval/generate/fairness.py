@@ -7,7 +7,6 @@ from pathlib import PurePosixPath
 from textwrap import indent
 
 from ...utils.files import content
-from ...utils.formatting import first_few
 from .builder import CandidateRejected, Contents
 
 MAX_HINTS = 15  # more would amount to the solution
@@ -29,8 +28,6 @@ _DEFINED = re.compile(
     r"|\b(\w*(?:Error|Exception|Warning))\b",
     re.MULTILINE,
 )
-_ERROR = re.compile(r"\b\w*(?:Error|Exception|Warning)\b")
-_TEST = re.compile(r"\bdef (test\w*)(.*?)(?=\bdef test|\Z)", re.DOTALL)  # its name and its text
 _PARAMETERS = re.compile(r"\bdef \w+\((.*?)\) *(?:->.*?)?:", re.DOTALL)
 # What a test binds for itself: declarations, assignments, loop variables and the parameters of closures.
 _LOCAL = re.compile(
@@ -67,9 +64,6 @@ def hints(issue: str, given: Contents, hidden: Contents, solution: Contents) -> 
         parts.append("The tests expect these new names: {}.".format(", ".join(f"`{name}`" for name in names)))
     if files := [name for name in solution if name not in given and _module(name) in mentioned]:
         parts.append("The tests import these new files: {}.".format(", ".join(f"`{name}`" for name in files)))
-    for error in sorted({*_ERROR.findall(code)} & used):
-        if error not in issue and (changed := _now_expecting(error, given, hidden)):
-            parts.append(f"What these tests do must now give `{error}`: {first_few(changed, 5)}.")
     if texts:
         parts.append("The tests expect these keys, messages or formats:")
         parts.append("\n".join(f"- `{text}`" for text in texts))
@@ -117,15 +111,6 @@ def changes_one_token(given: Contents, solution: Contents) -> bool:
             del old[-1], new[-1]
         old, new = old[::-1], new[::-1]
     return len(old) <= 1 and len(new) <= 1
-
-
-def _now_expecting(error: str, given: Contents, hidden: Contents) -> list[str]:
-    """Return the tests that the agent can read, and whose hidden versions newly expect this error."""
-    changed = []
-    for name in hidden:
-        old, new = (dict(_TEST.findall(_text(files, name))) for files in (given, hidden))
-        changed += [test for test in old if error in new.get(test, "") and error not in old[test]]
-    return changed
 
 
 def _needed_texts(written: list[str], expected: list[str], is_known: Callable[[str], bool]) -> list[str]:

@@ -213,12 +213,11 @@ def test_mine_drops_a_large_change_whose_message_does_not_describe_it(tmp_path):
     assert [(out / task / "issue.md").read_text().strip() for task in made["tasks"]] == [described]
 
 
-def test_the_issue_says_which_old_tests_now_expect_a_warning():
-    code, test = b"def old(): warn(DeprecationWarning)\n", b"def test_free():\n    pay(0)\n"
-    given = {"shop.py": code, "test_shop.py": test}
-    hidden = {"test_shop.py": test + b"    assert caught is DeprecationWarning\n"}
-    added = hints("Tidy up.", given, hidden, {"shop.py": code + b"def pay(n): warn(DeprecationWarning)\n"})
-    assert "must now give `DeprecationWarning`: test_free." in added
+def test_the_issue_says_nothing_of_an_error_that_the_code_nearby_has():
+    code, test = b"def old(): raise ValueError\n", b"def test_free():\n    pay(0)\n"
+    hidden = test + b"@parametrize('error', [ValueError])\ndef test_debt(error): ...\n"
+    given, solution = {"shop.py": code, "test_shop.py": test}, code + b"    pay(ValueError)\n"
+    assert hints("Write `pay`.", given, {"test_shop.py": hidden}, {"shop.py": solution}) == ""
 
 
 def test_the_issue_names_a_new_file_that_hidden_tests_import():
