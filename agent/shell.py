@@ -12,6 +12,7 @@ from . import approval, repeatable, rpc
 
 MAX_OUTPUT = 400_000
 NOT_RUN = 126  # as in a shell
+TICK_SECONDS = 0.5
 
 
 class Ran(NamedTuple):
@@ -42,14 +43,22 @@ def run_program(arguments: list[str], timeout: float, **options: Any) -> Ran:
 
 def finish(leader: int, timeout: float, output: IO[bytes]) -> Ran:
     """Wait for the leader of a process group, and kill the group if time runs out."""
-    timed_out = threading.Event()
+    ended, timed_out = threading.Event(), threading.Event()
 
     def kill() -> None:
         timed_out.set()
         with suppress(ProcessLookupError):
             os.killpg(leader, signal.SIGKILL)
 
-    timer = threading.Timer(timeout, kill)
+    def count_down() -> None:
+        # The sandbox is paused while the user answers a question. However long that takes, it is one tick.
+        left = timeout
+        while not ended.wait(min(left, TICK_SECONDS)):
+            if (left := left - TICK_SECONDS) <= 0:
+                kill()
+                return
+
+    timer = threading.Thread(target=count_down)
     timer.start()
     try:
         code = os.waitstatus_to_exitcode(os.waitpid(leader, 0)[1])
@@ -57,7 +66,7 @@ def finish(leader: int, timeout: float, output: IO[bytes]) -> Ran:
         kill()
         raise
     finally:
-        timer.cancel()
+        ended.set()
     timer.join()
     text = repeatable.clean(_head_and_tail(output))
     return Ran(None, f"{text}\n[stopped after {timeout:g} s]") if timed_out.is_set() else Ran(code, text)
