@@ -25,6 +25,7 @@ class Undone:
     turn: LoggedTurn
     later_turns: int  # that were passed over, since they changed nothing
     restored: list[str] = field(default_factory=list)
+    removed: list[str] = field(default_factory=list)  # those of `restored` that the turn had made
     merged: list[str] = field(default_factory=list)  # the user's later edits in them are kept
     kept: dict[str, str] = field(default_factory=dict)  # left as they are, and why
     aside: Path | None = None  # holds the versions that were taken away
@@ -123,6 +124,7 @@ def _revert(snapshots: Snapshots, changes: Changes, undone: Undone) -> None:
         undone.kept[name] = why + _earlier(snapshots, undone.turn.step, name, version)
     done = [name for name in visible(changes) if name in wanted and name not in undone.kept]
     undone.restored = [name for name in done if name not in merged]
+    undone.removed = [name for name in undone.restored if not wanted[name]]
     undone.merged = [name for name in done if name in merged]
 
 

@@ -9,7 +9,7 @@ from ...agent.interactive.project import contains_cladewright, project_python
 from ...agent.interactive.session import Session
 from ...agent.interactive.turn import TurnResult
 from ...agent.interactive.undo import Undone
-from ...utils.formatting import cost, first_few
+from ...utils.formatting import cost, counted, first_few
 from ..output import print_diff, say
 
 CHECK_LINES, DIFF_LINES = 12, 60
@@ -52,14 +52,14 @@ def show_diff(diff: str, most: int | None, advice: str = "") -> None:
     if lines := diff.splitlines():
         print_diff("\n".join(lines[:most]))
     if most and len(lines) > most:
-        say(f"… {len(lines) - most} more lines{advice}", "dim")
+        say(f"… {counted(len(lines) - most, 'more line')}{advice}", "dim")
 
 
 def show_outcome(session: Session, turn: TurnResult, diff_lines: int | None = None) -> None:
     show_diff(turn.diff, diff_lines, ": /diff shows them")
     if turn.restored:
         why = "no turn may change them or write over their secrets"
-        say(f"Put back, since {why}: {first_few(turn.restored)}", "yellow")
+        say(f"Reverted, since {why}: {first_few(turn.restored)}", "yellow")
     if turn.withheld:
         remedy = "To share one, name it as @PATH."
         say(f"Kept from the model as private: {first_few(turn.withheld)}. {remedy}", "yellow")
@@ -78,7 +78,9 @@ def show_outcome(session: Session, turn: TurnResult, diff_lines: int | None = No
         say(f"The check fails: {session.check}", "red")
     for sentence in turn.lacking:
         say(sentence, "yellow")
-    say(f"{_count(len(turn.changed), 'file')} changed · {turn.tokens:,} tokens · {cost(turn.dollars)}", "dim")
+    say(
+        f"{counted(len(turn.changed), 'file')} changed · {turn.tokens:,} tokens · {cost(turn.dollars)}", "dim"
+    )
 
 
 def show_undone(undone: Undone, is_another_conversations: bool = False) -> None:
@@ -88,19 +90,17 @@ def show_undone(undone: Undone, is_another_conversations: bool = False) -> None:
         started = time.strftime("%Y-%m-%d %H:%M", time.localtime(turn.started))
         say(f"That turn was part of another conversation or a `solve`, on {started}.", "yellow")
     if undone.later_turns:
-        later = _count(undone.later_turns, "later turn")
+        later = counted(undone.later_turns, "later turn")
         say(f"That was not the last turn: {later} changed nothing.", "yellow")
     if turn.settled_late:
         say("That turn had been cut short, by a crash or a full disk.", "yellow")
-    if undone.restored:
-        say(f"Put back: {first_few(undone.restored)}", "green")
+    if put_back := sorted(set(undone.restored) - set(undone.removed)):
+        say(f"Put back: {first_few(put_back)}", "green")
+    if undone.removed:
+        say(f"Removed: {first_few(undone.removed)}", "green")
     if undone.merged:
         say(f"Put back, keeping your later edits: {first_few(undone.merged)}", "green")
     for name, why in undone.kept.items():
         say(f"Left {name} as it is: {why}", "yellow")
     if undone.aside:
         say(f"What was taken away is kept in {undone.aside}", "dim")
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"

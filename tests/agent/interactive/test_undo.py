@@ -69,10 +69,11 @@ def test_undo_reaches_a_solve_behind_later_ones_and_says_so(tmp_path, server):
     before = state(make_project(tmp_path, **{"draft.txt": "uncommitted"}))
     assert "nothing to undo" in refusal("undo", cwd=tmp_path)
     solve(server, tmp_path, "fix")
-    solve(server, tmp_path, "run: echo lost > draft.txt", "--yes")
+    solve(server, tmp_path, "run: echo lost | tee draft.txt new.txt", "--yes")
     solve(server, tmp_path, "hello")
     shown = cli("undo", cwd=tmp_path).stdout
     assert "Undid: run: echo lost" in shown and "1 later turn changed nothing" in shown
+    assert "Put back: draft.txt\nRemoved: new.txt\n" in shown
     assert (tmp_path / "draft.txt").read_text() == "uncommitted" and (
         tmp_path / "calc.py"
     ).read_text() == FIXED

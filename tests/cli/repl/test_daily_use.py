@@ -78,7 +78,7 @@ def test_own_commands_questions_variables_and_summaries(tmp_path, server, home, 
         assert "shop.example" in "".join(seen.text for seen in server.seen[asked:])
         terminal.enter("go on")
         assert len(server.seen[-1].messages) == 3 and "They spoke of sums." in server.seen[-1].text
-        assert "Put back: made" in terminal.enter("/undo")
+        assert "Removed: made" in terminal.enter("/undo")
 
 
 def test_commit_takes_only_the_agents_changes_and_runs_nothing(tmp_path, server):

@@ -162,7 +162,7 @@ def test_escapes_and_markup_stay_text(tmp_path):
             ("hello", QUESTION),
             ("y", "changed ·"),
             ("/diff", "loud.*\n"),
-            ("/undo", "Put back.*\n"),
+            ("/undo", "Removed.*\n"),
         ):
             shown = terminal.enter(line, until)
             raw = terminal.child.before + terminal.child.after
