@@ -5,6 +5,7 @@ import re
 from dataclasses import replace
 
 from ...errors import UserError
+from ...utils.credentials import is_key_file
 from ...utils.formatting import first_few
 from ..host.project_notes import paragraphs
 from .attachments import project_notes
@@ -51,12 +52,12 @@ def compact(session: Session, focus: str = "") -> None:
 
 
 def commit_message(session: Session, plan: Plan, recent_subjects: str) -> str:
-    hide, room = session.folder.secrets.hide, session.room
-    private = session.folder.private.names
+    folder, room = session.folder, session.room
+    # A key file that the agent has deleted is no longer listed as private, but the diff has its contents.
+    private = folder.private.names | set(filter(is_key_file, plan.committed))
     shown = replace(
         plan, committed={name: new for name, new in plan.committed.items() if name not in private}
     )
-    folder = session.folder
     notes = project_notes(folder.path, folder.root, session.callbacks.on_notice)
     parts = [
         *paragraphs({name: (folder.path / name).read_bytes() for name in notes if name not in private}, room),
@@ -64,7 +65,7 @@ def commit_message(session: Session, plan: Plan, recent_subjects: str) -> str:
         "The user asked:\n"
         + clipped(room // 4, "\n".join(text for _, text in sorted(plan.requests.items()))),
         f"The files: {first_few(list(plan.committed), 50)}",
-        f"The diff:\n{clipped(room, hide(shown.diff))}",
+        f"The diff:\n{clipped(room, folder.secrets.hide(shown.diff))}",
     ]
-    reply = session.ask_model(DESCRIBE, hide("\n\n".join(parts)))
+    reply = session.ask_model(DESCRIBE, folder.secrets.hide("\n\n".join(parts)))
     return re.sub(r"(?s)^```\w*\n(.*?)\n?```$", r"\1", reply).strip()

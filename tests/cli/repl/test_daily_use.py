@@ -135,6 +135,15 @@ def test_commit_takes_only_the_agents_changes_and_runs_nothing(tmp_path, server)
         assert git(top, "log", "-1", "--format=%s") == "In my words\n"
 
 
+def test_commit_keeps_a_deleted_key_file_from_the_model(tmp_path, server):
+    top = make_repository(tmp_path / "top", **{".env": "private words\n"})
+    with repl(top, server, "--yes") as terminal:
+        terminal.enter("run: rm .env")
+        assert "To commit: .env" in terminal.enter("/commit", QUESTION)
+        terminal.enter("n")
+    assert "commit message" in server.seen[-1].system and "private words" not in server.seen[-1].text
+
+
 @pytest.mark.parametrize("backend", ["landlock", *["bubblewrap"] * HAS_BWRAP])
 def test_a_subfolder_reads_its_repository_and_a_question_changes_nothing(tmp_path, server, backend):
     files = {"AGENTS.md": "Prefer tabs.", "apps/a/CLAUDE.md": "Be brief.", "apps/a/calc.py": BUGGY}
