@@ -6,6 +6,7 @@ from statistics import fmean
 from typing import Literal, NamedTuple, TypedDict
 
 from ...errors import UserError
+from ...utils.formatting import counted
 from .paired import TAIL, Conclusion, Interval, paired
 
 OBJECTIVES = ("pass", "cost", "utility")
@@ -181,8 +182,8 @@ def _explain(comparison: Comparison, objective: str, names: tuple[str, str]) -> 
     first, second, decision = comparison.first, comparison.second, comparison.decision
     text = (
         f"{names[1].capitalize()} scored {second.score:.0%} and {names[0]} {first.score:.0%}, "
-        f"over {comparison.pairs} paired trials in {decision.interval.families} families: "
-        f"{describe('pass', decision.passes)}."
+        f"over {counted(comparison.pairs, 'paired trial')} in "
+        f"{counted(decision.interval.families, 'family', 'families')}: {describe('pass', decision.passes)}."
     )
     text += _ENDINGS[comparison.ending]
     if objective != "pass":

@@ -92,5 +92,10 @@ def test_the_other_kinds_qualify_a_gain_on_planted_bugs(others, words):
     assert data["kinds"]["planted"]["difference"] == 75
 
 
+def test_one_pair_is_worded_in_the_singular():
+    data = comparison_data(compare("pass", pairs(1)), "pass", ("A", "B"))
+    assert "over 1 paired trial in 1 family:" in data["explanation"]
+
+
 def test_it_goes_on_while_the_other_kinds_may_be_worse():
     assert repeated(pairs(30, 0, 10, "planted") + pairs(3, 4, 13, "written")).pairs > 60
