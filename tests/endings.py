@@ -20,10 +20,11 @@ def task_name(split, number):
     return f"more-itertools-more_itertools-recipes-{split}-{number:08x}"
 
 
-def write_run(folder, solved=(10, 20), sealed=(), rejected=0, inert=(), settings=(), **metadata):
+def write_run(folder, solved=(10, 20), sealed=(), rejected=0, inert=(), settings=(), rivals=(), **metadata):
     """A chain of agents, each of which solves so many open tasks.
 
     `sealed` has the seed's and the last agent's score on each sealed task. Without it, the seed is kept.
+    No edit made the agents in `rivals`.
     """
     first = initial_metadata(Settings(**SETTINGS | dict(settings)), "seed")
     tasks = [(("train", "holdout")[n % 2], n) for n in range(OPEN_TASKS)]
@@ -43,7 +44,7 @@ def write_run(folder, solved=(10, 20), sealed=(), rejected=0, inert=(), settings
                 "",
                 "+",
             )
-            if agent:
+            if agent and agent not in rivals:
                 run.ledger.add(EditRow(agent, parent, child, *what, 100, 0.01, 1))
             if child is not None:
                 genome = first["seed"] | {"tools.py": f"RULE = {agent}\n"}

@@ -81,7 +81,8 @@ class Commands:
         # Another policy, or a small budget, might have no room for more tasks or for a candidate.
         budget = max(self.settings["budget"], Settings().budget)
         settings = (
-            _chosen({**self.settings, "budget": budget}, [*TRIALS, *EDITOR, "objective", "budget"]) | flags
+            _chosen({**self.settings, "budget": budget}, [*TRIALS, *EDITOR, "objective", "scope", "budget"])
+            | flags
         )
         rivals = [self.name(candidate)] if candidate else []
         return _command("evolve", "--from", self.name(0), candidate=rivals, tasks=tasks, **settings)

@@ -102,7 +102,10 @@ class _Finished:
             return self._not_shown()
         if ending:
             return self._gave_up(ending)
-        return self._kept_seed() if self.summary["agents"][1:] else self._no_child()
+        # A candidate is no child, and must not hide that the editor made none.
+        edits = self.summary["edits"]
+        has_rival = any(edit["child"] for edit in edits) if edits else self.summary["agents"][1:]
+        return self._kept_seed() if has_rival else self._no_child()
 
     def _improved(self) -> Overview:
         winner, commands = self.winner, self.commands
@@ -225,12 +228,12 @@ class _Finished:
         example = next(edit for edit in reversed(edits) if edit["rejection"] == rejection)
         reason = rejection[:200].rstrip(".")
         why = f"{times} of {counted(len(edits), 'edit')} failed for this reason: {reason}."
-        if any(edit["mode"] == "agentic" for edit in edits):
+        if self.settings["edit_mode"] != "focused" and any(edit["mode"] == "agentic" for edit in edits):
             go_on = self._search_on("Go on with small edits, which are easier.", edit_mode="focused")
         else:
             go_on = self._search_on("Start anew with a stronger --editor-model, or go on.")
         steps = [Step("Read one of them:", self.commands.show(edit=example["id"])), go_on]
-        return Overview("Every edit was rejected, so there was no agent to test.", [why], steps)
+        return Overview("Every edit was rejected, so there was no new agent to test.", [why], steps)
 
     def _gave_up(self, ending: str) -> Overview:
         found = Overview("These tasks cannot tell agents apart, so the run kept its seed.", [ending])

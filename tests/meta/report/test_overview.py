@@ -40,6 +40,23 @@ def test_each_ending_gives_its_cause_and_next_commands(tmp_path, name):
 
 
 @pytest.mark.quick
+def test_a_candidate_does_not_hide_that_every_edit_was_rejected(tmp_path):
+    assert "Every edit was rejected" in shown(write_run(tmp_path, solved=(10, 10), rivals=[1], rejected=3))
+
+
+@pytest.mark.quick
+def test_small_edits_are_not_advised_once_they_have_failed_too(tmp_path):
+    text = shown(write_run(tmp_path, solved=[10], rejected=3, settings={"edit_mode": "focused"}))
+    assert "--editor-model" in text and "--edit-mode" not in text
+
+
+@pytest.mark.quick
+def test_an_advised_run_keeps_the_scope(tmp_path):
+    text = shown(write_run(tmp_path, sealed=[TIE] * 3, settings={"scope": "notes"}))
+    assert "--scope notes" in commands_in(text)[1]
+
+
+@pytest.mark.quick
 def test_the_advised_number_of_families_would_have_decided_it(tmp_path):
     sealed = [WIN] * 4 + [TIE] * 3 + [LOSS]
     needed = int(re.search(r"(\d+) in all", shown(write_run(tmp_path, sealed=sealed)))[1])
