@@ -2,7 +2,6 @@
 
 import re
 
-# A term is recognised by its first five letters, so that its plural counts too.
 TERMS = {
     "seed": "agent 0, which the run started from",
     "winner": "the agent that the search chose",
@@ -54,5 +53,6 @@ class Glossary:
 
     def new_in(self, text: str) -> dict[str, str]:
         """Return the terms that appear here for the first time, with their meanings."""
-        found = [term for term in self._unexplained if re.search(rf"\b{term[:5]}", text, re.IGNORECASE)]
+        text = text.lower().replace("families", "family")
+        found = [term for term in self._unexplained if re.search(rf"\b{term}", text)]
         return {term: self._unexplained.pop(term) for term in found}

@@ -10,6 +10,7 @@ from scripted import Scripted
 from support import cli, cli_json, evolving, make_suite
 
 from cladewright.cli.main import cladewright
+from cladewright.meta.report.terms import Glossary
 from cladewright.meta.stats.kinds import Pair, compare
 from cladewright.meta.stats.objectives import Metrics
 from cladewright.meta.stats.sequential import LAST_TAIL
@@ -54,6 +55,11 @@ def test_small_edits_are_not_advised_once_they_have_failed_too(tmp_path):
 def test_an_advised_run_keeps_the_scope(tmp_path):
     text = shown(write_run(tmp_path, sealed=[TIE] * 3, settings={"scope": "notes"}))
     assert "--scope notes" in commands_in(text)[1]
+
+
+@pytest.mark.quick
+def test_a_term_is_explained_for_its_plural_but_not_for_a_word_that_begins_alike():
+    assert [*Glossary().new_in("Trials in 3 families were interrupted and replaced.")] == ["trial", "family"]
 
 
 @pytest.mark.quick
