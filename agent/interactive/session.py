@@ -183,7 +183,8 @@ class Session:
     def tell(self, text: str) -> None:
         """Put text before the next request to the model."""
         self.chat.news += f"{text}\n"
-        self.save()
+        if self.chat.messages:  # or `--continue` would open this instead of the last real conversation
+            self.save()
 
     def save(self) -> None:
         with self.folder.snapshots():

@@ -135,6 +135,14 @@ def test_commit_takes_only_the_agents_changes_and_runs_nothing(tmp_path, server)
         assert git(top, "log", "-1", "--format=%s") == "In my words\n"
 
 
+def test_a_session_with_no_request_is_not_the_one_to_continue(tmp_path, server):
+    top = make_repository(tmp_path / "top", **{"notes.txt": ""})
+    for flags, line in [((), "run: echo remember-me"), ((), "!true"), (("--continue",), "run: true")]:
+        with repl(top, server, "--yes", *flags) as terminal:
+            terminal.enter(line)
+    assert "remember-me" in server.seen[-1].text
+
+
 def test_commit_keeps_a_deleted_key_file_from_the_model(tmp_path, server):
     top = make_repository(tmp_path / "top", **{".env": "private words\n"})
     with repl(top, server, "--yes") as terminal:
