@@ -78,7 +78,9 @@ def run_trial(
     if passed:
         return TrialResult("pass", score, "", reason, trajectory, diff, patch)
     if lost := discarded(task, changed):
-        cause, reason = "change discarded", f"{lost}, and {reason}"
+        # An agent that updates the tests along with the code has not failed for that.
+        is_harmless = _failed_only_hidden_tests(environment, changed, reason)
+        cause, reason = "failed hidden tests" if is_harmless else "change discarded", f"{lost}, and {reason}"
     elif episode.ending in ("overflowed", "hung"):
         cause, reason = episode.ending, f"{episode.detail}, and {reason}"
     else:

@@ -27,3 +27,10 @@ def test_each_failure_is_named_for_what_happened(tmp_path):
     with Scripted(worker) as server:
         trials = cli_json("eval", *server.flags("ollama"), "--tasks", tmp_path / "tasks")["trials"]
     assert [trial["cause"] for trial in sorted(trials, key=lambda trial: trial["task"])] == list(CASES)
+
+
+def test_a_new_test_is_not_blamed_for_a_failed_hidden_one(tmp_path):
+    calls = [rewrite("5"), ("bash", {"command": "echo 'def test_more(): ...' >> test_calc.py"})]
+    with Scripted(lambda seen: Say("Done.", [] if turn(seen) else calls)) as server:
+        [trial] = cli_json("eval", *server.flags("ollama"), "--tasks", make_task(tmp_path / "task"))["trials"]
+    assert trial["cause"] == "failed hidden tests" and "test_calc.py was discarded" in trial["detail"]
