@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from ...errors import UserError
+from ...utils.formatting import counted
 from .. import options
 from ..output import print_json, say
 
@@ -63,7 +64,9 @@ def _summary(made: dict[str, Any]) -> str:
             f"Dropped {number}: {reason}" + (f", such as: {examples[reason]}" if examples[reason] else "")
         )
     total, kinds = len(made["tasks"]), "".join(f", {number} {kind}" for kind, number in made["kinds"].items())
-    lines.append(f"{total} valid tasks are in {made['out']} ({made['new']} new{kinds}).")
+    lines.append(
+        f"{counted(total, 'valid task is', 'valid tasks are')} in {made['out']} ({made['new']} new{kinds})."
+    )
     if total < min(ADVISED_TASKS, made["count"]):
         lines.append("No more could be made. With so few, a run can show only a large gain.")
     return "\n".join(lines)

@@ -10,6 +10,7 @@ import click
 
 from ...errors import UserError
 from ...eval.generate.importers import KINDS, USUAL_SOURCES
+from ...utils.formatting import counted, money
 from .. import options
 
 if TYPE_CHECKING:
@@ -139,7 +140,6 @@ def _mine_with_model(builder: "TaskBuilder", project: "Project", count: int) -> 
     from ...eval.generate.issue_writer import write_issue
     from ...eval.generate.mine import mine
     from ...meta.execution.pool import require_prices
-    from ...utils.formatting import money
     from ..live import LiveView
 
     settings = builder.settings.without_editor()
@@ -191,5 +191,6 @@ def _summary(result: "BuildResult") -> str:
         lines += [f"    {drop['name']}: {drop['detail']}".rstrip(": ") for drop in drops[:EXAMPLES]]
         if len(drops) > EXAMPLES:
             lines.append(f"    and {len(drops) - EXAMPLES} more, which --json lists")
-    lines.append(f"{len(result.tasks)} valid tasks are in {result.out} ({result.new} new).")
+    total = counted(len(result.tasks), "valid task is", "valid tasks are")
+    lines.append(f"{total} in {result.out} ({result.new} new).")
     return "\n".join(lines)

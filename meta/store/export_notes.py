@@ -10,6 +10,7 @@ from ...agent.host.agent_info import Agent
 from ...config import read_text
 from ...errors import UserError
 from ...utils.files import replacing
+from ...utils.formatting import counted
 from .agents import IN_A_RUN
 from .export import write_new
 from .notes import NOT_PLAIN, notes_of, other_change
@@ -103,7 +104,8 @@ def _sealed_result(agent: Agent, run_id: str) -> str:
     baseline = "with its earlier notes" if notes_of(seed) else "without them"
     figures = (
         f"On sealed tasks, with {metadata['model']}, it scored {after:.0%} with them and {before:.0%} "
-        f"{baseline}, over {verdict['pairs']} paired trials in {verdict['families']} families."
+        f"{baseline}, over {counted(verdict['pairs'], 'paired trial')} "
+        f"in {counted(verdict['families'], 'family', 'families')}."
     )
     if other_change(seed, agent.genome):
         figures += " Its code changed too, so the difference is not that of the notes alone."
