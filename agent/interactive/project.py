@@ -1,5 +1,6 @@
 """The user's project: which folders may be worked in, and the programs that a sandbox gets there."""
 
+import base64
 import hashlib
 import os
 import re
@@ -9,6 +10,8 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+
+import platformdirs
 
 from ...config import config_file, data_folder
 from ...errors import UserError
@@ -110,10 +113,27 @@ def without_project_on_path(folder: Path) -> Iterator[None]:
         os.environ["PATH"], sys.path[:] = programs, modules
 
 
+def environments(project: Path) -> Iterator[Path]:
+    """Yield where venv, uv, Poetry and Pipenv would put an environment. Asking them would load plugins."""
+    yield from (project / name for name in (".venv", "venv", "env"))
+    variable = os.environ.get
+    if (project / "uv.lock").exists() and (chosen := variable("UV_PROJECT_ENVIRONMENT")):
+        yield project / chosen
+    cache = Path(variable("POETRY_CACHE_DIR") or platformdirs.user_cache_path("pypoetry"))
+    digest = base64.urlsafe_b64encode(hashlib.sha256(os.fsencode(project)).digest()).decode()[:8]
+    poetry = Path(variable("POETRY_VIRTUALENVS_PATH") or cache / "virtualenvs").glob(f"*-{digest}-py*")
+    yield from sorted(poetry, key=lambda home: -home.stat().st_mtime)
+    pipenv = Path(variable("WORKON_HOME") or "~/.local/share/virtualenvs").expanduser()
+    markers = pipenv.glob("*/.project")
+    yield from (marker.parent for marker in markers if marker.read_bytes().strip() == os.fsencode(project))
+
+
 def project_python(folder: Path) -> Path | None:
+    """Return the interpreter of a `.venv` or `venv`, else the active one, else another of the project's."""
     active = os.environ.get("VIRTUAL_ENV")
-    homes = [place / name for place in up_to(repository_root(folder), folder) for name in (".venv", "venv")]
-    homes += [Path(active)] if active else []
+    homes = [home for place in up_to(repository_root(folder), folder) for home in environments(place)]
+    usual = [home for home in homes if home.name in (".venv", "venv")]
+    homes = [*usual, *([Path(active)] if active else []), *homes]
     return next((python for home in homes if (python := home / "bin" / "python").is_file()), None)
 
 

@@ -1,16 +1,11 @@
 """Finding a project's folder, its Python environment and its tests' variables. Nothing of it is run."""
 
-import base64
-import hashlib
 import os
 import re
 import shlex
-from collections.abc import Iterator
 from pathlib import Path
 
-import platformdirs
-
-from ...agent.interactive.project import repository_root, up_to
+from ...agent.interactive.project import environments, repository_root, up_to
 from ...agent.sandbox.spec import site_folders
 from ...agent.types import is_test
 from ...utils.credentials import is_key_file
@@ -46,7 +41,7 @@ def own_python(folder: Path) -> Path | None:
     """Return the interpreter of the environment that was made for this project, if there is one."""
     root = repository_root(folder)
     for place in up_to(root, folder):
-        for home in _environments(place):
+        for home in environments(place):
             # An environment decides what the sandbox may read, so one that came with a clone does not count.
             if (python := home / "bin/python").is_file() and not _is_tracked(root, home):
                 return python
@@ -56,21 +51,6 @@ def own_python(folder: Path) -> Path | None:
 def active_python() -> Path | None:
     homes = filter(None, map(os.environ.get, ("VIRTUAL_ENV", "CONDA_PREFIX")))
     return next((python for home in homes if (python := Path(home, "bin/python")).is_file()), None)
-
-
-def _environments(project: Path) -> Iterator[Path]:
-    """Yield where venv, uv, Poetry and Pipenv would put it. Asking them would load the project's plugins."""
-    yield from (project / name for name in (".venv", "venv", "env"))
-    variable = os.environ.get
-    if (project / "uv.lock").exists() and (chosen := variable("UV_PROJECT_ENVIRONMENT")):
-        yield project / chosen
-    cache = Path(variable("POETRY_CACHE_DIR") or platformdirs.user_cache_path("pypoetry"))
-    digest = base64.urlsafe_b64encode(hashlib.sha256(os.fsencode(project)).digest()).decode()[:8]
-    poetry = Path(variable("POETRY_VIRTUALENVS_PATH") or cache / "virtualenvs").glob(f"*-{digest}-py*")
-    yield from sorted(poetry, key=lambda home: -home.stat().st_mtime)
-    pipenv = Path(variable("WORKON_HOME") or "~/.local/share/virtualenvs").expanduser()
-    markers = pipenv.glob("*/.project")
-    yield from (marker.parent for marker in markers if marker.read_bytes().strip() == os.fsencode(project))
 
 
 def _is_tracked(root: Path, path: Path) -> bool:

@@ -10,6 +10,7 @@ from scripted import Scripted
 from support import cli, cli_json, evolving, make_task, refusal, write_files
 from test_generate import FUNCTIONS, commit, environment, library
 
+from cladewright.agent.interactive.project import project_python
 from cladewright.config import load_settings
 from cladewright.eval.generate import discovery
 from cladewright.eval.generate.builder import NO_TEST, Candidate, CandidateRejected, TaskBuilder
@@ -85,7 +86,8 @@ def test_environments_outside_the_project_are_found(tmp_path, monkeypatch, tool)
     home = write_files(tmp_path / f"all/shop-{digest}-py3.11", {"bin/python": "", ".project": str(project)})
     assert discovery.own_python(project) is None
     monkeypatch.setenv(tool, str(home.parent))
-    assert discovery.own_python(project) == Path(home, "bin/python")
+    monkeypatch.delenv("VIRTUAL_ENV", raising=False)
+    assert discovery.own_python(project) == project_python(project) == Path(home, "bin/python")
 
 
 def test_remedies_fit_the_failure(tmp_path):
