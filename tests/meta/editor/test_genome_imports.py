@@ -43,7 +43,9 @@ def test_only_the_kit_may_be_imported(source):
     assert bool(outside_the_kit({"tools.py": source})) == (source in REJECTED)
 
 
-@pytest.mark.parametrize("pattern", ["{}.py", "tests/stored/seed/{}.py.txt", "examples/plain-loop/{}.py"])
+@pytest.mark.parametrize(
+    "pattern", ["{}.py", "tests/stored/seed/{}.py.txt", "examples/plain-loop/{}.py", "examples/drafts/{}.py"]
+)
 def test_shipped_and_released_agents_pass(pattern):
     genome = {name: (ROOT / pattern.format(name)).read_text() for name in ("context", "tools")}
     assert outside_the_kit(genome) == set()

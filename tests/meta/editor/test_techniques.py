@@ -74,6 +74,12 @@ def work(cheapest_sandbox):
         yield run
 
 
+def test_the_evolved_example_still_runs(work):
+    genome = {name: (ROOT / "examples/drafts" / name).read_text() for name in SEED}
+    done = work(genome, answers("a - b", "a + b if a < 10 else 0", "a + b"))
+    assert (done.ending, done.body, len(done.seen)) == ("finished", "a + b", 3)
+
+
 def temperatures(done):
     return [seen.body["options"]["temperature"] for seen in done.seen]
 
