@@ -122,7 +122,7 @@ def _print_lineage(run: RunSummary) -> None:
     say(
         "\n".join(f"  Agent {step['parent']} → {step['agent']}: {step['summary']}" for step in run["lineage"])
     )
-    say(f"  {LINEAGE_LEGEND}\n", "dim")
+    say("" if run["lineage"][0].get("sealed") else f"  {LINEAGE_LEGEND}\n", "dim")
 
 
 def print_run(run: RunSummary, overview: "Overview | None" = None) -> None:

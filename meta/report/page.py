@@ -17,7 +17,7 @@ from ...utils.files import write_atomically
 from ...utils.formatting import duration, money, printable
 from ..stats.objectives import UNITS
 from ..stats.tokens import PARTS, token_use
-from ..store.effects import every_effect
+from ..store.effects import every_effect, with_verdict
 from ..store.ledger import AgentRow, TrialRow
 from ..store.runs import Run
 from ..store.summary import caveats, replayed_in_words, summarise
@@ -73,7 +73,10 @@ def _contents(run: Run) -> dict[str, Any]:
     extras = {
         "handle": shlex.quote(commands.handle),
         "measure": [commands.compare(s["parent"], s["agent"], objective) for s in summary["lineage"]],
-        "effects": every_effect([agent.parent for agent in agents], trials, families, objective),
+        "effects": [
+            with_verdict(effect, summary["verdict"])
+            for effect in every_effect([agent.parent for agent in agents], trials, families, objective)
+        ],
         "from_seed": {n: _diff(agents[0], agents[n]) for n in [*candidates, summary["selected"]] if n},
         "causes": CAUSES,
         "unit": UNITS[objective],

@@ -8,6 +8,7 @@ from ...utils.formatting import counted
 from ..stats.objectives import Pairs, decide, describe
 from ..stats.paired import FEWEST_FAMILIES, TAIL, Conclusion
 from .ledger import TrialRow
+from .records import Verdict
 from .state import measure_of
 
 FALSE_CREDIT = 0.05  # the most that the chance may be of crediting any of a run's edits that did nothing
@@ -26,6 +27,7 @@ class Effect(TypedDict):
     difference: NotRequired[float]  # these three are absent where there is too little
     low: NotRequired[float]
     high: NotRequired[float]
+    sealed: NotRequired[bool]  # the figures are the verdict's
 
 
 def effect_of(
@@ -87,6 +89,25 @@ def every_effect(
     """Return the effect of each agent but the seed, by the same rule as `lineage_effects`."""
     steps = [(agent, parent) for agent, parent in enumerate(parents) if parent is not None]
     return _effects(steps, len(steps), trials, families, objective)
+
+
+def with_verdict(effect: Effect, verdict: Verdict) -> Effect:
+    """Give a winner one edit from the seed the verdict's figures, if those decided it."""
+    result = verdict["result"]
+    is_only_edit = (effect["parent"], effect["agent"]) == (0, verdict.get("winner"))
+    if not (is_only_edit and result) or result == "not shown":
+        return effect
+    return effect | {
+        "result": result,
+        "pairs": verdict["pairs"],
+        "families": verdict["families"],
+        "difference": verdict["difference"],
+        "low": verdict["low"],
+        "high": verdict["high"],
+        "summary": f"{result}, by the verdict, which measured this edit alone",
+        "inert": False,
+        "sealed": True,
+    }
 
 
 def pairs_of(agent: int, other: int, trials: Sequence[TrialRow], families: Mapping[str, str]) -> Pairs:

@@ -133,11 +133,11 @@ def _lineage(
 ) -> list[dict[str, Any]]:
     if not run["selected"]:
         return []
-    from .effects import lineage_effects  # slow to import
+    from .effects import lineage_effects, with_verdict  # slow to import
 
     families = {task.name: task.family for task in tasks}
     effects = lineage_effects(run["selected"], parents, trials, families, run["objective"])
-    return [dict(effect) for effect in effects]
+    return [dict(with_verdict(effect, run["verdict"])) for effect in effects]
 
 
 def _diagnostic(parents: list[int | None], trials: list[TrialRow]) -> dict[str, Any] | None:

@@ -34,6 +34,7 @@ function evidenceView(agent) {
     const interval = `interval ${signed(effect.low)} to ${signed(effect.high)}`;
     finding = FINDINGS[effect.result];
     detail = `${signed(effect.difference)}${run.unit} against its parent (${interval}), over ${basis}.`;
+    if (effect.sealed) detail += " These are the verdict's figures, since it measured this edit alone.";
   }
   const tone = effect.result.replace(" ", "-");
   return html("p", { class: `evidence ${tone}` }, html("span", { class: "badge" }, finding), " ", detail);

@@ -180,6 +180,12 @@ def test_each_ending_says_what_happened_why_and_what_next_on_a_phones_first_scre
     assert either.value("location.pathname").endswith("not-shown/report.html")
 
 
+def test_a_winners_only_edit_is_credited_by_the_verdict(page, tmp_path):
+    page.open(write_run(tmp_path, (1, 2), [WIN] * 10, promotion=PROMOTED))
+    assert page.contents("#steps .badge") == ["Helped"]
+    assert "+100.0 points against its parent" in page.text("[data-step='1']")
+
+
 def test_only_the_two_edits_of_eleven_that_have_an_effect_are_credited(page, tmp_path):
     # The others gain or lose a task or two, as by luck, and the fifth changes nothing at all.
     solved = (1, 3, 2, 15, 17, 17, 16, 17, 29, 30, 28, 30)
